@@ -1,0 +1,38 @@
+"""One small, fast text model with many heads.
+
+The names here are the public interface. They are imported on first use, to keep start-up short.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from manyhead.errors import DataError, ManyheadError, ModelError, SettingError
+
+if TYPE_CHECKING:
+    from manyhead.api import load, train
+    from manyhead.data.task import Task
+    from manyhead.model.model import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "ManyheadError",
+    "Model",
+    "ModelError",
+    "SettingError",
+    "Task",
+    "load",
+    "train",
+]
+
+_HOMES = {"load": "api", "train": "api", "Task": "data.task", "Model": "model.model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'manyhead' has no attribute {name!r}")
+    return getattr(import_module(f"manyhead.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

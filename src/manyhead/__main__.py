@@ -1,0 +1,3 @@
+from manyhead.interfaces.cli import main
+
+main()

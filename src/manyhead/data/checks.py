@@ -1,0 +1,111 @@
+"""What looks wrong in a data set, before any training."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from manyhead.data.cells import as_number, key_of
+from manyhead.data.dataset import Dataset, Inputs
+from manyhead.data.folds import identity
+from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
+from manyhead.data.loading import reading_for
+from manyhead.data.reading import read_frame
+from manyhead.data.splits import has_splits, split_of
+from manyhead.data.names import plain
+from manyhead.data.task import Columns, Label
+from manyhead.errors import DataError, listed
+
+_RARE = 5
+
+
+def report(dataset: Dataset) -> dict[str, Any]:
+    """Return what was understood, and every warning. This reads the test split too."""
+    columns, targets = dataset.columns, dataset.train.targets
+    others = {"dev": dataset.dev.inputs} if dataset.dev else {}
+    if has_splits(dataset.origin) and (test := split_of(dataset.origin, "test")) is not None:
+        frame = read_frame(test, reading_for(dataset.options, columns))
+        if not (places := remembered_columns(frame, columns, Columns())):
+            raise DataError(no_inputs(frame, dataset.name, columns))
+        others["test"] = inputs_of(frame, places, dataset.pair)
+    counts = zip(dataset.labels, dataset.label_counts().tolist(), strict=True)
+    return {
+        "source": dataset.source,
+        "kind": dataset.kind,
+        "pair": dataset.pair,
+        "columns": {"input": columns.pair or columns.text, "label": columns.label},
+        "rows": {"train": len(targets), **{split: len(rows) for split, rows in others.items()}},
+        "labels": [{"label": label, "rows": rows} for label, rows in counts],
+        "range": None if dataset.labels else [float(targets.min()), float(targets.max())],
+        "warnings": label_warnings(dataset) + _row_warnings(dataset, others),
+    }
+
+
+def label_warnings(dataset: Dataset) -> list[str]:
+    """The cheap checks, which training makes too."""
+    task, warnings = f"Task {dataset.name!r}", []
+    counts = dict(zip(dataset.labels, dataset.label_counts().tolist(), strict=True))
+    if dataset.unlabelled:
+        warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label.")
+    if rare := [label for label, count in counts.items() if count < _RARE]:
+        warnings.append(f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them.")
+    for labels in _lookalikes(counts)[:10]:
+        warnings.append(f"{task} has the near-identical labels {listed(labels)}. Are they one?")
+    return warnings
+
+
+def _lookalikes(counts: dict[Label, int]) -> list[list[Label]]:
+    """Group labels that differ in case or punctuation, or where one is a rare slip of another."""
+    spellings: dict[Hashable, list[Label]] = defaultdict(list)
+    near: dict[str, list[Label]] = defaultdict(list)
+    for label in counts:
+        number, name = as_number(label), plain(key_of(label))
+        spellings[name if number is None else number].append(label)
+        if number is None and 5 <= len(name) <= 60 and name.isalpha():
+            for shorter in {name, *(name[:i] + name[i + 1 :] for i in range(len(name)))}:
+                near[shorter].append(label)
+    groups = [labels for labels in spellings.values() if len(labels) > 1]
+    for labels in near.values():
+        sizes = [counts[label] for label in labels]
+        if 5 * min(sizes) <= max(sizes) and len(labels) > 1 and labels not in groups:
+            groups.append(labels)
+    return groups
+
+
+def _row_warnings(dataset: Dataset, others: dict[str, Inputs]) -> list[str]:
+    """The checks that read every input. `others` holds the inputs of the dev and test splits."""
+    task, warnings = f"Task {dataset.name!r}", []
+    rows: dict[Hashable, list[int]] = defaultdict(list)
+    for row, item in enumerate(dataset.train.inputs):
+        rows[_ordered_identity(item)].append(row)
+    if blank := rows.pop(("", "") if dataset.pair else "", None):
+        warnings.append(f"{task} has {_rows(len(blank))} without text, {_where(dataset, blank)}.")
+    targets = dataset.train.targets
+    repeated = [same for same in rows.values() if len(same) > 1]
+    conflicts = [same for same in repeated if np.any(targets[same] != targets[same[0]])]
+    if conflicts:
+        warnings.append(
+            f"{task} has {len(conflicts):,} repeated input{'s' * (len(conflicts) > 1)} with "
+            f"conflicting labels, the first {_where(dataset, conflicts[0])}."
+        )
+    for split, inputs in others.items():
+        if leaked := sum(_ordered_identity(item) in rows for item in inputs):
+            warnings.append(
+                f"{task} has {leaked:,} of its {len(inputs):,} {split} rows in train too, which "
+                f"flatters the {split} score."
+            )
+    return warnings
+
+
+def _ordered_identity(item: str | tuple[str, str]) -> Hashable:
+    return identity(item) if isinstance(item, str) else tuple(map(identity, item))
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def _where(dataset: Dataset, rows: list[int]) -> str:
+    lines = listed((dataset.lines[row] for row in rows), most=5)
+    return f"at line{'s' * (len(rows) > 1)} {lines} of {dataset.source}"

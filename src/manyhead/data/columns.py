@@ -1,0 +1,185 @@
+"""Finding which columns of a table hold the inputs, and which the labels."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from manyhead.data import cells, names
+from manyhead.data.task import Columns
+from manyhead.data.dataset import Inputs
+from manyhead.data.labels import LabelColumn
+from manyhead.data.sheet import ABSENT, Frame, Sheet
+from manyhead.errors import DataError, listed, unknown
+
+_NEVER_A_TASK = re.compile(
+    r"(^|[^a-z])(id|ids|idx|index|key|uuid|guid|url|date|time|timestamp|datetime|created|updated"
+    r"|unnamed|split|fold|email|phone|zip|postcode|no|nr|number|row)\d*($|[^a-z])|^[qp]id\d*$|_at$"
+)
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?([-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d"
+    r"|(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ -]\d",
+    re.IGNORECASE,
+)
+
+
+def find(table: Sheet | Frame, name: str) -> int | None:
+    """Return a column's place. Its exact name wins; otherwise case and spacing do not count."""
+    places = [i for i, column in enumerate(table.header) if column == name]
+    wanted = names.plain(name)
+    places = places or [i for i, column in enumerate(table.header) if names.plain(column) == wanted]
+    if len(places) > 1:
+        raise DataError(f"{table.source} has {len(places)} columns named {name!r}. Rename one.")
+    return places[0] if places else None
+
+
+def require(table: Sheet | Frame, name: str) -> int:
+    if (place := find(table, name)) is None:
+        raise DataError(f"{table.source}: " + unknown("column", name, map(str, table.header)))
+    return place
+
+
+def find_all(table: Sheet | Frame, wanted: Sequence[str]) -> list[int]:
+    places = [find(table, name) for name in wanted]
+    return [] if None in places else [place for place in places if place is not None]
+
+
+def _usual_pair(table: Sheet | Frame) -> list[int]:
+    suggested = [table.suggested.pair] if table.suggested and table.suggested.pair else []
+    return next((found for pair in (*suggested, *names.PAIRS) if (found := find_all(table, pair))), [])
+
+
+def _usual_text(table: Sheet | Frame, labels: Sequence[str]) -> list[int]:
+    taken = {*map(names.plain, labels)}
+    texts, titles = (
+        next((found for name in group if name not in taken and (found := find_all(table, [name]))), [])
+        for group in (names.TEXTS, names.TITLES)
+    )
+    if texts and titles and isinstance(table, Frame) and not _is_prose(table.columns[titles[0]]):
+        return texts  # A subject such as "maths" is a label.
+    return texts if texts and names.plain(table.header[texts[0]]) == "text" else titles + texts
+
+
+def _is_prose(column: Sequence[Any]) -> bool:
+    texts = [cell for cell in column[:: max(len(column) // 500, 1)] if isinstance(cell, str) and cell]
+    wordy = sum(" " in text.strip() or (len(text) > 5 and not text.isascii()) for text in texts)
+    return 2 * len(set(texts)) > len(texts) and 2 * wordy > len(texts)
+
+
+def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Columns:
+    """Choose the input columns for training: as given, by their usual names, or as the only prose."""
+    if given.pair or given.text:
+        places, pair = [require(frame, n) for n in given.pair or given.text], bool(given.pair)
+    elif places := _usual_pair(frame):
+        pair = True
+    else:
+        pair, places = False, _usual_text(frame, reserved)
+        prose = [i for i, column in enumerate(frame.columns) if _is_prose(column)]
+        prose = [i for i in prose if frame.header[i] not in reserved and not _DATE.match(str(frame.columns[i][0]))]
+        if len(prose) == 1 and not any(names.plain(frame.header[i]) == "text" for i in places):
+            places = places if prose[0] in places else prose
+    if not places:
+        raise DataError(
+            f"{frame.source}: cannot tell which column is the text, among {listed(frame.header)}. "
+            "Name it with --text or --pair (text= or pair= in Python)."
+        )
+    found = tuple(frame.header[place] for place in places)
+    if len(found) == 1 and frame.format in ("csv", "tsv", "xlsx") and _is_sentence(found[0]) and not given.text:
+        raise DataError(
+            f"{frame.source} seems to have no header: its first row holds {found[0]!r:.60}. Add a "
+            "row that names the columns, such as text,label; or name this one with --text."
+        )
+    return Columns.model_validate({"pair" if pair else "text": found})
+
+
+def _is_sentence(name: str) -> bool:
+    return len(name.split()) > 3 or name.rstrip().endswith((".", "?", "!"))
+
+
+def remembered_columns(table: Sheet | Frame, known: Columns, given: Columns) -> list[int]:
+    """Find a trained task's input columns: as given, as remembered, or by their usual names."""
+    if known.pair:
+        if given.pair:
+            return [require(table, name) for name in given.pair]
+        return find_all(table, known.pair) or _usual_pair(table)
+    if given.text:
+        return [require(table, name) for name in given.text]
+    if found := find_all(table, known.text):
+        return found
+    if len(table.header) == 1:
+        return [0]
+    return [] if _usual_pair(table) and find(table, "text") is None else _usual_text(table, known.label)
+
+
+def no_inputs(table: Sheet | Frame, task: str, known: Columns) -> str:
+    flag, what = ("--pair", "columns") if known.pair else ("--text", "column")
+    return (
+        f"{table.source} has no {what} {listed(known.pair or known.text)} for task {task!r}, among "
+        f"{listed(table.header)}. Name the input with {flag}."
+    )
+
+
+def row_input(row: Sequence[Any], places: Sequence[int], pair: bool, header: Sequence[str]) -> Any:
+    """Return a row's text, its joined texts, or its pair."""
+    texts = []
+    for place in places:
+        cell = row[place] if place < len(row) else ABSENT
+        try:
+            texts.append(cells.as_text(None if cell is ABSENT and len(places) > 1 and not pair else cell))
+        except cells.CellError as error:
+            raise cells.CellError(f"{header[place]!r} {error}") from None
+    return tuple(texts) if pair else " ".join(filter(None, texts))
+
+
+def inputs_of(frame: Frame, places: Sequence[int], pair: bool) -> Inputs:
+    header = [frame.header[place] for place in places]
+    inputs = []
+    for line, *row in zip(frame.lines, *(frame.columns[place] for place in places), strict=True):
+        try:
+            inputs.append(row_input(row, range(len(row)), pair, header))
+        except cells.CellError as error:
+            raise DataError(f"{frame.at(line)}: {error}") from None
+    return inputs
+
+
+def usual_label(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
+    """Return the columns that a known layout, or else a usual name, marks as the labels."""
+    if frame.suggested and frame.suggested.label:
+        return [LabelColumn(frame, require(frame, name)) for name in frame.suggested.label]
+    for name in names.LABELS:
+        place = find(frame, name)
+        if place is not None and frame.header[place] not in taken:
+            return [LabelColumn(frame, place)]
+    return []
+
+
+def likely_labels(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
+    """Return the columns that look like labels. Ids, dates and free text never do."""
+    found = []
+    for place, name in enumerate(frame.header):
+        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", str(name).strip()).lower()
+        if name in taken or not any(map(str.isalnum, words)) or _NEVER_A_TASK.search(words):
+            continue
+        try:
+            column = LabelColumn(frame, place)
+        except DataError:  # It holds nested objects.
+            continue
+        if column.counts and _looks_like_labels(column):
+            require(frame, name)
+            found.append(column)
+    return [column for column in found if len(column.counts) > 1] or found
+
+
+def _looks_like_labels(column: LabelColumn) -> bool:
+    distinct, rows = len(column.counts), column.counts.total()
+    texts = [value for value in column.counts if isinstance(value, str)][:1000]
+    if 2 * sum(bool(_DATE.match(text)) for text in texts) > min(distinct, 1000):
+        return False
+    if numbers := column.mostly_numbers:
+        whole = all(number.is_integer() for number in numbers) and distinct == rows > 10
+        serial = numbers == sorted(numbers) or max(numbers) - min(numbers) < 2 * rows
+        return not (whole and (serial or len({len(str(abs(n))) for n in numbers}) == 1))
+    if column.has_lists:
+        return True
+    if 2 * distinct > rows and sum(len(text.split()) for text in texts) > 4 * len(texts):
+        return bool(column.separator) and all("." not in text for text in texts)
+    return bool(column.separator) or distinct <= max(rows / 2, 10)

@@ -1,0 +1,105 @@
+"""The original formats of public data sets, recognised by their content."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from xml.etree import ElementTree
+
+from manyhead.data.task import Columns
+from manyhead.data.names import plain
+from manyhead.data.sheet import Fault, Frame, Row, Sheet
+from manyhead.data.streams import TextStream
+from manyhead.errors import DataError
+
+_HEADER = ("text_a", "text_b", "label")
+_POLARITY = {"-1": "negative", "0": "neutral", "1": "positive"}
+_TARGET_RECORD = re.compile(r"[^\r\n]*\$T\$[^\r\n]*\r?\n[^\r\n]+\r?\n(-1|0|1)\s")
+_TOPIC_LINE = re.compile(r"\d{17,}\t[^\t]+\t(positive|negative|neutral|-?[012])\t")
+
+
+def read_original(stream: TextStream) -> Sheet | None:
+    """Read a format without a header, if the stream is in one."""
+    if stream.head.lstrip().startswith(("<?xml", "<Reviews")) and "<Reviews" in stream.head:
+        rows = _aspects(stream)
+    elif _TARGET_RECORD.match(stream.head):
+        rows = _targets(stream)
+    elif _TOPIC_LINE.match(stream.head):
+        rows = _topics(stream)
+    else:
+        return None
+    return Sheet(stream.source, list(_HEADER), "tsv", rows)
+
+
+def _aspects(stream: TextStream) -> Iterator[Row]:
+    """SemEval-2016 task 5: a row for each opinion, with its category as the first text."""
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["end"])
+    try:
+        for number, line in stream.lines():
+            if fault := stream.fault_in(line):
+                raise DataError(f"{stream.source}, line {number}: {fault.cause}")
+            parser.feed(line)
+            for *_, element in parser.read_events():
+                if isinstance(element, ElementTree.Element) and element.tag == "sentence":
+                    for opinion in element.iter("Opinion"):
+                        category = opinion.get("category", "").replace("#", " ")
+                        yield number, [category, element.findtext("text"), opinion.get("polarity")]
+                    element.clear()
+        parser.close()
+    except ElementTree.ParseError as error:
+        raise DataError(f"{stream.source} is not valid XML ({error}). Fetch it again.") from error
+
+
+def _targets(stream: TextStream) -> Iterator[Row]:
+    """Dong et al. 2014: three lines, with a text that has `$T$` for the target."""
+    lines = ((number, line.strip()) for number, line in stream.lines() if line.strip())
+    while record := list(islice(lines, 3)):
+        number, (text, target, polarity) = record[0][0], [*(line for _, line in record), "", ""][:3]
+        if polarity not in _POLARITY:
+            raise DataError(
+                f"{stream.source}, line {number}: expected three lines, with a text, its target "
+                "and -1, 0 or 1. Mend the record."
+            )
+        cells = [target, text.replace("$T$", target), _POLARITY[polarity]]
+        yield number, stream.fault_in(text + target) or cells
+
+
+def _topics(stream: TextStream) -> Iterator[Row]:
+    """SemEval-2016 task 4: id, topic, label and tweet. The test files quote some tweets."""
+    for number, line in stream.lines():
+        fields = line.rstrip().split("\t", 3)
+        if len(fields) == 4:
+            _, topic, label, tweet = fields
+            if re.fullmatch(r'"(?:[^"]|"")*+"', tweet):
+                tweet = tweet[1:-1].replace('""', '"')
+            yield number, stream.fault_in(line) or [topic, tweet, label]
+        elif line.strip():
+            yield number, Fault("expected an id, a topic, a label and a tweet. Mend the row.")
+
+
+def with_known_layout(sheet: Sheet, path: Path, read: Callable[[Path], Frame]) -> Sheet:
+    """Say which columns are the task in tables whose names do not, and join FNC-1's articles."""
+    names = {plain(name): name for name in sheet.header}
+    if {"tweet", "target", "stance"} <= {*names}:  # SemEval-2016 task 6
+        columns = Columns(pair=(names["target"], names["tweet"]), label=(names["stance"],))
+        return replace(sheet, suggested=columns)
+    if [*names][:2] != ["headline", "bodyid"] or "articlebody" in names:
+        return sheet
+    beside = path.with_name(re.sub("stances(_unlabeled)?", "bodies", path.name))
+    if beside == path or not beside.is_file():
+        raise DataError(f"{path} names articles by number. Put FNC-1's *_bodies.csv beside it.")
+    articles = dict(zip(*read(beside).columns[:2], strict=False))
+
+    def rows() -> Iterator[Row]:
+        for number, cells in sheet.rows:
+            if isinstance(cells, Fault):
+                yield number, cells
+            elif cells[1] in articles:
+                yield number, [*cells, articles[cells[1]]]
+            else:
+                yield number, Fault(f"article {cells[1]!r} is not in {beside}. Fetch both again.")
+
+    label = (names["stance"],) if "stance" in names else ()
+    columns = Columns(pair=(names["headline"], "articleBody"), label=label)
+    return replace(sheet, header=[*sheet.header, "articleBody"], rows=rows(), suggested=columns)

@@ -1,0 +1,70 @@
+"""A task's examples, ready for training."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.task import Columns, Kind, Label, TaskOptions
+from manyhead.errors import listed
+from manyhead.metrics import METRICS
+
+# Texts, or 2-tuples of texts.
+Inputs: TypeAlias = list[Any]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`targets` are class numbers, a boolean matrix for multi-label, or floats for regression."""
+
+    inputs: Inputs
+    targets: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Array) -> "Examples":
+        return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    source: str
+    kind: Kind
+    labels: tuple[Label, ...]
+    columns: Columns
+    options: TaskOptions
+    train: Examples
+    dev: Examples | None = None
+    groups: list[Any] | None = None  # Of the training rows, as are the next two.
+    times: Array | None = None
+    lines: list[int] = field(default_factory=list)
+    unlabelled: int = 0
+    origin: Any = None  # The data as it was given, with all its splits.
+
+    @property
+    def pair(self) -> bool:
+        return self.columns.pair is not None
+
+    @property
+    def metric(self) -> str:
+        return self.options.metric or METRICS[self.kind][0]
+
+    @property
+    def balanced(self) -> bool:
+        return self.metric != "accuracy" if self.options.balance is None else self.options.balance
+
+    def described(self) -> str:
+        """Say in one line how the data was understood."""
+        columns = self.columns
+        inputs = " and ".join(map(repr, columns.pair or columns.text))
+        labels = listed(columns.label, most=4) or "sampled negatives"
+        return f"Task {self.name!r}: {len(self.train):,} rows, {self.kind}, from {inputs} to {labels}"
+
+    def label_counts(self) -> Array:
+        targets = self.train.targets
+        if self.kind == "multi-label":
+            return targets.sum(axis=0)
+        return np.bincount(targets, minlength=len(self.labels)) if self.labels else np.zeros(0, int)

@@ -1,0 +1,193 @@
+"""CSV and TSV as people save them."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from manyhead.data import limits
+from manyhead.data.header import SAMPLE, filled, guess_header, header_of, names_input
+from manyhead.data.sheet import Fault, Reading, Row, Sheet
+from manyhead.data.streams import TOO_LONG, TextStream
+from manyhead.errors import DataError
+
+DELIMITERS = ",\t;|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_UNCLOSED = (
+    'a quote opens and does not close properly. Close it, and write a quote inside a text as "".'
+)
+
+
+def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    lines = stream.lines()
+    ahead = deque(islice(lines, 1))
+    delimiters: Sequence[str] = sorted(DELIMITERS, key=lambda d: d != ("\t" if tabs else ","))
+    if ahead and (stated := re.fullmatch(r'"?sep=(.)"?\s*', ahead[0][1], re.IGNORECASE)):
+        delimiters, ahead = stated[1], deque(islice(lines, 1))
+    # A plain header on the first line needs no look further, which matters on a slow pipe.
+    delimiter = ahead and evident_delimiter(ahead[0][1], delimiters, reading.wanted)
+    at = 0
+    if not delimiter:
+        if ahead and (fault := stream.fault_in(ahead[0][1])):
+            raise DataError(f"{stream.source}, line 1: {fault.cause}")
+        ahead.extend(islice(lines, SAMPLE))
+        if not any(line.strip() for _, line in ahead):
+            raise DataError(f"{stream.source} is empty. Give a file with a header and some rows.")
+        delimiter, at = _layout([line[:100_000] for _, line in ahead], delimiters, reading.wanted)
+    top = [ahead.popleft() for _ in range(at + 1)]
+    number, line = top[-1]
+    if fault := stream.fault_in(line):
+        raise DataError(f"{stream.source}, line {number}: {fault.cause}")
+    while _cells(line, delimiter)[-1].endswith(("\n", "\r")) and len(line) < 10_000:
+        if not (more := ahead.popleft() if ahead else next(lines, None)):
+            raise DataError(f"{stream.source}, line {number}: {_UNCLOSED}")
+        line += more[1]  # A column's name runs over a line break.
+    rows = [_cells(text, delimiter) for text in (*(text for _, text in top[:-1]), line)]
+    header = header_of(rows, at, f"{stream.source}, line {number}")
+    parser = _Parser(stream, ahead, lines, delimiter, line, len(header))
+    kind = "tsv" if delimiter == "\t" else "csv"
+    return Sheet(stream.source, header, kind, parser.rows(), delimiter=delimiter)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) or [""]
+
+
+def evident_delimiter(line: str, delimiters: Sequence[str], wanted: Sequence[str]) -> str | None:
+    """Return the delimiter by which this line is clearly a header of several columns."""
+    for delimiter in delimiters:
+        cells = _cells(line, delimiter)
+        if filled(cells) > 1 and names_input(cells, wanted):
+            return delimiter
+    return None
+
+
+def _layout(lines: list[str], delimiters: Sequence[str], wanted: Sequence[str]) -> tuple[str, int]:
+    """Return the likeliest delimiter, and the header's place among the lines."""
+    first = next(i for i, line in enumerate(lines) if line.strip())
+    trials = []
+    for rank, delimiter in enumerate(delimiters):
+        rows = [_cells(line, delimiter) for line in lines]
+        guess = guess_header(rows, wanted)
+        width = len(rows[guess.row])
+        below = [len(row) == width for row in rows[guess.row :] if filled(row)]
+        several = filled(rows[guess.row]) > 1
+        share = sum(below) / max(len(below), 1) if several else 0
+        trials.append(((guess.named and several, share, guess.named, -rank), delimiter, guess.row))
+    (named, *_), delimiter, at = max(trials)
+    if not named and names_input([lines[first]], wanted) and filled(_cells(lines[first], ",")) == 1:
+        return delimiters[0], first  # One column, whose texts may hold any delimiter.
+    return delimiter, at
+
+
+class _Parser:
+    """Splits lines into rows. Quotes may join lines into one row, but a stray one never does."""
+
+    def __init__(
+        self,
+        stream: TextStream,
+        ahead: deque[tuple[int, str]],
+        lines: Iterator[tuple[int, str]],
+        delimiter: str,
+        header: str,
+        width: int,
+    ) -> None:
+        self._stream, self._ahead, self._lines = stream, ahead, lines
+        self._delimiter, self._width = delimiter, width
+        self._spaced = f"{delimiter} " in header
+        self._quotes_all = '"' in header
+        self._quotes_nothing = False
+
+    def _next(self) -> tuple[int, str] | None:
+        return self._ahead.popleft() if self._ahead else next(self._lines, None)
+
+    def rows(self) -> Iterator[Row]:
+        delimiter, width = self._delimiter, self._width
+        blank = delimiter + " \t\r\n\u00a0"
+        while entry := self._next():
+            number, line = entry
+            if not line.strip(blank):
+                continue
+            cells: list[str] | Fault
+            if '"' in line:
+                cells = self._quoted(line)
+            else:
+                cells = line.rstrip("\r\n").split(delimiter)
+                if not line.isascii():
+                    cells = self._stream.fault_in(line) or cells
+            if not isinstance(cells, Fault):
+                if len(cells) != width:
+                    cells = self._fitted(cells, line)
+                elif width > 1 and not cells[0] and not any(cells):
+                    continue
+            yield number, cells
+
+    def _fitted(self, cells: list[str], line: str) -> list[str] | Fault:
+        width = self._width
+        if width == 1 and '"' not in line:
+            return [line.rstrip("\r\n")]
+        if len(cells) > width and not filled(cells[width:]):
+            return cells[:width]
+        if 1 < len(cells) < width:  # Some programs leave out empty cells at the end.
+            return cells + [""] * (width - len(cells))
+        return Fault(
+            f"the header has {width} columns and this row has {len(cells)}. Put quotes around a "
+            f"text that holds a {self._delimiter!r} or a line break, or mend the row."
+        )
+
+    def _quoted(self, line: str) -> list[str] | Fault:
+        literal = line.rstrip("\r\n").split(self._delimiter)
+        cells, more = self._strictly(line)
+        fault = self._stream.fault_in(line)
+        if self._delimiter == "\t" and self._width > 1 and len(literal) == self._width:
+            # Most TSV is not quoted at all. Lines that are whole rows by themselves stay so.
+            whole = all(text.count("\t") == self._width - 1 for _, text in more if text.strip())
+            if cells is None or len(cells) != self._width or whole:
+                self._ahead.extendleft(reversed(more))
+                return fault or self._unquoted(literal)
+        if cells is not None and (not more or len(cells) <= self._width):
+            return fault or self._stream.fault_in("".join(text for _, text in more)) or cells
+        self._ahead.extendleft(reversed(more))
+        if fault or self._width == 1:
+            return fault or [line.rstrip("\r\n")]
+        if line.count('"') % 2 == 0:  # Quotes that close too early, as in `"Hi" she said,x`.
+            lenient = _cells(line, self._delimiter)
+            if len(lenient) == self._width:
+                return lenient if len(literal) != self._width else [*map(_bare, literal)]
+        too_long = sum(len(text) for _, text in more) + len(line) > limits.ROW_CHARACTERS
+        return Fault(f"{_UNCLOSED} Or else {TOO_LONG}" if too_long else _UNCLOSED)
+
+    def _strictly(self, line: str) -> tuple[list[str] | None, list[tuple[int, str]]]:
+        """Parse the row that begins here by RFC 4180. Also return the further lines it took."""
+        more: list[tuple[int, str]] = []
+
+        def feed() -> Iterator[str]:
+            yield line
+            size = len(line)
+            while size <= limits.ROW_CHARACTERS and (entry := self._next()):
+                more.append(entry)
+                size += len(entry[1])
+                yield entry[1]
+
+        rows = csv.reader(
+            feed(), delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True
+        )
+        try:
+            return next(rows), more
+        except csv.Error:
+            return None, more
+
+    def _unquoted(self, cells: list[str]) -> list[str]:
+        """Undo a TSV's quoting where a program would have put it there, and only there."""
+        if any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells):
+            self._quotes_nothing = True
+        if self._quotes_nothing:
+            return cells
+        return [_bare(c) if self._quotes_all or '""' in c or "," in c else c for c in cells]
+
+
+def _bare(cell: str) -> str:
+    text = cell.strip()
+    return text[1:-1].replace('""', '"') if _QUOTED.fullmatch(text) else cell

@@ -1,0 +1,85 @@
+"""Choosing which training rows are held out, and when."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset
+
+FOLDS = 5
+NEVER = -1  # The fold of rows that are always trained on.
+
+
+def identity(item: Any) -> Hashable:
+    """Return what repeats of an input share: its text without regard to case or spacing.
+
+    A pair is the same in either order.
+    """
+    if isinstance(item, str):
+        return " ".join(unicodedata.normalize("NFKC", item).lower().split())
+    return tuple(sorted(map(str, map(identity, item))))
+
+
+def assign_folds(dataset: Dataset, seed: int) -> Array:
+    """Give each training row a fold: seeded, stratified, with repeats and groups kept together.
+
+    With a time column there is one fold, the latest fifth. A class whose rows would all leave
+    together is never held out, since nothing could be learned from that.
+    """
+    units = numbered(map(identity, dataset.train.inputs))
+    if dataset.groups is not None:
+        joined = components(units, len(units) + numbered(dataset.groups))  # By a shared input.
+        units = numbered(joined[units].tolist())
+    strata = _strata(dataset)
+    if dataset.times is not None:
+        first_seen = np.full(units.max() + 1, np.inf)
+        np.minimum.at(first_seen, units, dataset.times)
+        times = first_seen[units]
+        earlier = times[times < times.max()]
+        cut = min(np.quantile(times, 1 - 1 / FOLDS, method="lower"), earlier.max(initial=-np.inf))
+        folds = np.where(times > cut, 0, NEVER)
+    else:
+        folds = _dealt(units, strata, np.random.default_rng(seed))
+    if dataset.kind in ("single-label", "ordinal"):
+        places = np.unique(strata * (FOLDS + 1) + folds + 1) // (FOLDS + 1)
+        stranded = np.bincount(places)[strata] == 1
+        folds[np.isin(units, units[stranded])] = NEVER
+    return np.full_like(folds, NEVER) if folds.min() == folds.max() else folds
+
+
+def numbered(values: Iterable[Hashable]) -> Array:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
+
+
+def components(left: Array, right: Array) -> Array:
+    """Number the connected components of the graph with these edges, node by node."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    nodes = max(left.max(), right.max()) + 1
+    links = coo_array((np.ones(len(left), bool), (left, right)), shape=(nodes, nodes))
+    return connected_components(links, directed=False)[1]
+
+
+def _strata(dataset: Dataset) -> Array:
+    targets = dataset.train.targets
+    if dataset.kind == "regression":
+        return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)
+    if dataset.kind == "multi-label":  # Each row goes by its rarest label.
+        rarest_first = targets[:, np.argsort(targets.sum(axis=0), kind="stable")]
+        return np.where(targets.any(axis=1), rarest_first.argmax(axis=1), targets.shape[1])
+    return targets.astype(np.int64)
+
+
+def _dealt(units: Array, strata: Array, rng: np.random.Generator) -> Array:
+    """Deal the units out to the folds, stratum by stratum. A unit goes by its rarest stratum."""
+    rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
+    _, leaders = np.unique(units[rarest_first], return_index=True)
+    order = np.lexsort((rng.random(len(leaders)), strata[rarest_first[leaders]]))
+    folds = np.empty(len(order), np.int64)
+    folds[order] = np.arange(len(order)) % FOLDS
+    return folds[units]

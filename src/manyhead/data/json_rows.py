@@ -1,0 +1,149 @@
+"""JSON Lines, a JSON array of rows, or one JSON object that holds the rows or the columns."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+from manyhead.data import limits
+from manyhead.data.header import names_input
+from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Sheet
+from manyhead.data.streams import TOO_LONG, TextStream
+from manyhead.errors import DataError
+
+_DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
+_BETWEEN = re.compile(r"[\s,]*")
+_TOO_DEEP = f"the JSON is nested over {limits.JSON_DEPTH} levels deep. Flatten it."
+
+
+def read_json(stream: TextStream, reading: Reading, lines: bool) -> Sheet:
+    head = stream.head.lstrip()
+    first, _, rest = head.replace("\r", "\n").partition("\n")
+    if head.startswith("{") and not lines:
+        lines = bool(rest.strip()) and isinstance(_parsed(first), dict)
+    elif lines:  # Whatever its name says, an array or an indented object is not line by line.
+        lines = not head.startswith("[") and first.strip() != "{"
+    values = _lines(stream) if lines else _values(stream, head.startswith("["), reading)
+    return sheet_of_objects(stream.source, values, reading)
+
+
+def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Reading) -> Sheet:
+    """Make a table of objects. Its header grows as new keys appear."""
+    header: list[str] = []
+    rows = _rows(values, header)
+    sample = []
+    for row in islice(rows, 100):
+        sample.append(row)
+        if names_input(header, reading.wanted):
+            break
+    if not header and sample and isinstance(fault := sample[0][1], Fault):
+        raise DataError(f"{source}, line {sample[0][0]}: {fault.cause}")
+    if not header:
+        raise DataError(f"{source} is empty. Give at least one object with a text in it.")
+    return Sheet(source, header, "jsonl", chain(sample, rows))
+
+
+def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row]:
+    known = set[Any]()
+    for number, value in values:
+        if isinstance(value, str):
+            value = {"text": value}
+        if not isinstance(value, dict | Mapping):
+            shown = Fault('expected an object such as {"text": "..."}. Mend or remove the row.')
+            yield number, value if isinstance(value, Fault) else shown
+            continue
+        if not known.issuperset(value):
+            known.update(header)  # Whoever reads ahead may have added to it.
+            if len(known | {*value}) > limits.COLUMNS:
+                yield number, Fault(f"there are over {limits.COLUMNS:,} keys. Keep those needed.")
+                continue
+            header.extend(key for key in value if key not in known)
+            known.update(value)
+        yield number, [value.get(key, ABSENT) for key in header]
+
+
+def _lines(stream: TextStream) -> Iterator[tuple[int, Any]]:
+    for number, line in stream.lines():
+        if line := line.strip().removeprefix("\ufeff"):
+            yield number, stream.fault_in(line) or _parsed(line.removesuffix(","))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return _shallow(_DECODER.decode(text), text)
+    except (ValueError, RecursionError) as error:
+        return _fault(error)
+
+
+def _fault(error: Exception) -> Fault:
+    if isinstance(error, RecursionError):
+        return Fault(_TOO_DEEP)
+    cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)[:60]
+    return Fault(f"this is not valid JSON ({cause}). Mend or remove the row.")
+
+
+def _shallow(value: Any, text: str) -> Any:
+    if text.count("[") + text.count("{") <= limits.JSON_DEPTH:
+        return value
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [c for c in chain.from_iterable(children) if isinstance(c, dict | list)]
+        if not level:
+            return value
+    return Fault(_TOO_DEEP)
+
+
+def _values(stream: TextStream, array: bool, reading: Reading) -> Iterator[tuple[int, Any]]:
+    """Yield an array's items, or top-level values, holding little more than one in memory."""
+    most = limits.ROW_CHARACTERS if array else limits.JSON_DOCUMENT_CHARACTERS
+    text = stream.read(1 << 20)
+    at, line, ended = text.index("[") + 1 if array else 0, 1, False
+    counted = 0
+    while True:
+        at = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
+        line += text.count("\n", counted, at)
+        counted = at
+        if array and text[at : at + 1] == "]":
+            if (text[at + 1 :] + stream.read(1 << 20)).strip():
+                raise DataError(f"{stream.source}, line {line}: more follows the array. Remove it.")
+            return
+        if ended and at == len(text) and not array:
+            return
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            if ended or not isinstance(error, json.JSONDecodeError):
+                line += text.count("\n", at, getattr(error, "pos", at))
+                raise DataError(f"{stream.source}, line {line}: {_fault(error).cause}") from None
+            if len(text) - at > most:
+                cause = TOO_LONG if array else "the object is too large. Save it as JSON Lines."
+                if error.pos < len(text) - 100 and "Unterminated" not in error.msg:
+                    line, cause = line + text.count("\n", at, error.pos), _fault(error).cause
+                raise DataError(f"{stream.source}, line {line}: {cause}") from None
+            more = stream.read(min(max(len(text) - at, 1 << 20), most + 1 - len(text) + at))
+            text, at, counted, ended = text[at:] + more, 0, 0, not more
+            continue
+        value = stream.fault_in(text[at:end]) or _shallow(value, text[at:end])
+        for row in [value] if array else _unwrapped(value, reading):
+            yield line, row
+        at = end
+
+
+def _unwrapped(value: Any, reading: Reading) -> list[Any]:
+    """Return the rows of `{"data": [...]}` or of `{column: values}`, or the value as one row."""
+    if not isinstance(value, dict):
+        return [value]
+    parts = list(value.values())
+    if parts and all(isinstance(part, dict) for part in parts):  # As pandas writes by default.
+        if not names_input(list(value), reading.wanted):
+            return parts
+        return [{name: part.get(row) for name, part in value.items()} for row in parts[0]]
+    if names_input(list(value), reading.wanted):
+        if all(isinstance(part, list) for part in parts) and len(set(map(len, parts))) == 1:
+            return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+        if not any(isinstance(part, list) and part and isinstance(part[0], dict) for part in parts):
+            return [value]
+    tables = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
+    return tables[0] if len(tables) == 1 else [value]

@@ -1,0 +1,171 @@
+"""A column of labels: which kind of task it holds, and its values in that kind."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NoReturn
+
+from manyhead.data import cells
+from manyhead.data.names import plain
+from manyhead.data.sheet import Frame
+from manyhead.data.task import Kind, Label
+from manyhead.errors import DataError
+
+SEPARATORS = "|;,"
+_YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
+
+
+class LabelColumn:
+    """`values` has a label, a tuple of labels, or `None` for each row."""
+
+    def __init__(self, frame: Frame, column: int) -> None:
+        self.frame, self.name = frame, frame.header[column]
+        self.values: list[Any] = []
+        # SNLI and MultiNLI write "-" where the annotators did not agree.
+        known: dict[str, Any] = {"-": None} if plain(self.name) == "goldlabel" else {}
+        for row, cell in enumerate(frame.columns[column]):
+            try:
+                if type(cell) is not str:
+                    self.values.append(cells.as_label(cell))
+                    continue
+                if cell not in known:
+                    known[cell] = cells.as_label(cell)
+                self.values.append(known[cell])
+            except cells.CellError as error:
+                self._refuse(row, str(error))
+        self.counts = Counter(self.values)
+        del self.counts[None]
+
+    def _refuse(self, row: int, cause: str) -> NoReturn:
+        raise DataError(f"{self.frame.at(self.frame.lines[row])}: {self.name!r} {cause}")
+
+    def _refuse_value(self, value: Any, cause: str) -> NoReturn:
+        self._refuse(self.values.index(value), f"holds {value!r:.60}, {cause}")
+
+    @cached_property
+    def _present(self) -> list[Any]:
+        """The distinct values, less those that would be missing values among numbers."""
+        return [value for value in self.counts if str(value).lower() not in cells.NOT_A_NUMBER]
+
+    @cached_property
+    def has_lists(self) -> bool:
+        if any(isinstance(value, tuple) for value in self.counts):
+            return True
+        # "[1]" and "[2]" among plain labels are names; mostly lists with a few bare labels are not.
+        lists = [v for v in self._present if isinstance(v, str) and cells.as_listed(v) is not None]
+        return 2 * len(lists) >= len(self._present) > 0
+
+    @cached_property
+    def separator(self) -> str | None:
+        """What parts several labels in a cell: only where the parts recur in other combinations."""
+        texts = [value for value in self.counts if isinstance(value, str)]
+        for separator in SEPARATORS:
+            combined = [_split(text, separator) for text in texts if separator in text]
+            parts = Counter(part for labels in combined for part in labels)
+            alone = sum(part in self.counts for part in parts)
+            recurring = sum(count > 1 for count in parts.values())
+            if parts and (2 * alone > len(parts) or (alone and 2 * recurring > len(parts))):
+                return separator
+        return None
+
+    def likeliest_separator(self) -> str | None:
+        """Return the separator of a column that is known to hold several labels a cell."""
+        if self.has_lists:
+            return None
+        texts = "".join(value for value in self.counts if isinstance(value, str))
+        return self.separator or next((mark for mark in SEPARATORS if mark in texts), None)
+
+    @cached_property
+    def mostly_numbers(self) -> list[float]:
+        """The distinct numbers, if nine tenths of the filled cells are numbers, or else none."""
+        best: dict[Any, float] = {}
+        for point in ".,":
+            numbers = {v: n for v in self._present if (n := cells.as_number(v, point)) is not None}
+            best = max(best, numbers, key=len)
+            if len(best) == len(self._present):
+                break
+        enough = 0.9 * sum(self.counts[value] for value in self._present)
+        return list(best.values()) if sum(self.counts[value] for value in best) >= enough else []
+
+    @property
+    def binary(self) -> bool:
+        return bool(self.counts) and all(str(v).lower() in (*_YES[:3], *_NO[:3]) for v in self.counts)
+
+    def kind(self) -> Kind:
+        """Infer the kind where that is safe. Whole numbers are classes unless most are distinct."""
+        if self.has_lists:
+            return "multi-label"
+        numbers = self.mostly_numbers
+        if self.separator == "," and numbers and self.frame.delimiter != ";":
+            value = next(value for value in self.counts if "," in str(value))
+            self._refuse_value(
+                value, "which could be a number or two labels. Set the kind: regression or multi-label."
+            )
+        if len(numbers) > 2 and not all(number.is_integer() for number in numbers):
+            return "regression"
+        if len(numbers) > max(20, self.counts.total() / 2):
+            return "regression"
+        return "multi-label" if self.separator and not numbers else "single-label"
+
+    def labels(self) -> list[Label | None]:
+        for value in self.counts:
+            if isinstance(value, tuple) and len(value) != 1:
+                self._refuse_value(value, "not one label. Set the kind to multi-label.")
+        self._check(self.counts)
+        return [value[0] if isinstance(value, tuple) else value for value in self.values]
+
+    def _check(self, values: Iterable[Any]) -> None:
+        for value in values:
+            if value in cells.SPREADSHEET_ERRORS:
+                self._refuse_value(value, "a spreadsheet's error. Mend the cell, or empty it.")
+
+    def label_sets(self, separator: str | None) -> list[tuple[Label, ...] | None]:
+        self._check(self.counts)
+        sets: dict[Any, tuple[Label, ...] | None] = {None: None}
+        for value in self.counts:
+            if not isinstance(value, str):
+                sets[value] = value if isinstance(value, tuple) else (value,)
+            elif self.has_lists and value.lower() in ("null", "none", "nan"):
+                sets[value] = None
+            elif (listed := cells.as_listed(value)) is not None:
+                sets[value] = listed
+            elif value[0] + value[-1] == "[]" and not {*value} & {*"\"'"}:
+                sets[value] = _split(value[1:-1], ",")
+            elif self.has_lists and value.startswith("["):
+                self._refuse_value(value, 'which is no valid list. Write it as ["a", "b"].')
+            else:
+                sets[value] = _split(value, separator) if separator else (value,)
+        return [sets[value] for value in self.values]
+
+    def flags(self) -> list[bool | None]:
+        meanings = {None: None} | {value: str(value).lower() in _YES for value in self.counts}
+        for value in self.counts:
+            if str(value).lower() not in (*_YES, *_NO):
+                self._refuse_value(value, "but each column of a multi-label task needs 0 or 1.")
+        return [meanings[value] for value in self.values]
+
+    def numbers(self, decimal: str | None) -> list[float | None]:
+        """Read the whole column by one convention, and refuse to guess between two."""
+        readings = [{v: cells.as_number(v, p) for v in self._present} for p in decimal or ".,"]
+        best = max(readings, key=lambda reading: sum(n is not None for n in reading.values()))
+        for value, number in best.items():
+            if number is None:
+                self._refuse_value(value, "which is no number like the rest. Mend it, or empty it.")
+        if len(readings) == 2 and None not in readings[0].values() and None not in readings[1].values():
+            doubtful = [value for value in best if readings[0][value] != readings[1][value]]
+            if doubtful and (self.frame.delimiter == ";" or any("," in v for v in doubtful)):
+                self._refuse_value(
+                    doubtful[0], "whose mark could be for decimals or thousands. Set decimal to . or ,"
+                )
+        return [best.get(value) for value in self.values]
+
+
+def _split(text: str, separator: str) -> tuple[Label, ...]:
+    return tuple(part.strip() for part in text.split(separator) if part.strip())
+
+
+def ordered(labels: Sequence[Label]) -> list[Label]:
+    """Sort labels by value if all are numbers, and otherwise by spelling."""
+    if all(cells.as_number(label) is not None for label in labels):
+        return sorted(labels, key=lambda label: (cells.as_number(label), cells.key_of(label)))
+    return sorted(labels, key=cells.key_of)

@@ -1,0 +1,33 @@
+"""One text a line: plain, or with fastText's `__label__` prefixes."""
+
+import re
+from collections.abc import Iterator
+
+from manyhead.data.task import Columns
+from manyhead.data.sheet import Row, Sheet
+from manyhead.data.streams import TextStream
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+
+
+def read_lines(stream: TextStream, pairs: bool) -> Sheet:
+    """Every line is a row, blank or not. For `pairs`, a tab parts the two texts."""
+
+    def rows() -> Iterator[Row]:
+        for number, line in stream.lines():
+            text = line.rstrip("\r\n")
+            yield number, stream.fault_in(line) or ([*text.partition("\t")[::2]] if pairs else [text])
+
+    return Sheet(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
+
+
+def read_fasttext(stream: TextStream) -> Sheet:
+    def rows() -> Iterator[Row]:
+        for number, line in stream.lines():
+            if line.strip():
+                labels = FASTTEXT_LABEL.findall(line)
+                label = labels if len(labels) > 1 else labels[0] if labels else None
+                yield number, stream.fault_in(line) or [FASTTEXT_LABEL.sub("", line).strip(), label]
+
+    columns = Columns(text=("text",), label=("label",))
+    return Sheet(stream.source, ["text", "label"], "fasttext", rows(), suggested=columns)

@@ -1,0 +1,268 @@
+"""From sources to data sets. The test split is never opened here."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data import columns as finding
+from manyhead.data.cells import as_time, is_missing
+from manyhead.data.task import Columns
+from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.data.labels import LabelColumn
+from manyhead.data.negatives import with_negatives
+from manyhead.data.reading import read_frame
+from manyhead.data.sheet import Frame, Reading
+from manyhead.data.sources import Source
+from manyhead.data.splits import has_splits, split_of
+from manyhead.data.targets import answers_in, encode, label_list
+from manyhead.data.task import Kind, TaskOptions
+from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.metrics import METRICS
+from manyhead.progress import log
+
+_FLAG_COLUMNS = 3  # So many full 0/1 columns are taken as one multi-label task.
+
+
+class Labelled(NamedTuple):
+    """The rows of a table that have an answer for one task."""
+
+    rows: list[int]
+    inputs: Inputs
+    answers: list[Any]
+
+
+def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int) -> list[Dataset]:
+    """`given` holds task options: as `option` for all tasks, or as `TASK.option` for one."""
+    scoped: dict[str, dict[str, Any]] = {"": {}}
+    for key, value in given.items():
+        task, _, option = key.rpartition(".")
+        scoped.setdefault(task, {})[option] = value
+    found = [(s, dataset) for s in sources for dataset in _datasets(s, scoped, seed)]
+    uses = Counter(dataset.name for _, dataset in found)
+    datasets = [
+        d if uses[d.name] == 1 or d.name == s.name else replace(d, name=f"{s.name}_{d.name}")
+        for s, d in found
+    ]
+    names = [dataset.name for dataset in datasets]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise SettingError(f"Two tasks would be named {name!r}. Name them, as in NAME=PATH.")
+    for task in scoped.keys() - {"", *uses, *(source.name for source in sources)}:
+        raise SettingError(unknown("task", task, names))
+    return datasets
+
+
+def reading_for(options: TaskOptions, *known: Columns) -> Reading:
+    wanted = [name for c in (options.columns, *known) for name in (*c.text, *(c.pair or ()))]
+    return Reading(tuple(wanted), options.format, options.encoding, options.sheet)
+
+
+def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int) -> list[Dataset]:
+    def options_of(name: str) -> TaskOptions:
+        merged = {**scoped[""], **source.options, **scoped.get(source.name, {})}
+        return TaskOptions.parse({**merged, **scoped.get(name, {})}, f"Task {name!r}: ")
+
+    options = options_of(source.name)
+    train, dev = source.data, source.dev
+    if has_splits(source.data):
+        train = split_of(source.data, "train")
+        if train is None:
+            raise DataError(
+                f"{source.data!s:.200} has no train split. Put a file such as train.csv in it, "
+                "or give a file's path."
+            )
+        dev = split_of(source.data, "dev") if dev is None else dev
+    frame = read_frame(train, reading_for(options), f"Task {source.name!r}")
+    reserved = [name for name in (*options.label, options.group, options.time) if name]
+    columns = finding.input_columns(frame, options.columns, reserved)
+    places = finding.remembered_columns(frame, columns, columns)
+    inputs = finding.inputs_of(frame, places, columns.pair is not None)
+    dev_frame = None
+    if dev is not None:
+        dev_frame = read_frame(dev, reading_for(options, columns), f"The dev data of {source.name!r}")
+
+    groups = _label_groups(frame, source, options, columns)
+    datasets = []
+    for group in groups:
+        name = source.name if len(groups) == 1 or len(group) > 1 else group[0].name.strip()
+        task_options = options_of(name)
+        if len(groups) > 1 and len(group) > 1:
+            task_options = task_options.model_copy(update={"kind": "multi-label"})
+        dataset = _dataset(name, frame, inputs, group, columns, task_options, seed)
+        if dev_frame is not None:
+            dataset = replace(dataset, dev=_dev_examples(dev_frame, dataset, seed))
+        datasets.append(replace(dataset, origin=source.data))
+    return datasets
+
+
+def _label_groups(
+    frame: Frame, source: Source, options: TaskOptions, columns: Columns
+) -> list[list[LabelColumn]]:
+    """Return the label columns of each task in the table."""
+    taken = [*columns.text, *(columns.pair or ())]
+    taken += [frame.header[finding.require(frame, n)] for n in (options.group, options.time) if n]
+    own = finding.find(frame, source.name) if source.named else None
+    if options.label:
+        found = [LabelColumn(frame, finding.require(frame, name)) for name in options.label]
+        if both := [column.name for column in found if column.name in taken]:
+            raise SettingError(f"{frame.source}: {listed(both)} cannot be the label and an input.")
+    elif own is not None and frame.header[own] not in taken:
+        found = [LabelColumn(frame, own)]
+    else:
+        found = finding.usual_label(frame, taken)
+        if not found and options.negatives:
+            return [[]]
+        found = found or finding.likely_labels(frame, taken)
+    if not found:
+        raise DataError(
+            f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "
+            "with --label (label= in Python), or for pairs that all match, set negatives=1."
+        )
+    flags = [column for column in found if column.binary]
+    if options.kind == "multi-label" and len(flags) > 1:
+        return [found if options.label else flags]
+    flags = [column for column in flags if None not in column.values]
+    if options.kind is None and not options.label and len(flags) >= _FLAG_COLUMNS:
+        return [flags, *([column] for column in found if column not in flags)]
+    return [[column] for column in found]
+
+
+def _dataset(
+    name: str,
+    frame: Frame,
+    inputs: Inputs,
+    group: list[LabelColumn],
+    columns: Columns,
+    options: TaskOptions,
+    seed: int,
+) -> Dataset:
+    place = f"Task {name!r}" + ("" if frame.unit == "position" else f" ({frame.source})")
+    kind = _kind(group, options, place)
+    separator = None
+    if kind == "multi-label" and len(group) == 1:
+        separator = options.separator or group[0].likeliest_separator()
+    columns = columns.model_copy(
+        update={"label": tuple(column.name for column in group), "separator": separator}
+    )
+    rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
+    labels = label_list(answers, kind, options.order, place)
+    if len(group) > 1:
+        labels = tuple(column.name.strip() for column in group)
+    groups: list[Any] | None = rows if options.negatives else None
+    if options.group:
+        cells = frame.columns[finding.require(frame, options.group)]
+        alone = [is_missing(cell) or not str(cell).strip() for cell in cells]
+        groups = [row if alone[row] else str(cells[row]).strip() for row in rows]
+    return Dataset(
+        name=name,
+        source=frame.source,
+        kind=kind,
+        labels=labels,
+        columns=columns,
+        options=options,
+        train=Examples(inputs, encode(answers, kind, labels, place)[0]),
+        groups=groups,
+        times=_times(frame, options.time, rows) if options.time else None,
+        lines=[frame.lines[row] for row in rows],
+        unlabelled=len(frame.lines) - len(set(rows)),
+    )
+
+
+def _kind(group: list[LabelColumn], options: TaskOptions, place: str) -> Kind:
+    kind = options.kind
+    if kind is None and (len(group) > 1 or options.separator):
+        kind = "multi-label"
+    kind = kind or ("ordinal" if options.order else group[0].kind() if group else "single-label")
+    if options.metric not in (None, *METRICS[kind]):
+        raise SettingError(f"{place} is {kind}. " + unknown("metric", options.metric, METRICS[kind]))
+    if kind == "regression" and (options.min_confidence or options.min_precision):
+        raise SettingError(f"{place} predicts numbers, which have no confidence. Remove the floor.")
+    if options.order and kind != "ordinal":
+        raise SettingError(f"{place} is {kind}, so it has no order. Set its kind to ordinal.")
+    return kind
+
+
+def labelled(
+    inputs: Inputs,
+    group: Sequence[LabelColumn],
+    kind: Kind,
+    columns: Columns,
+    options: TaskOptions,
+    seed: int,
+    place: str,
+) -> Labelled:
+    answers: list[Any] = [True] * len(inputs)
+    if group:
+        answers = answers_in(group, kind, options.separator or columns.separator, options.decimal)
+    rows = [row for row, answer in enumerate(answers) if answer is not None]
+    if len(rows) < len(inputs):
+        inputs, answers = [inputs[row] for row in rows], [answers[row] for row in rows]
+    if not (options.negatives and rows):
+        return Labelled(rows, inputs, answers)
+    if columns.pair is None or kind != "single-label":
+        raise SettingError(f"{place}: negatives are for pairs with one label. Leave them out.")
+    origins, inputs, answers = with_negatives(inputs, answers, options.negatives, seed, place)
+    return Labelled([rows[origin] for origin in origins], inputs, answers)
+
+
+def labelled_like(
+    frame: Frame, name: str, kind: Kind, known: Columns, options: TaskOptions, seed: int
+) -> Labelled:
+    """Read a further table for a task whose kind and columns are known."""
+    places = finding.remembered_columns(frame, known, options.columns)
+    if not places:
+        raise DataError(finding.no_inputs(frame, name, known))
+    taken = [frame.header[place] for place in places]
+    wanted = options.label if len(options.label) == len(known.label) else ()
+    if wanted and wanted != known.label:
+        group = [LabelColumn(frame, finding.require(frame, column)) for column in wanted]
+    elif found := finding.find_all(frame, known.label):
+        group = [LabelColumn(frame, place) for place in found]
+    elif not known.label and options.negatives:
+        group = []
+    else:
+        own = [p for p in finding.find_all(frame, [name]) if p not in places]
+        group = [LabelColumn(frame, p) for p in own] or finding.usual_label(frame, taken)
+        if len(group) != 1:
+            raise DataError(
+                f"{frame.source} has no column {listed(known.label or ['label'])} for task "
+                f"{name!r}, among {listed(frame.header)}. Name its labels with --label."
+            )
+    if kind == "multi-label" and len(group) == 1 and not known.separator:
+        known = known.model_copy(update={"separator": group[0].separator})
+    inputs = finding.inputs_of(frame, places, known.pair is not None)
+    return labelled(inputs, group, kind, known, options, seed, frame.source)
+
+
+def _dev_examples(frame: Frame, dataset: Dataset, seed: int) -> Examples | None:
+    options = dataset.options.model_copy(update={"text": (), "pair": None, "label": ()})
+    _, inputs, answers = labelled_like(
+        frame, dataset.name, dataset.kind, dataset.columns, options, seed
+    )
+    targets, new = encode(answers, dataset.kind, dataset.labels, frame.source)
+    examples = Examples(inputs, targets)
+    if new:
+        log.warning(
+            f"{frame.source} has labels that {dataset.name!r} is not trained on, which are left "
+            f"out of its dev score: {listed(new)}."
+        )
+        if dataset.kind == "multi-label":
+            return Examples(inputs, targets[:, : len(dataset.labels)])
+        examples = examples.take(np.flatnonzero(targets < len(dataset.labels)))
+    return examples if len(examples) else None
+
+
+def _times(frame: Frame, column: str, rows: list[int]) -> Array:
+    cells = frame.columns[finding.require(frame, column)]
+    times = [as_time(cells[row]) for row in rows]
+    if None in times:
+        row = rows[times.index(None)]
+        raise DataError(
+            f"{frame.at(frame.lines[row])}: {column!r} holds {cells[row]!r:.60}. Write times with "
+            "the year first, as 2024-02-01 or 2024-02-01T09:30, or as numbers."
+        )
+    return np.array(times)

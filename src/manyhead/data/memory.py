@@ -1,0 +1,146 @@
+"""Data that is already in memory: sequences, arrays, frames and Hugging Face data sets.
+
+Their libraries are recognised by what the objects can do, so that none has to be imported.
+"""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+from manyhead.data import limits
+from manyhead.data.task import Columns
+from manyhead.data.json_rows import sheet_of_objects
+from manyhead.data.sheet import Frame, Reading
+from manyhead.errors import DataError
+
+_FORMS = "a path, a frame, a list of dicts, or a tuple of (texts, labels)"
+
+
+def is_table(data: Any) -> bool:
+    return hasattr(type(data), "column_names") or hasattr(data, "columns")
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return plain Python values. The rows of a table or of a 2-d array become sequences."""
+    if isinstance(values, list):
+        return values
+    if is_table(values):
+        _, columns = _columns_of(values)
+        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    if hasattr(values, "toarray"):  # A sparse matrix.
+        values = values.toarray()
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(values, method):
+            items = getattr(values, method)()
+            if not isinstance(items, list):
+                raise DataError("Expected a list of values, but got a single one. Put it in a list.")
+            return items
+    return list(values)
+
+
+def as_input(item: Any, place: str) -> str | tuple[str, str]:
+    """Return a text or a pair of texts."""
+    if isinstance(item, Mapping) and item.keys() >= {"text_a", "text_b"}:
+        item = item["text_a"], item["text_b"]
+    pair = isinstance(item, tuple | list) and len(item) == 2
+    for text in item if pair else [item]:
+        if not isinstance(text, str):
+            raise DataError(
+                f"{place} holds {text!r:.60} ({type(text).__name__}) where a text belongs. "
+                "Give a string, '' for a missing text, or a 2-tuple of strings for a pair."
+            )
+        if len(text) > limits.ROW_CHARACTERS:
+            raise DataError(f"{place} has over {limits.ROW_CHARACTERS:,} characters. Split it.")
+    return (str(item[0]), str(item[1])) if pair else str(item)
+
+
+def as_inputs(inputs: Any, place: str) -> list[Any]:
+    """Return a list of texts, or a list of 2-tuples of texts."""
+    items = _sequence(inputs, "texts or pairs", place)
+    if set(map(type, items)) <= {str} and max(map(len, items), default=0) <= limits.ROW_CHARACTERS:
+        return items
+    items = [as_input(item, f"{place}: position {i}") for i, item in enumerate(items)]
+    for i, item in enumerate(items):
+        if isinstance(item, str) != isinstance(items[0], str):
+            raise DataError(
+                f"{place}: positions 0 and {i} mix a single text with a pair. Pass them separately."
+            )
+    return items
+
+
+def _sequence(values: Any, what: str, place: str) -> list[Any]:
+    iterable = hasattr(values, "__iter__") or hasattr(values, "__getitem__")
+    if isinstance(values, str | bytes | Mapping | Set) or not iterable:
+        raise DataError(
+            f"{place}: expected a list of {what}, but got one {type(values).__name__}. "
+            "Put even a single one in a list."
+        )
+    return as_list(values)
+
+
+def frame_of(data: Any, reading: Reading, name: str) -> Frame:
+    suggested = None
+    if is_table(data):
+        header, columns = _columns_of(data)
+    elif isinstance(data, Mapping):
+        header = [str(key) for key in data]
+        columns = [_sequence(values, "values", f"{name}, column {key!r}") for key, values in data.items()]
+    elif isinstance(data, list) and data and isinstance(data[0], Mapping):
+        sheet = sheet_of_objects(name, enumerate(data), reading)
+        sheet.unit = "position"
+        return Frame.of(sheet)
+    elif isinstance(data, tuple | list) and len(data) == 2:
+        inputs, labels = as_inputs(data[0], name), data[1]
+        pair = bool(inputs) and not isinstance(inputs[0], str)
+        header = ["text_a", "text_b"] if pair else ["text"]
+        columns = [list(side) for side in zip(*inputs, strict=True)] if pair else [inputs]
+        more, values = _label_columns(labels, name)
+        place = {"pair": header} if pair else {"text": header}
+        suggested = Columns.model_validate({**place, "label": more})
+        header, columns = header + more, columns + values
+    else:
+        raise DataError(f"{name}: cannot read a {type(data).__name__}. Give {_FORMS}.")
+    if len(lengths := set(map(len, columns))) > 1:
+        sizes = ", ".join(f"{len(c):,} of {n!r}" for n, c in zip(header, columns, strict=True))
+        raise DataError(f"{name} has {sizes}. Give as many of each.")
+    if not any(lengths):
+        raise DataError(f"{name} has no rows. Give data with at least a few.")
+    rows = list(range(len(columns[0])))
+    return Frame(name, header, "memory", columns, rows, unit="position", suggested=suggested)
+
+
+def _label_columns(labels: Any, name: str) -> tuple[list[str], list[list[Any]]]:
+    if labels is None:
+        return [], []
+    if is_table(labels):
+        return _columns_of(labels)
+    values = _sequence(labels, "labels", name)
+    if len(shape := getattr(labels, "shape", ())) == 2:
+        if shape[1] == 1:
+            values = [row[0] for row in values]
+        elif all(cell in (0, 1) for row in values for cell in row):  # As scikit-learn has them.
+            values = [[column for column, cell in enumerate(row) if cell] for row in values]
+    return ["label"], [values]
+
+
+def _columns_of(table: Any) -> tuple[list[str], list[list[Any]]]:
+    if hasattr(type(table), "column_names"):  # Hugging Face and Arrow
+        if not hasattr(table, "__len__") or isinstance(table, Mapping):
+            raise DataError(f"Cannot read a {type(table).__name__} here. Give one loaded split.")
+        if not hasattr(table, "features"):
+            return list(table.column_names), [column.to_pylist() for column in table.columns]
+        columns = table.to_dict()
+        return list(columns), [_named(v, table.features[name]) for name, v in columns.items()]
+    if hasattr(table, "collect_schema") and not hasattr(table, "get_columns"):  # A lazy frame
+        table = table.collect()
+    if hasattr(table, "get_columns"):  # polars
+        return list(table.columns), [column.to_list() for column in table.get_columns()]
+    return [str(name) for name in table.columns], [column.tolist() for _, column in table.items()]
+
+
+def _named(values: list[Any], feature: Any) -> list[Any]:
+    """Give a Hugging Face `ClassLabel` its names. There, -1 means unlabelled."""
+    if hasattr(feature, "names"):
+        return [None if value is None or value < 0 else feature.names[value] for value in values]
+    if hasattr(getattr(feature, "feature", None), "names"):
+        return [None if value is None else _named(value, feature.feature) for value in values]
+    return values

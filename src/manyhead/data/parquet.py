@@ -1,0 +1,48 @@
+"""Parquet files, read a batch at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from manyhead.data import limits
+from manyhead.data.sheet import Reading, Row, Sheet
+from manyhead.errors import DataError
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise DataError(f"{path} is not a readable Parquet file ({cause}). Fetch it again.") from error
+
+
+@contextmanager
+def open_parquet(path: Path, reading: Reading) -> Iterator[Sheet]:
+    import pyarrow.parquet
+
+    with _explained(path):
+        file = pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+    with file:
+        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+        most = limits.most_unpacked(path.stat().st_size)
+        stated = max(sum(group.total_byte_size for group in groups), 8 * file.metadata.num_rows)
+        if stated > most and not reading.streaming:
+            raise DataError(limits.unpacks_too_far(path))
+
+        def rows() -> Iterator[Row]:
+            done = size = 0
+            with _explained(path):
+                for batch in file.iter_batches(256, use_threads=False):
+                    size += batch.nbytes  # A repeated value is stored once, so is not stated.
+                    if size > most and not reading.streaming:
+                        raise DataError(limits.unpacks_too_far(path))
+                    columns = (column.to_pylist() for column in batch.columns)
+                    yield from enumerate(map(list, zip(*columns, strict=True)), done + 1)
+                    done += len(batch)
+
+        schema = file.schema_arrow
+        yield Sheet(str(path), list(schema.names), "parquet", rows(), schema, unit="row")

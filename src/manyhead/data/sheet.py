@@ -1,0 +1,92 @@
+"""Tables as the readers give them: a stream of rows, or whole columns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple, TypeAlias
+
+from manyhead.data.task import Columns
+from manyhead.errors import DataError
+from manyhead.progress import log
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "ABSENT"
+
+
+ABSENT = _Absent()  # The cell of a key that a JSON object lacks.
+
+
+class Fault(NamedTuple):
+    """In place of a row's cells: why the row cannot be read. Reading can go on after it."""
+
+    cause: str
+
+
+Row: TypeAlias = tuple[int, list[Any] | Fault]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader is told."""
+
+    wanted: tuple[str, ...] = ()  # Column names that mark the header, beside the usual ones.
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    streaming: bool = False  # For prediction: plain lines will do, and size does not matter.
+    pairs: bool = False  # Plain lines hold two texts, parted by a tab.
+    on_idle: Callable[[], None] | None = None  # Called before waiting on an empty pipe.
+
+
+@dataclass
+class _Layout:
+    source: str
+    header: list[str]
+    format: str
+    unit: str = field(default="line", kw_only=True)
+    delimiter: str = field(default="", kw_only=True)
+    suggested: Columns | None = field(default=None, kw_only=True)  # By a known layout.
+
+    def at(self, line: int) -> str:
+        return f"{self.source}, {self.unit} {line}"
+
+
+@dataclass
+class Sheet(_Layout):
+    """Rows with their line numbers. In JSON the header may grow, and earlier rows are shorter."""
+
+    rows: Iterator[Row]
+    schema: Any = None  # Of a Parquet file.
+
+
+@dataclass
+class Frame(_Layout):
+    columns: list[list[Any]]
+    lines: list[int]
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Frame":
+        columns: list[list[Any]] = []
+        lines: list[int] = []
+        while block := list(islice(sheet.rows, 10_000)):
+            rows = []
+            for line, cells in block:
+                if isinstance(cells, Fault):
+                    raise DataError(f"{sheet.at(line)}: {cells.cause}")
+                if sheet.delimiter and cells == sheet.header and len(cells) > 1:
+                    log.warning(f"{sheet.at(line)} repeats the header, and is left out.")
+                    continue
+                rows.append(cells)
+                lines.append(line)
+            before = len(lines) - len(rows)
+            columns += [[ABSENT] * before for _ in sheet.header[len(columns) :]]
+            for column, values in zip(
+                columns, zip_longest(sheet.header, *rows, fillvalue=ABSENT), strict=True
+            ):
+                column.extend(values[1:])
+        if not lines:
+            raise DataError(f"{sheet.source} has no rows. Give data with at least a few.")
+        layout = sheet.source, sheet.header, sheet.format, columns, lines
+        return cls(*layout, unit=sheet.unit, delimiter=sheet.delimiter, suggested=sheet.suggested)

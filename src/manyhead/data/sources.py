@@ -1,0 +1,119 @@
+"""From whatever was given as data, a TOML file included, to a list of named sources."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from manyhead.data.memory import is_table
+from manyhead.data.sheet import Reading
+from manyhead.data.splits import has_splits
+from manyhead.data.streams import open_text
+from manyhead.data.task import Task, TaskOptions, given_options
+from manyhead.errors import DataError, SettingError, unknown
+
+
+class Source(NamedTuple):
+    name: str
+    named: bool  # By the user, not after a file.
+    data: Any
+    dev: Any
+    options: dict[str, Any]
+
+
+class Plan(NamedTuple):
+    sources: list[Source]
+    settings: dict[str, Any]
+
+
+def resolve(data: Any) -> Plan:
+    """A list may mix sources, TOML files and `{name: source}` mappings."""
+    plan = Plan([], {})
+    for item in data if _is_several(data) else [data]:
+        if isinstance(item, str | os.PathLike) and Path(item).suffix.lower() == ".toml":
+            described = _described(Path(item).expanduser())
+            plan.sources.extend(described.sources)
+            plan.settings.update(described.settings)
+        elif _is_named(item):
+            plan.sources.extend(_source(name, value) for name, value in item.items())
+        else:
+            plan.sources.append(_source(None, item))
+    if not plan.sources:
+        raise DataError("No data was given. Give at least one file, folder or table.")
+    return plan
+
+
+def _is_several(data: Any) -> bool:
+    return isinstance(data, list | tuple) and all(
+        isinstance(item, str | os.PathLike | Task) or (isinstance(data, list) and _is_wrapped(item))
+        for item in data
+    )
+
+
+def _is_wrapped(item: Any) -> bool:
+    return isinstance(item, dict) and all(isinstance(v, Task) for v in item.values())
+
+
+def _is_named(data: Any) -> bool:
+    """Tell `{name: source}` from `{column: values}` and from a Hugging Face `DatasetDict`."""
+    if not isinstance(data, Mapping) or is_table(data):
+        return False
+    if has_splits(data) and "train" in data and len(data) > 1:
+        return False
+    return not data or not all(map(_is_column, data.values()))
+
+
+def _is_column(values: Any) -> bool:
+    if isinstance(values, list):
+        return not values or not (isinstance(values[0], Mapping | Path) or len(values) == 2)
+    return hasattr(values, "shape") and len(values.shape) == 1
+
+
+def _source(name: Any, value: Any) -> Source:
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise SettingError(f"A task cannot be named {name!r}. Give it a name that is a string.")
+    task = value if isinstance(value, Task) else Task(value)
+    data, dev = (
+        Path(part).expanduser() if isinstance(part, str | os.PathLike) else part
+        for part in (task.data, task.dev)
+    )
+    return Source(name or _name_of(data), name is not None, data, dev, given_options(task))
+
+
+def _name_of(data: Any) -> str:
+    if not isinstance(data, Path):
+        return "label"
+    if data.is_dir():
+        return Path(os.path.abspath(data)).name or "label"  # noqa: PTH100  (Keeps a link's name.)
+    name = data.name[:-3] if data.name.lower().endswith(".gz") else data.name
+    return Path(name).stem if name != "-" else "label"
+
+
+def _described(path: Path) -> Plan:
+    """Read `[tasks.NAME]` tables and top-level settings. Paths are relative to the file."""
+    try:
+        with open_text(path, Reading()) as stream:
+            settings = tomllib.loads(stream.read(10_000_000))
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check its name.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DataError(f"{path} is not valid TOML: {error}. Mend it.") from None
+    tasks = settings.pop("tasks", None)
+    if not (isinstance(tasks, dict) and tasks and all(isinstance(t, dict) for t in tasks.values())):
+        tables = [key for key, value in settings.items() if isinstance(value, dict | list)]
+        hint = unknown("table", tables[0], ["tasks"]) + " " if tables else ""
+        raise SettingError(f'{path}: {hint}Give each task as [tasks.NAME] with data = "PATH".')
+    sources = []
+    for name, options in tasks.items():
+        place = f"{path}, [tasks.{name}]: "
+        data, dev = options.pop("data", None), options.pop("dev", None)
+        TaskOptions.parse(options, place, others=("data", "dev"))
+        if not isinstance(data, str) or not isinstance(dev, str | None):
+            raise SettingError(f'{place}give its file or folder as data = "PATH".')
+        paths = (part and path.parent / Path(part).expanduser() for part in (data, dev))
+        sources.append(Source(name, True, *paths, options))  # type: ignore[call-arg, arg-type]
+    vectors = settings.get("vectors")
+    if isinstance(vectors, str) and (path.parent / vectors).exists():
+        settings["vectors"] = path.parent / vectors
+    return Plan(sources, settings)

@@ -1,0 +1,102 @@
+"""From a table's label columns to the targets of one task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data import limits
+from manyhead.data.cells import as_number, key_of
+from manyhead.data.labels import LabelColumn, ordered
+from manyhead.data.task import Kind, Label
+from manyhead.errors import DataError, listed
+
+
+def answers_in(
+    columns: Sequence[LabelColumn], kind: Kind, separator: str | None, decimal: str | None
+) -> list[Any]:
+    """Return each row's label, tuple of labels or number, or `None` where it has none."""
+    if len(columns) > 1:  # One 0/1 column for each label. A blank beside a filled cell is a 0.
+        names = [column.name.strip() for column in columns]
+        rows = zip(*(column.flags() for column in columns), strict=True)
+        return [
+            None if {*row} == {None} else tuple(n for n, on in zip(names, row, strict=True) if on)
+            for row in rows
+        ]
+    if kind == "regression":
+        return columns[0].numbers(decimal)
+    return columns[0].label_sets(separator) if kind == "multi-label" else columns[0].labels()
+
+
+def _occurring(answers: Sequence[Any], kind: Kind) -> list[Label]:
+    labels = (label for row in answers for label in row) if kind == "multi-label" else answers
+    return list(dict.fromkeys(labels))
+
+
+def label_list(
+    answers: Sequence[Any], kind: Kind, order: Sequence[Label] | None, place: str
+) -> tuple[Label, ...]:
+    """Return a task's labels in the order of its scores, or refuse what cannot be learned."""
+    found: dict[str, Label] = {}
+    for label in _occurring(answers, kind):
+        found.setdefault(key_of(label), label)
+    if len(found) < (1 if kind == "multi-label" else 2):
+        only = f"only the label {listed(found.values())}" if found else "no labels"
+        raise DataError(
+            f"{place} has {only}, so there is nothing to learn. Add rows with another label, or "
+            "for pairs that all match, set negatives=1."
+        )
+    if kind == "regression":
+        return ()
+    if len(found) > limits.LABELS:
+        raise DataError(
+            f"{place} has {len(found):,} different labels, and the limit is {limits.LABELS:,}. "
+            "Check that this is the label column; for numbers, set the kind to regression."
+        )
+    if kind != "ordinal":
+        return tuple(ordered(list(found.values())))
+    if order is None and any(as_number(label) is None for label in found.values()):
+        raise DataError(f"{place} is ordinal. Set order to {listed(found)}, from lowest to highest.")
+    ranks = [key_of(label) for label in order or ordered(list(found.values()))]
+    if missing := [key for key in found if key not in ranks]:
+        raise DataError(f"{place} has the labels {listed(missing)}. Add them to its order.")
+    return tuple(found[key] for key in dict.fromkeys(ranks) if key in found)
+
+
+def encode(
+    answers: Sequence[Any], kind: Kind, labels: Sequence[Label], place: str
+) -> tuple[Array, list[Label]]:
+    """Return the targets, and the labels that are new. Those are numbered after the known ones."""
+    if kind == "regression":
+        return np.array(answers, np.float64), []
+    exact = {key_of(label): number for number, label in enumerate(labels)}
+    # What a spreadsheet makes of a label on the way: TRUE for true, 1.0 for 1.
+    loose = {_loosely(label): number for number, label in enumerate(labels)}
+    numbers: dict[Label, int] = {}
+    new: list[Label] = []
+    for label in _occurring(answers, kind):
+        number = exact.get(key_of(label), loose.get(_loosely(label)))
+        numbers[label] = len(labels) + len(new) if number is None else number
+        if number is None:
+            new.append(label)
+    if len(new) > limits.LABELS:
+        raise DataError(f"{place} has {len(new):,} unknown labels. Check the label column.")
+    if kind != "multi-label":
+        return np.array([numbers[label] for label in answers], np.int64), new
+    if len(answers) * (len(labels) + len(new)) > limits.TARGET_CELLS:
+        raise DataError(
+            f"{place} has {len(answers):,} rows of {len(labels) + len(new):,} labels, and the limit "
+            f"on their product is {limits.TARGET_CELLS:,}. Leave out the rarest labels."
+        )
+    targets = np.zeros((len(answers), len(labels) + len(new)), bool)
+    rows = np.arange(len(answers)).repeat([len(row) for row in answers])
+    targets[rows, [numbers[label] for row in answers for label in row]] = True
+    return targets, new
+
+
+def _loosely(label: Label) -> float | str:
+    number = as_number(label)
+    if number is not None and abs(number) < 2**53:
+        return number
+    return str(label).lower() if str(label).lower() in ("true", "false") else str(label)

@@ -1,0 +1,143 @@
+"""A task as the user describes it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal, Self, TypeAlias
+
+from pydantic import Field, field_validator, model_validator
+
+from manyhead.settings import Settings
+
+Kind: TypeAlias = Literal["single-label", "multi-label", "ordinal", "regression"]
+Label: TypeAlias = bool | int | float | str
+Format: TypeAlias = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
+
+_KIND_SPELLINGS = {
+    "singlelabel": "single-label",
+    "classification": "single-label",
+    "multilabel": "multi-label",
+    "similarity": "regression",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Labelled data, with whatever about it should not be left to inference.
+
+    Args:
+        data: A file, a folder of splits, a frame, a list of dicts, or `(inputs, labels)`.
+        dev: Held-out data in any of those forms, in place of a folder's dev split.
+        text: The column of the text. Several are joined.
+        pair: The columns of the two texts of a pair.
+        label: The label column. Several are several tasks, or with `kind="multi-label"` the 0/1
+            columns of one.
+        kind: `"single-label"`, `"multi-label"`, `"ordinal"` or `"regression"`.
+        order: An ordinal task's labels from lowest to highest, where they are not numbers.
+        separator: What stands between the labels in a multi-label cell.
+        decimal: The decimal mark, where numbers such as `1,234` leave it open.
+        negatives: For pairs that are all positive, how many wrong pairs to sample for each.
+        group: A column whose rows stay together on one side of the dev split.
+        time: A column of dates or numbers. The latest rows are held out.
+        metric: The score that training reports.
+        weight: How much this task lends to the others. Zero lends nothing.
+        balance: Whether rare classes count for more. They do unless the metric is accuracy.
+        min_confidence: The confidence under which the model abstains.
+        min_precision: The share of answers that should be right; sets `min_confidence`.
+        format: The file's format, where its name and content mislead.
+        encoding: The file's encoding, where it is not UTF-8, UTF-16, UTF-32 or Windows-1252.
+        sheet: The sheet of an xlsx workbook.
+    """
+
+    data: Any
+    _: KW_ONLY
+    dev: Any = None
+    text: str | Sequence[str] | None = None
+    pair: tuple[str, str] | None = None
+    label: str | Sequence[str] | None = None
+    kind: str | None = None
+    order: Sequence[Label] | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    negatives: int = 0
+    group: str | None = None
+    time: str | None = None
+    metric: str | None = None
+    weight: float = 1.0
+    balance: bool | None = None
+    min_confidence: float | None = None
+    min_precision: float | None = None
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        TaskOptions.parse(given_options(self))
+
+    def __repr__(self) -> str:
+        data = repr(self.data) if isinstance(self.data, str) else f"<{type(self.data).__name__}>"
+        options = "".join(f", {name}={value!r}" for name, value in given_options(self).items())
+        return f"Task({data}{options})"
+
+
+def given_options(task: Task) -> dict[str, Any]:
+    """Return the options that differ from their defaults."""
+    values = {field: getattr(task, field.name) for field in fields(task)[2:]}
+    return {field.name: value for field, value in values.items() if value is not field.default}
+
+
+class Columns(Settings):
+    """Where a task's inputs and labels stand in a table. A model keeps this for prediction."""
+
+    text: tuple[str, ...] = ()
+    pair: tuple[str, str] | None = None
+    label: tuple[str, ...] = ()
+    separator: str | None = None
+
+
+class TaskOptions(Settings):
+    """The options of `Task`, checked. They may come as strings from the command line."""
+
+    text: tuple[str, ...] = ()
+    pair: tuple[str, str] | None = None
+    label: tuple[str, ...] = ()
+    kind: Kind | None = None
+    order: tuple[Label, ...] | None = None
+    separator: str | None = Field(None, min_length=1)
+    decimal: Literal[".", ","] | None = None
+    negatives: int = Field(0, ge=0, le=100)
+    group: str | None = None
+    time: str | None = None
+    metric: str | None = None
+    weight: float = Field(1.0, ge=0, le=100)
+    balance: bool | None = None
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    min_precision: float | None = Field(None, gt=0, le=1)
+    format: Format | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(text=self.text, pair=self.pair, label=self.label)
+
+    @field_validator("text", "label", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("pair", "order", mode="before")
+    @classmethod
+    def _comma_separated(cls, value: Any) -> Any:
+        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_spelling(cls, value: Any) -> Any:
+        return _KIND_SPELLINGS.get(str(value).lower().replace("-", "").replace("_", ""), value)
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        for one, other in ("text", "pair"), ("group", "time"), ("min_confidence", "min_precision"):
+            if getattr(self, one) and getattr(self, other):
+                raise ValueError(f"Give either {one} or {other}, not both.")
+        return self

@@ -1,0 +1,76 @@
+"""Excel workbooks (xlsx)."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from manyhead.data import limits
+from manyhead.data.header import SAMPLE, filled, guess_header, header_of
+from manyhead.data.sheet import Reading, Row, Sheet
+from manyhead.errors import DataError, ManyheadError, listed, unknown
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ManyheadError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+        raise DataError(
+            f"{path} is not a readable xlsx workbook ({error}). If it is an archive, unpack it; "
+            "otherwise save it again as xlsx or CSV."
+        ) from error
+
+
+@contextmanager
+def open_workbook(path: Path, reading: Reading) -> Iterator[Sheet]:
+    import openpyxl
+
+    with path.open("rb") as file:
+        with _explained(path), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They are about styles and extensions.
+            unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+            if unpacked > limits.most_unpacked(path.stat().st_size):
+                raise DataError(limits.unpacks_too_far(path))
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        with closing(book):
+            yield _chosen(path, {page.title: page for page in book.worksheets}, reading)
+
+
+def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> Sheet:
+    if reading.sheet is not None:
+        if reading.sheet not in pages:
+            raise DataError(f"{path}: " + unknown("sheet", reading.sheet, pages))
+        pages = {reading.sheet: pages[reading.sheet]}
+    streams = {title: _filled_rows(path, page) for title, page in pages.items()}
+    samples = {title: s for title, rows in streams.items() if (s := list(islice(rows, SAMPLE)))}
+    if not samples:
+        raise DataError(f"{path} is empty. Give a workbook with a header and some rows.")
+    guesses = {t: guess_header([row for _, row in s], reading.wanted) for t, s in samples.items()}
+    titles = [title for title, guess in guesses.items() if guess.named] or list(guesses)
+    if len(titles) > 1:
+        raise DataError(f"{path} has the sheets {listed(titles)}. Choose one with --sheet.")
+    sample, at = samples[titles[0]], guesses[titles[0]].row
+    header = header_of([row for _, row in sample], at, f"{path}, row {sample[at][0]}")
+
+    def rows() -> Iterator[Row]:
+        for number, cells in chain(sample[at + 1 :], streams[titles[0]]):
+            while len(cells) > len(header) and cells[-1] is None:
+                cells.pop()
+            header.extend([""] * (len(cells) - len(header)))  # A note beside the table.
+            yield number, cells + [None] * (len(header) - len(cells))
+
+    return Sheet(str(path), header, "xlsx", rows(), unit="row")
+
+
+def _filled_rows(path: Path, page: Any) -> Iterator[tuple[int, list[Any]]]:
+    with _explained(path):
+        page.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
+        for number, cells in enumerate(page.iter_rows(values_only=True), 1):
+            if filled(cells):
+                yield number, list(cells)

@@ -1,0 +1,1 @@
+"""The default family: linear heads and small pair networks over a static table, without PyTorch."""

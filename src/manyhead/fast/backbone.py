@@ -1,0 +1,53 @@
+"""Every task's own scores, before the tasks borrow from each other."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Inputs
+from manyhead.fast.linear import LinearHead
+from manyhead.fast.mixing import Loan
+from manyhead.fast.network import PairHead
+from manyhead.fast.pairs import AlignedPairs
+from manyhead.fast.scorer import Scorer
+from manyhead.text.table import Table
+
+
+class Backbone:
+    def __init__(
+        self, table: Table, heads: Mapping[str, LinearHead | PairHead], max_pair_words: int
+    ) -> None:
+        self.table, self.heads, self.max_pair_words = table, heads, max_pair_words
+        self._linear = {name: h for name, h in heads.items() if isinstance(h, LinearHead)}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(list(self._linear.values()), self.table)
+
+    def scores(self, inputs: Inputs, wanted: Iterable[Loan]) -> dict[Loan, Array]:
+        """Return at least the wanted scores. Each text is read once, however many heads use it."""
+        found: dict[Loan, Array] = {}
+        pair_features = None
+        for loan in wanted:
+            head = self.heads[loan.task]
+            if loan in found:
+                continue
+            if isinstance(head, LinearHead):
+                texts = inputs if loan.side is None else [pair[loan.side] for pair in inputs]
+                loans = (Loan(name, loan.side) for name in self._linear)
+                found.update(zip(loans, self._scorer.scores(texts), strict=True))
+                continue
+            if pair_features is None:
+                pairs = AlignedPairs(inputs, self.table, self.max_pair_words)
+                pair_features = pairs.dense(np.arange(len(inputs))), pairs.sparse(0, len(inputs))
+            found[loan] = head.scores(*pair_features)
+        return found
+
+    def offers(self, borrower: str) -> list[Loan]:
+        """List what other tasks can say about the borrower's inputs."""
+        if borrower in self._linear:
+            return [Loan(name) for name in self._linear if name != borrower]
+        pairs = [Loan(name) for name in self.heads if name not in self._linear and name != borrower]
+        return pairs + [Loan(name, side) for name in self._linear for side in (0, 1)]

@@ -1,0 +1,157 @@
+"""Transfer between tasks: a small linear model over a task's own scores and those of others.
+
+This is the label transfer of Augenstein et al. (2018), fitted on held-out scores. Each lender
+gets a Gaussian prior on its weights, as wide as the evidence of those rows supports, and a lender
+without evidence is left out. So an unrelated task changes nothing at all.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.fast.matrix import Matrix
+from manyhead.fast.objective import Objective, as_logits
+
+# Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
+_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5])
+_EVIDENCE = 1.0
+# Full balancing makes rare classes' F1 worse: it buys their recall with too much precision.
+_BALANCE = 0.6
+_BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
+_LOG_GAIN_WIDTH = 0.5
+
+
+class Loan(NamedTuple):
+    """A lender's own scores for the input, or for the text at `side` of a pair."""
+
+    task: str
+    side: int | None = None
+
+
+@dataclass(frozen=True)
+class Mixer:
+    gain: float
+    bias: Array
+    loans: tuple[Loan, ...]
+    matrix: Array  # From the loans' scores, side by side, to logits.
+
+    @cached_property
+    def _product(self) -> Matrix:
+        return Matrix(self.matrix)
+
+    def apply(self, own: Array, lent: Mapping[Loan, Array]) -> Array:
+        logits = as_logits(own, len(self.bias)) * np.float32(self.gain)
+        logits += self.bias
+        if self.loans:
+            logits += self._product.apply(np.hstack([lent[loan] for loan in self.loans]))
+        return logits
+
+
+class Evidence(NamedTuple):
+    """Held-out rows: a task's own scores, what others would lend, and the truth."""
+
+    own: Array
+    lent: dict[Loan, Array]
+    targets: Array
+
+    def take(self, rows: Array) -> "Evidence":
+        lent = {loan: scores[rows] for loan, scores in self.lent.items()}
+        return Evidence(self.own[rows], lent, self.targets[rows])
+
+
+def fit_mixer(
+    rows: Evidence, objective: Objective, weights: Mapping[str, float], usual_gain: float
+) -> Mixer:
+    """`weights` scale each lender's prior, and `usual_gain` is the prior for the own scores."""
+    nothing = np.zeros((0, objective.width), np.float32)
+    if not len(rows.targets):
+        return Mixer(usual_gain, np.zeros(objective.width, np.float32), (), nothing)
+    fit = _Fit(rows, objective, usual_gain)
+    gain, bias, _ = fit.solve(np.zeros((len(rows.own), 0), np.float32))
+    expected, _ = objective.respond(gain * fit.own + bias)
+
+    loans, centres, factors = [], [], []
+    for loan, scores in rows.lent.items():
+        centre = np.average(scores, axis=0, weights=fit.weights)
+        spread = np.maximum(scores.std(axis=0), 1e-3)
+        if width := fit.supported_width((scores - centre) / spread, expected):
+            loans.append(loan)
+            centres.append(centre)
+            factors.append(weights[loan.task] * width / spread)
+    if not loans:
+        return Mixer(gain, bias, (), nothing)
+    centre, factor = np.concatenate(centres), np.concatenate(factors)
+    lent = np.hstack([rows.lent[loan] for loan in loans])
+    gain, bias, matrix = fit.solve(((lent - centre) * factor).astype(np.float32))
+    matrix = (matrix * factor[:, None]).astype(np.float32)
+    return Mixer(gain, (bias - centre @ matrix).astype(np.float32), tuple(loans), matrix)
+
+
+class _Fit:
+    def __init__(self, rows: Evidence, objective: Objective, usual_gain: float) -> None:
+        self._objective, self._usual = objective, np.log(usual_gain)
+        self.own = as_logits(rows.own, objective.width)
+        self._wanted = objective.wanted(rows.targets).astype(np.float32)
+        self.weights = objective.row_weights(rows.targets, _BALANCE)
+        self._precision = 1.0
+        if objective.kind == "regression":
+            self._precision = 1 / max(float(np.mean((self.own - self._wanted) ** 2)), 1e-3)
+
+    def solve(self, lent: Array) -> tuple[float, Array, Array]:
+        """Return the likeliest gain, bias and matrix, with unit priors on the matrix."""
+        from scipy.optimize import minimize
+
+        objective, width = self._objective, self._objective.width
+        bias_width = np.float32(_BIAS_WIDTH[objective.kind])
+        inputs = np.column_stack([lent, np.full(len(lent), bias_width)])
+        weights = self.weights * np.float32(self._precision)
+
+        def loss(point: Array) -> tuple[float, Array]:
+            gain = np.exp(self._usual + _LOG_GAIN_WIDTH * point[0])
+            own = np.float32(gain) * self.own
+            logits = own + inputs @ point[1:].reshape(-1, width).astype(np.float32)
+            expected, partitions = objective.respond(logits)
+            losses = partitions - np.einsum("ij,ij->i", logits, self._wanted)
+            errors = (expected - self._wanted) * weights[:, None]
+            slope = _LOG_GAIN_WIDTH * np.einsum("ij,ij->i", errors, own).sum(dtype=np.float64)
+            value = (weights * losses).sum(dtype=np.float64) + point @ point / 2
+            return value, np.append(slope, inputs.T @ errors) + point
+
+        start = np.zeros(1 + inputs.shape[1] * width)
+        bounds = [(-12.0, 12.0)] + [(-np.inf, np.inf)] * (len(start) - 1)
+        options = {"maxiter": 100, "ftol": 1e-6}
+        point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        matrix = point[1:].reshape(-1, width).astype(np.float32)
+        gain = float(np.exp(self._usual + _LOG_GAIN_WIDTH * point[0]))
+        return gain, matrix[-1] * bias_width, matrix[:-1]
+
+    def supported_width(self, lent: Array, expected: Array) -> float:
+        """Return the prior width with the most evidence, or zero if even that has too little.
+
+        The evidence is Laplace's approximation around the fit without loans, with the curvature
+        taken as that of the lent scores times the mean one of the outputs.
+        """
+        weights = self.weights.astype(np.float64)
+        weighted = expected * weights[:, None]
+        if self._objective.kind == "regression":
+            outputs = np.ones((1, 1))
+        elif self._objective.exclusive:
+            outputs = (np.diag(weighted.sum(axis=0)) - weighted.T @ expected) / weights.sum()
+        else:
+            outputs = np.diag((weighted * (1 - expected)).sum(axis=0)) / weights.sum()
+        output_sizes, output_axes = np.linalg.eigh(outputs)
+        lent_sizes, lent_axes = np.linalg.eigh((lent * weights[:, None]).T @ lent)
+        gradient = lent.T @ ((self._wanted - expected) * weights[:, None])
+        # Unequal weights leave fewer effective rows than their sum.
+        trust = self._precision * weights.sum() / (weights @ weights)
+        gradient = trust * lent_axes.T @ gradient @ output_axes
+        curvature = trust * np.maximum(np.outer(lent_sizes, output_sizes), 0)
+        evidence = [
+            (gradient**2 * v / (1 + v * curvature) - np.log1p(v * curvature)).sum() / 2
+            for v in _WIDTHS**2
+        ]
+        return float(_WIDTHS[np.argmax(evidence)]) if max(evidence) > _EVIDENCE else 0.0

@@ -1,0 +1,106 @@
+"""What each kind of task asks of its scores: targets, weights and the loss."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset
+from manyhead.data.task import Kind
+
+
+def own_width(kind: Kind, labels: int) -> int:
+    """Return how many scores a task learns.
+
+    Ordered labels, and any two, get one score for each step from a label to the next.
+    """
+    if kind == "regression":
+        return 1
+    return labels - 1 if kind == "ordinal" or (kind, labels) == ("single-label", 2) else labels
+
+
+def as_logits(own: Array, width: int) -> Array:
+    """Return one score for each label. A label's score is the sum of the steps up to it."""
+    if own.shape[1] == width:
+        return own
+    logits = np.zeros((len(own), width), own.dtype)
+    for step in range(width - 1):
+        np.add(logits[:, step], 2 * own[:, step], out=logits[:, step + 1])
+    return logits
+
+
+@dataclass(frozen=True)
+class Objective:
+    kind: Kind
+    width: int  # Of the logits.
+    balanced: bool
+    counts: Array  # Of each label in the training rows.
+    rows: int
+    centre: float = 0.0  # A regression is learned in standard units.
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        targets = dataset.train.targets
+        units = (targets.mean(), targets.std()) if dataset.kind == "regression" else (0, 1)
+        counts = dataset.label_counts()
+        width = len(counts) or 1
+        return cls(dataset.kind, width, dataset.balanced, counts, len(targets), *map(float, units))
+
+    @property
+    def own_width(self) -> int:
+        return own_width(self.kind, self.width)
+
+    @property
+    def units(self) -> tuple[float, float] | None:
+        return (self.centre, self.spread) if self.kind == "regression" else None
+
+    @property
+    def exclusive(self) -> bool:
+        return self.kind in ("single-label", "ordinal")
+
+    def row_weights(self, targets: Array, power: float = 1.0) -> Array:
+        """Weigh rows by their class's rarity to this power, with a mean of one in training."""
+        if not (self.exclusive and self.balanced):
+            return np.ones(len(targets), np.float32)
+        weights = np.maximum(self.counts, 1.0) ** -power
+        return (weights * self.rows / (weights @ self.counts)).astype(np.float32)[targets]
+
+    def problem(self, targets: Array, column: int) -> tuple[Array, Array]:
+        """Return the targets and row weights of one own score, as a problem by itself."""
+        if self.kind == "regression":
+            return (targets - self.centre) / self.spread, np.ones(len(targets))
+        if self.exclusive:
+            positive = targets == column if self.own_width == self.width else targets > column
+            return np.where(positive, 1, -1), self.row_weights(targets)
+        positive = targets[:, column]
+        share = np.clip(self.counts[column] / self.rows, 0.01, 0.99) if self.balanced else 0.5
+        return np.where(positive, 1, -1), np.where(positive, 0.5 / share, 0.5 / (1 - share))
+
+    def wanted(self, targets: Array) -> Array:
+        """Return the ideal output for each row, one column for each logit."""
+        if self.kind == "regression":
+            return ((targets - self.centre) / self.spread)[:, None]
+        return targets[:, None] == np.arange(self.width) if self.exclusive else targets
+
+    def respond(self, logits: Array) -> tuple[Array, Array]:
+        """Return the expected output, and each row's log partition function.
+
+        The loss is that function minus `logits · wanted`, so its gradient is expected - wanted.
+        """
+        if self.kind == "regression":
+            return logits, logits[:, 0] ** 2 / 2
+        if self.kind == "multi-label":
+            partitions = np.logaddexp(0, logits)
+            return np.exp(logits - partitions), partitions.sum(axis=1)
+        highest = logits.max(axis=1, keepdims=True)
+        powers = np.exp(logits - highest)
+        totals = powers.sum(axis=1, keepdims=True)
+        return powers / totals, (highest + np.log(totals))[:, 0]
+
+    def own_gradient(self, gradient: Array) -> Array:
+        """Carry a gradient back through `as_logits`."""
+        if self.own_width == self.width:
+            return gradient
+        return 2 * np.cumsum(gradient[:, :0:-1], axis=1)[:, ::-1]

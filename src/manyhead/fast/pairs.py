@@ -1,0 +1,63 @@
+"""The features of pairs of texts, as the pair network reads them."""
+
+import numpy as np
+
+from manyhead.arrays import Array, Ragged, starts_of
+from manyhead.kernels import align
+from manyhead.progress import log
+from manyhead.text.lexicon import Lexicon
+from manyhead.text.table import Table
+
+# Saved models depend on these, and on `kernels.align`.
+_WEIGHT_POWER = 0.75
+_POOL_SCALE = 2.0
+
+
+def dense_width(table: Table) -> int:
+    return align.POOLS * table.rows.shape[1] + 2 * align.SIDE_NUMBERS
+
+
+class AlignedPairs:
+    """Pairs whose words are aligned. Dense features are large, so are made a batch at a time."""
+
+    def __init__(self, pairs: list[tuple[str, str]], table: Table, most_words: int) -> None:
+        ids, words = Lexicon().split([text for pair in pairs for text in pair])
+        lengths = np.diff(ids.starts)
+        if cut := np.count_nonzero(lengths > most_words):
+            log.warning(
+                f"{cut:,} texts in pairs were cut to their first {most_words:,} words. "
+                "Train with a higher max_pair_words to read them whole."
+            )
+            ids = ids.keep(np.arange(len(ids.values)) - ids.starts[:-1].repeat(lengths) < most_words)
+        units = table.word_vectors(table.pieces.cut(words))
+        norms = np.sqrt(np.square(units).sum(axis=1))
+        units /= np.maximum(norms, 1e-9)[:, None]
+        weights = np.where(norms > 0, norms / table.mean_norm, 1) ** _WEIGHT_POWER
+        partners = np.full(len(ids.values), -1)
+        strengths = np.zeros(len(ids.values), np.float32)
+        self._x = align.Pairs(*ids, words.keys, units, weights, partners, strengths)
+        self.count = len(pairs)
+        align.align(self._x)
+
+    def dense(self, chosen: Array) -> Array:
+        width = self._x.units.shape[1]
+        pools = np.zeros((len(chosen), align.POOLS, width), np.float32)
+        numbers = np.zeros((len(chosen), 2, align.SIDE_NUMBERS), np.float32)
+        align.dense_features(self._x, chosen, pools, numbers)
+        pools *= _POOL_SCALE
+        pooled = pools.reshape(len(chosen), align.POOLS * width)
+        return np.hstack([pooled, numbers.reshape(len(chosen), 2 * align.SIDE_NUMBERS)])
+
+    def sparse(self, first: int, end: int) -> Ragged:
+        """Return the keys of the sparse features of a range of pairs."""
+        x = self._x._replace(starts=self._x.starts[2 * first : 2 * end + 1])
+        pairs, words = len(x.starts) // 2, x.starts[-1] - x.starts[0]
+        keys = np.empty(align.KEYS_PER_WORD * words + align.KEYS_PER_PAIR * pairs, np.uint64)
+        starts = starts_of(np.zeros(pairs, np.int64))
+        align.sparse_features(x, np.zeros((2, align.CROSSED), np.int32), keys, starts)
+        return Ragged(keys[: starts[-1]], starts)
+
+
+def sparse_scales(lengths: Array) -> Array:
+    """Return the value of a pair's sparse features, given how many it has."""
+    return (3 / np.sqrt(np.maximum(lengths, 1))).astype(np.float32)

@@ -1,0 +1,129 @@
+"""Scoring texts for all linear heads in one pass: split, hash, look up, add."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
+from manyhead.fast.caches import MOST_WORDS, CachePool
+from manyhead.fast.features import vector_scales
+from manyhead.fast.linear import LinearHead
+from manyhead.fast.matrix import Matrix
+from manyhead.kernels import bags, fold
+from manyhead.kernels.lanes import LANES, padded
+from manyhead.text.keys import KeyIndex
+from manyhead.text.lexicon import Lexicon, Words
+from manyhead.text.table import Table
+
+_MOST_BYTES = 64 << 20  # Of word rows in one cache.
+
+
+class Scorer:
+    def __init__(self, heads: Sequence[LinearHead], table: Table) -> None:
+        starts = starts_of(np.array([len(head.bias) + 1 for head in heads]))
+        self._columns = [slice(starts[i], starts[i + 1] - 1) for i in range(len(heads))]
+        weights = _joined(heads, starts)
+        dense = np.zeros((table.rows.shape[1], len(weights.biases)), np.float32)
+        for head, columns in zip(heads, self._columns, strict=True):
+            dense[: table.dimensions, columns] = head.dense
+        projection = Matrix(dense)
+        self._caches = CachePool(lambda: _Rows(weights, projection, table))
+
+    def scores(self, texts: Sequence[str]) -> list[Array]:
+        """Return each head's own scores."""
+        with self._caches.borrowed() as cache:
+            sums = cache.sums(texts)
+        return [sums[:, columns] for columns in self._columns]
+
+
+def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
+    """Lay the heads side by side, and keep for each feature the registers where it has weights."""
+    width = padded(starts[-1])
+    index = KeyIndex(2 * max(len(head.keys) for head in heads))  # Roomy: most searches miss.
+    numbers = [index.add(head.keys) for head in heads]
+    spans = [slice(starts[i] // LANES, padded(starts[i + 1]) // LANES) for i in range(len(heads))]
+    used = np.zeros((index.count, width // LANES), bool)
+    for known, span in zip(numbers, spans, strict=True):
+        used[known, span] = True
+    counts = used.sum(axis=1)
+    firsts = starts_of(counts)
+
+    registers = aligned_zeros(firsts[-1], LANES)
+    biases = np.zeros(width, np.float32)
+    for i, (head, known, span) in enumerate(zip(heads, numbers, spans, strict=True)):
+        # A feature's registers for one head are neighbours, so its weights are one flat run.
+        at = (firsts[known] + used[known, : span.start].sum(axis=1)) * LANES + starts[i] % LANES
+        runs = np.column_stack([head.weights.astype(np.float32), head.square_gains])
+        fold.scatter_runs(runs, at, registers.reshape(-1))
+        biases[starts[i] : starts[i + 1] - 1] = head.bias
+
+    slots = index.slots
+    taken = slots[:, 0] != 0
+    slots[taken, 1] = (firsts[:-1] << 16 | counts)[slots[taken, 1]]
+    columns = (np.nonzero(used)[1] * LANES).astype(np.int32)
+    word, gram = np.array([head.unseen for head in heads], np.float32).T.copy()
+    return fold.Weights(slots, columns, registers, starts[1:] - 1, word, gram, biases)
+
+
+class _Rows:
+    """The folded row of each word that one thread has met."""
+
+    def __init__(self, weights: fold.Weights, projection: Matrix, table: Table) -> None:
+        self._weights, self._projection, self._table = weights, projection, table
+        self._width = len(weights.biases)
+        self._lexicon = Lexicon()
+        self._rows = aligned_zeros(0, self._width)
+        self._keys = np.zeros(0, np.uint64)
+        self._word_stamps = np.zeros(0, np.uint32)
+        self._bigram_stamps = np.zeros(len(weights.registers), np.uint32)
+        self._stamp = 1
+        # The dense scores of each piece of the table that has been needed, and where they are.
+        self._piece_rows = aligned_zeros(0, self._width)
+        self._piece_places = np.full(len(table.rows), -1, np.int32)
+        self._piece_count = 0
+
+    def full(self) -> bool:
+        most = min(MOST_WORDS, _MOST_BYTES // (4 * self._width))
+        return self._lexicon.count > most or self._stamp > 1 << 31
+
+    def sums(self, texts: Sequence[str]) -> Array:
+        ids, new = self._lexicon.split(texts)
+        if len(new.keys):
+            self._fold(new)
+        sums = aligned_zeros(len(texts), self._width)
+        stamps = self._word_stamps, self._bigram_stamps, self._stamp
+        scratch = np.empty(len(ids.values), np.uint64)
+        fold.sum_texts(self._weights, *ids, self._rows, self._keys, *stamps, scratch, sums)
+        self._stamp += len(texts)
+        return sums
+
+    def _fold(self, words: Words) -> None:
+        count = self._lexicon.count
+        self._rows, self._keys = with_room(self._rows, count), with_room(self._keys, count)
+        self._word_stamps = with_room(self._word_stamps, count)
+        new = slice(count - len(words.keys), count)
+        rows = self._rows[new]
+
+        pieces = self._table.pieces.cut(words)
+        projected = self._projected(pieces)
+        bags.sum_rows(*projected, self._piece_rows, rows)
+        norms = np.empty(len(rows), np.float32)
+        scratch = aligned_zeros(1, self._table.rows.shape[1])
+        fold.vector_lengths(*pieces, self._table.rows, scratch, norms)
+        scales = vector_scales(norms, self._table)
+        rows *= scales[:, None]
+        rows[:, self._weights.ends] = np.square(scales * norms)[:, None]
+
+        features = words.features()
+        places = np.empty(len(features.values), np.int64)
+        fold.fold_features(self._weights, *features, places, rows, self._keys[new])
+
+    def _projected(self, pieces: Ragged) -> Ragged:
+        """Return the pieces as numbers of `_piece_rows`, working out those that are missing."""
+        missing = np.unique(pieces.values[self._piece_places[pieces.values] < 0])
+        first, end = self._piece_count, self._piece_count + len(missing)
+        self._piece_rows = with_room(self._piece_rows, end)
+        self._piece_rows[first:end] = self._projection.apply(self._table.rows[missing])
+        self._piece_places[missing] = np.arange(first, end)
+        self._piece_count = end
+        return Ragged(self._piece_places[pieces.values], pieces.starts)

@@ -1,0 +1,67 @@
+"""Fitting many linear problems over the same rows, eight to a register."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array, aligned_zeros
+from manyhead.cores import thread_map
+from manyhead.kernels import dual
+from manyhead.kernels.lanes import LANES
+
+_TOLERANCE = 0.02  # Root mean square of the dual gradient, in units of the margin.
+_MOST_SWEEPS = 200
+_EASY = 0.15  # Rows this far beyond the margin in all lanes are left out of the next few sweeps.
+_SWEEPS_BETWEEN_CHECKS = 3
+
+# Gives a problem's target and cost for each row, when they are needed.
+Problem = Callable[[], tuple[Array, Array]]
+
+
+class Solution(NamedTuple):
+    weights: Array  # Sparse features (times their values), dense features, bias.
+    scores: Array  # For every row of the design.
+
+
+def solve(
+    design: dual.Design, problems: Sequence[Problem], *, hinge: bool, seed: int
+) -> Iterator[Solution]:
+    """Solve each problem in turn. The result does not depend on the number of threads."""
+    squares = np.empty(len(design.scales), np.float32)
+    dual.row_squares(design, np.zeros(len(design.values), np.float32), squares)
+
+    def solve_block(first: int) -> list[Solution]:
+        block = problems[first : first + LANES]
+        targets, costs, scores = np.zeros((3, len(squares), LANES), np.float32)
+        for lane, problem in enumerate(block):
+            targets[:, lane], costs[:, lane] = problem()
+        weights = _descend(design, squares, targets, costs, hinge, np.random.default_rng(seed))
+        dual.score_rows(design, np.arange(len(squares)), weights, scores)
+        return [Solution(weights[:, lane], scores[:, lane]) for lane in range(len(block))]
+
+    for solutions in thread_map(solve_block, range(0, len(problems), LANES)):
+        yield from solutions
+
+
+def _descend(
+    design: dual.Design,
+    squares: Array,
+    targets: Array,
+    costs: Array,
+    hinge: bool,
+    rng: np.random.Generator,
+) -> Array:
+    weights = aligned_zeros(len(design.values) + design.dense.shape[1] + 1, LANES)
+    duals = np.zeros_like(targets)
+    slack = np.zeros(len(squares), np.float32)
+    step = np.zeros(LANES, np.float32)
+    rows = np.flatnonzero(costs.any(axis=1))
+    for sweep in range(_MOST_SWEEPS):
+        whole = sweep % (_SWEEPS_BETWEEN_CHECKS + 1) == 0
+        order = rng.permutation(rows if whole else rows[slack[rows] < _EASY])
+        state = duals, weights, slack, step
+        residual = dual.sweep(design, squares, order, targets, costs, hinge, *state)
+        if whole and residual <= _TOLERANCE**2 * np.count_nonzero(duals):
+            break
+    return weights

@@ -1,0 +1,117 @@
+"""Results as people read them. Whatever came from the user is made inert before it is printed."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from manyhead.metrics import ERRORS
+from manyhead.progress import inert
+
+Results = Mapping[str, Mapping[str, Any]]
+_HELD_OUT = {"dev": "dev", "folds": "cross-validated", "latest": "latest", "none": "none"}
+
+
+def as_json(results: Results) -> None:
+    print(json.dumps(results, indent=2, allow_nan=False))
+
+
+def training(summary: Results) -> None:
+    rows = [
+        (
+            name,
+            _kind(task),
+            task["rows"],
+            task["metric"],
+            _score(task["metric"], task["score"]),
+            _score(task["metric"], task["baseline"]),
+            f"{task['held_out_rows']:,} {_HELD_OUT[task['held_out']]}",
+            ", ".join(task["borrows_from"]) or "-",
+        )
+        for name, task in summary.items()
+    ]
+    header = "task", "kind", ">rows", "metric", ">dev", ">majority", "scored on", "borrows from"
+    _table(header, rows)
+    for name, task in summary.items():
+        if task["min_confidence"]:
+            _say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
+
+
+def evaluation(results: Results) -> None:
+    for number, (name, result) in enumerate(results.items()):
+        split = f"the {result['split']} split, " if result["split"] else ""
+        print(end="\n" * bool(number))
+        _say(f"{name}: {result['rows']:,} rows of {split}{result['source']}")
+        scores = [
+            (metric, _score(metric, value), _score(metric, result["baseline"].get(metric)))
+            for metric, value in result.items()
+            if isinstance(value, float)
+        ]
+        print()
+        _table(("metric", ">score", ">majority" if result["classes"] else ">mean"), scores)
+        if result["classes"]:
+            shares = "precision", "recall", "f1"
+            rows = [
+                (str(c["label"]), c["rows"], *(_score(share, c[share]) for share in shares))
+                for c in result["classes"]
+            ]
+            print()
+            _table(("label", ">rows", ">precision", ">recall", ">f1"), rows)
+        if result["confusions"]:
+            rows = [(str(c["gold"]), str(c["predicted"]), c["rows"]) for c in result["confusions"]]
+            print()
+            _table(("gold", "mistaken for", ">rows"), rows)
+
+
+def checks(reports: Results) -> None:
+    for number, (name, task) in enumerate(reports.items()):
+        print(end="\n" * bool(number))
+        _say(f"{name}: {_kind({**task, 'labels': len(task['labels'])})}, from {task['source']}")
+        columns = task["columns"]
+        _say(f"  input:  {(', ' if task['pair'] else ' + ').join(columns['input'])}")
+        _say(f"  label:  {', '.join(columns['label']) or 'none; negatives are sampled'}")
+        _say("  rows:   " + ", ".join(f"{n:,} {split}" for split, n in task["rows"].items()))
+        if task["labels"]:
+            counts = sorted(task["labels"], key=lambda entry: -entry["rows"])
+            shown = [f"{entry['label']} ({entry['rows']:,})" for entry in counts]
+            _say("  labels: " + ", ".join(shown[:8] + ["..."] + shown[-3:] if shown[12:] else shown))
+        else:
+            _say("  values: {:g} to {:g}".format(*task["range"]))
+        for warning in task["warnings"] or ["Nothing looks wrong."]:
+            _say(f"  {'! ' * bool(task['warnings'])}{warning}")
+
+
+def catalogue(sets: Results) -> None:
+    rows = [(name, entry["about"], entry["credit"], entry["terms"]) for name, entry in sets.items()]
+    _table(("name", "what", "credit", "terms"), rows)
+
+
+def _kind(task: Mapping[str, Any]) -> str:
+    kind = task["kind"] + (f" ({task['labels']:,})" if task["labels"] else "")
+    return f"{kind} on pairs" if task["pair"] else kind
+
+
+def _score(metric: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if metric in ERRORS and value >= 1000 else f"{value:.3g}" if metric in ERRORS else f"{100 * value:.1f}"
+
+
+def _say(line: str) -> None:
+    print(inert(line))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
+    """Print aligned columns, never cut or wrapped. A name that begins with > aligns right."""
+    cells = [[name.removeprefix(">") for name in header]]
+    cells += [[inert(c) if isinstance(c, str) else f"{c:,}" for c in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(
+            gap + cell if name.startswith(">") else cell + gap
+            for name, cell, gap in zip(header, row, gaps, strict=True)
+        ).rstrip()
+        print(f"\x1b[1m{line}\x1b[0m" if not number and sys.stdout.isatty() else line)

@@ -1,0 +1,41 @@
+"""`manyhead embed`: a NumPy file that is written as the input is read."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from manyhead.data.task import Columns
+from manyhead.errors import SettingError
+from manyhead.interfaces.feed import Batch, Feed, Source
+from manyhead.interfaces.writers import output_file
+from manyhead.model.model import Model, heads_of
+from manyhead.progress import log
+
+
+def embed(model: Model, source: Source, output: Path, part: str, normalize: bool) -> None:
+    width = model.embed([], part).shape[1]
+    if output.suffix.lower() != ".npy":
+        raise SettingError(f"Vectors are written as a NumPy file. Give a name that ends in .npy, not {output}.")
+    heads = heads_of(model)
+    tasks = {name: head.columns for name, head in heads.items() if not head.pair}
+    tasks = {part: heads[part].columns} if part in heads else tasks or {part: Columns(text=("text",))}
+    with Feed(source, tasks, all_needed=False).opened() as feed, output_file(output) as file:
+        view = next(iter(feed.views.values()))
+
+        def write(batch: Batch) -> None:
+            vectors = model.embed(batch.inputs[view], part, normalize)
+            vectors[list(batch.errors)] = np.nan
+            file.write(vectors.data)
+
+        _write_header(file, 0, width)
+        feed.run(write)
+        file.seek(0)
+        _write_header(file, feed.count, width)
+    log.info(f"Wrote {feed.count:,} vectors of {width} numbers to {output}")
+
+
+def _write_header(file: BinaryIO, rows: int, width: int) -> None:
+    """NumPy pads a header so that its length stays the same as the number of rows grows."""
+    header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (rows, width)}
+    np.lib.format.write_array_header_1_0(file, header)

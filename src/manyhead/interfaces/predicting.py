@@ -1,0 +1,110 @@
+"""`manyhead predict`: the input's rows, in order, with each task's answers added."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+from manyhead.data.columns import require
+from manyhead.data.sheet import ABSENT
+from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.interfaces.feed import Batch, Feed, Source
+from manyhead.interfaces.writers import Column, Target, open_writer
+from manyhead.model.head import Head
+from manyhead.model.model import Model, check_floor, heads_of, scores_of
+from manyhead.progress import log
+
+ERROR = "manyhead_error"
+RECORDS = "predictions"
+
+
+def predict(
+    model: Model,
+    source: Source,
+    target: Target,
+    tasks: Sequence[str] | None,
+    keep: Sequence[str] | None,
+    top_k: int,
+    floor: float | None,
+) -> None:
+    check_floor(floor)
+    heads = heads_of(model)
+    for task in tasks or ():
+        if task not in heads:
+            raise SettingError(unknown("task", task, heads))
+    columns = {name: heads[name].columns for name in tasks or heads}
+    with Feed(source, columns, all_needed=bool(tasks)).opened() as feed:
+        sheet = feed.sheet
+        form = target.form_for(sheet.format)
+        as_json = form in ("json", "jsonl")
+        if keep or not as_json:
+            feed.complete_header()
+        kept = [require(sheet, name) for name in keep] if keep else None
+        running = [heads[name] for name in feed.views]
+
+        def columns_of(batch: Batch) -> list[Column]:
+            cells = zip_longest(sheet.header, *batch.rows, fillvalue=ABSENT)
+            given = [Column(str(name), values) for name, *values in cells]
+            given = given if kept is None else [given[place] for place in kept]
+            added = _answers(model, running, feed, batch, top_k, floor, as_json)
+            if source.skip_errors:
+                errors = [batch.errors.get(row) for row in range(len(batch.rows))]
+                added.append(Column(ERROR, errors, ""))
+            if taken := {c.name for c in given} & {c.name for c in added}:
+                raise DataError(
+                    f"{sheet.source} already has {listed(sorted(taken))}. Rename them, or choose "
+                    "the columns to copy with --keep."
+                )
+            return given + added
+
+        with open_writer(target, form, sheet) as writer:
+            feed.run(lambda batch: writer.write(columns_of(batch)))
+            if not feed.count:
+                writer.write(columns_of(Batch([], {view: [] for view in feed.views.values()}, {})))
+    if target.path:
+        log.info(f"Wrote {feed.count:,} rows to {target.path}")
+
+
+def _answers(
+    model: Model,
+    heads: Sequence[Head],
+    feed: Feed,
+    batch: Batch,
+    top_k: int,
+    floor: float | None,
+    as_json: bool,
+) -> list[Column]:
+    scores = {}
+    for view, inputs in batch.inputs.items():
+        sharing = [head for head in heads if feed.views[head.name] == view]
+        scores.update(zip((h.name for h in sharing), scores_of(model, inputs, sharing), strict=True))
+    columns = []
+    records: list[Any] = [{} for _ in batch.rows] if as_json else []
+    for head in heads:
+        values, confidences, _ = head.answers(scores[head.name], floor)
+        example = _example(head)
+        columns.append(Column(f"{head.name}_predicted", values, example))
+        columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
+        if as_json:
+            for row, record in zip(records, head.records(scores[head.name], top_k, floor), strict=True):
+                row[head.name] = record
+        elif top_k > 1 and head.labels:
+            tops = [record["top"] for record in head.records(scores[head.name], top_k, floor)]
+            label = head.labels[0] if isinstance(example, list) else example
+            for rank in range(min(top_k, head.width)):
+                name = f"{head.name}_top{rank + 1}"
+                columns.append(Column(name, [top[rank][0] for top in tops], label))
+                columns.append(Column(f"{name}_confidence", [t[rank][1] for t in tops], 0.0, True))
+    if as_json:
+        columns.append(Column(RECORDS, records))
+    for column in columns:
+        for row in batch.errors:
+            column.values[row] = None
+    return columns
+
+
+def _example(head: Head) -> Any:
+    """Return a value of the type that a head predicts."""
+    if head.kind == "regression":
+        return 0.0
+    label = head.labels[0] if len({*map(type, head.labels)}) == 1 else ""
+    return [label] if head.kind == "multi-label" else label

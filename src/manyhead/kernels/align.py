@@ -1,0 +1,216 @@
+"""Features of a pair of texts, from each word's nearest word in the other text.
+
+This is the biattention of Ahmad et al. (section 3.5) with hard attention over static vectors.
+The two texts of pair `p` are rows `2p` and `2p + 1` of the ragged words.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.kernels.bags import add_row, dot_rows
+from manyhead.kernels.hashing import combine
+from manyhead.kernels.jit import helper, kernel
+
+BINS = 8  # Of match strength; the last is for the very same word.
+SIDE_NUMBERS = 2 * BINS + 12
+POOLS = 7
+MATCHED = 0.9  # A word whose match is weaker counts as unmatched.
+CROSSED = 6  # So many unmatched words of each text are paired with those of the other.
+WINDOW = 4  # Words on each side of a target.
+KEYS_PER_WORD = 3
+KEYS_PER_PAIR = CROSSED * CROSSED + 4 * WINDOW + 2
+
+# What a sparse feature says about its word, for the first text; add one for the second.
+_UNMATCHED, _SHARED, _BIGRAM, _SWAP, _CROSS, _NEAR, _OPENING = 1, 3, 5, 7, 9, 11, 13
+
+
+class Pairs(NamedTuple):
+    words: Array
+    starts: Array
+    keys: Array  # Of each distinct word, as are the next two.
+    units: Array  # Its vector, scaled to length one.
+    weights: Array  # How much it matters: grows with its vector's length.
+    partners: Array  # For each word of each text, the position of its nearest in the other text.
+    strengths: Array  # The cosine between the two.
+
+
+@kernel
+def align(x: Pairs) -> None:
+    """Fill in `partners`, which start as -1, and `strengths`, which start as zeros."""
+    for text in range(0, len(x.starts) - 1, 2):
+        for i in range(x.starts[text], x.starts[text + 1]):
+            for j in range(x.starts[text + 1], x.starts[text + 2]):
+                a, b = x.words[i], x.words[j]
+                cosine = 1.0 if a == b else min(dot_rows(x.units, a, x.units, b), 0.99)
+                if cosine > x.strengths[i]:
+                    x.strengths[i], x.partners[i] = cosine, j
+                if cosine > x.strengths[j]:
+                    x.strengths[j], x.partners[j] = cosine, i
+
+
+@helper
+def _target(x: Pairs, text: int) -> int:
+    """Return where the first text stands, word for word, inside the second, or -1."""
+    first, second, end = x.starts[text], x.starts[text + 1], x.starts[text + 2]
+    length = second - first
+    for start in range(second, end - length + 1 if length else second):
+        same = 0
+        while same < length and x.words[first + same] == x.words[start + same]:
+            same += 1
+        if same == length:
+            return start
+    return -1
+
+
+@helper
+def _in_order(x: Pairs, i: int, first: int, other: int, other_end: int) -> bool:
+    """Tell whether the other text holds word `i` together with the word before it."""
+    if i == first or x.strengths[i] < 1 or x.strengths[i - 1] < 1:
+        return False
+    for j in range(other + 1, other_end):
+        if x.words[j] == x.words[i] and x.words[j - 1] == x.words[i - 1]:
+            return True
+    return False
+
+
+@helper
+def _describe_side(x: Pairs, text: int, pools: Array, numbers: Array) -> None:
+    """Pool one text and what is left unmatched of it, and count its match strengths."""
+    side = text & 1
+    first, end = x.starts[text], x.starts[text + 1]
+    other, other_end = x.starts[text ^ 1], x.starts[(text ^ 1) + 1]
+    total = 1e-6
+    for i in range(first, end):
+        total += x.weights[x.words[i]]
+    matched = lost = most_lost = in_order = swapped = unmatched = 0.0
+    weakest = 1.0
+    latest = -1
+    for i in range(first, end):
+        word, strength = x.words[i], x.strengths[i]
+        weight = x.weights[word]
+        add_row(pools, side, x.units, word, weight)
+        if strength < 1:
+            add_row(pools, 2 + side, x.units, word, weight * (1 - strength))
+        level = BINS - 1 if strength == 1 else int(strength * (BINS - 1))
+        numbers[level] += 3 * weight / total
+        numbers[BINS + level] += weight
+        matched += weight * strength
+        lost += weight * (1 - strength)
+        most_lost = max(most_lost, weight * (1 - strength))
+        weakest = min(weakest, strength)
+        unmatched += strength < MATCHED
+        in_order += _in_order(x, i, first, other, other_end)
+        if strength > 0.5 and weight > 0.5:
+            swapped += x.partners[i] < latest
+            latest = x.partners[i]
+    for level in range(BINS):
+        numbers[BINS + level] = np.log1p(numbers[BINS + level])
+    at, length = 2 * BINS, max(end - first, 1)
+    numbers[at] = 3 * matched / total
+    numbers[at + 1] = np.log1p(lost)
+    numbers[at + 2] = most_lost
+    numbers[at + 3] = 2 * weakest
+    numbers[at + 4] = np.log1p(unmatched)
+    numbers[at + 5] = 3 * in_order / length
+    numbers[at + 6] = np.log1p(swapped)
+    numbers[at + 7] = np.log(length) - 2
+    numbers[at + 8] = np.log1p(total) - 2
+    numbers[at + 9] = x.strengths[first] if end > first else 0
+    numbers[at + 10] = x.strengths[end - 2] if end > first + 1 else 0
+
+
+@helper
+def _rescale(pools: Array, row: int, floor: float) -> None:
+    scale = np.float32(1 / np.sqrt(dot_rows(pools, row, pools, row) + floor))
+    for column in range(pools.shape[1]):
+        pools[row, column] *= scale
+
+
+@kernel
+def dense_features(x: Pairs, chosen: Array, pools: Array, numbers: Array) -> None:
+    """Describe the chosen pairs in `pools` (pairs, POOLS, width) and `numbers` (pairs, 2, ...).
+
+    Both start as zeros. The pools are u, v, the unmatched part of each, the words around a target,
+    `|u - v|` and `u * v`.
+    """
+    for row in range(len(chosen)):
+        text, pool = 2 * chosen[row], pools[row]
+        for side in range(2):
+            _describe_side(x, text + side, pool, numbers[row, side])
+            _rescale(pool, side, 1e-6)
+            _rescale(pool, 2 + side, 0.5)
+        target = _target(x, text)
+        if target >= 0:
+            second, end = x.starts[text + 1], x.starts[text + 2]
+            last = target + second - x.starts[text] - 1
+            for i in range(max(second, target - 3 * WINDOW), min(end, last + 3 * WINDOW + 1)):
+                distance = max(target - i, i - last)
+                if distance > 0:
+                    add_row(pool, 4, x.units, x.words[i], x.weights[x.words[i]] / (1 + distance))
+            _rescale(pool, 4, 0.1)
+        width = pool.shape[1]
+        spread = np.float32(np.sqrt(width) / 2)
+        for column in range(width):
+            pool[5, column] = abs(pool[0, column] - pool[1, column])
+            pool[6, column] = pool[0, column] * pool[1, column] * spread
+        numbers[row, 0, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 0, pool, 1)
+        numbers[row, 1, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 2, pool, 3)
+
+
+@kernel
+def sparse_features(x: Pairs, picks: Array, out: Array, starts: Array) -> None:
+    """List the keys of each pair's sparse features. `picks` is scratch of shape (2, CROSSED)."""
+    count = starts[0] = 0
+    for text in range(0, len(x.starts) - 1, 2):
+        picked_first = picked = 0
+        for side in range(2):
+            picked_first, picked = picked, 0
+            previous = np.uint64(0)
+            for i in range(x.starts[text + side], x.starts[text + side + 1]):
+                key = x.keys[x.words[i]]
+                unmatched = x.strengths[i] < MATCHED
+                out[count] = combine((_UNMATCHED if unmatched else _SHARED) + side, key)
+                count += 1
+                if side or unmatched or (previous and x.strengths[i - 1] < MATCHED):
+                    out[count] = combine(_BIGRAM + side, combine(previous, key))
+                    count += 1
+                if unmatched and x.strengths[i] > 0.25:
+                    out[count] = combine(_SWAP + side, combine(x.keys[x.words[x.partners[i]]], key))
+                    count += 1
+                if unmatched:
+                    picked = _keep_weightiest(x, picks[side], picked, x.words[i])
+                previous = key
+        for a in range(picked_first):
+            for b in range(picked):
+                out[count] = combine(_CROSS, combine(x.keys[picks[0, a]], x.keys[picks[1, b]]))
+                count += 1
+        first, second, end = x.starts[text], x.starts[text + 1], x.starts[text + 2]
+        if first < second < end:
+            out[count] = combine(_OPENING, combine(x.keys[x.words[first]], x.keys[x.words[second]]))
+            count += 1
+        target = _target(x, text)
+        if target >= 0:
+            last = target + second - first - 1
+            for i in range(max(second, target - WINDOW), min(end, last + WINDOW + 1)):
+                if not target <= i <= last:
+                    out[count] = combine(_NEAR + (i > last), x.keys[x.words[i]])
+                    count += 1
+        starts[text // 2 + 1] = count
+
+
+@helper
+def _keep_weightiest(x: Pairs, picks: Array, count: int, word: int) -> int:
+    lightest = 0
+    for i in range(count):
+        if picks[i] == word:
+            return count
+        if x.weights[picks[i]] < x.weights[picks[lightest]]:
+            lightest = i
+    if count < len(picks):
+        picks[count] = word
+        return count + 1
+    if x.weights[word] > x.weights[picks[lightest]]:
+        picks[lightest] = word
+    return count

@@ -1,0 +1,84 @@
+"""Sums and counts over ragged rows of numbers."""
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.kernels.jit import helper, kernel
+from manyhead.kernels.lanes import LANES, load, splat, store, total
+
+
+@helper
+def add_row(out: Array, row: int, table: Array, source: int, weight: float) -> None:
+    """`out[row] += weight * table[source]`, for rows padded to whole registers."""
+    width = table.shape[1]
+    to, at = row * out.shape[1], source * width
+    for lane in range(0, width, LANES):
+        store(out, to + lane, load(out, to + lane) + splat(weight) * load(table, at + lane))
+
+
+@helper
+def dot_rows(left: Array, i: int, right: Array, j: int) -> float:
+    """`left[i] @ right[j]`, for rows padded to whole registers."""
+    width = left.shape[1]
+    i, j = i * width, j * width
+    even = odd = splat(0)  # Two sums, so that each need not wait for the one before.
+    for lane in range(0, width - LANES, 2 * LANES):
+        even = even + load(left, i + lane) * load(right, j + lane)
+        odd = odd + load(left, i + lane + LANES) * load(right, j + lane + LANES)
+    if width % (2 * LANES):
+        even = even + load(left, i + width - LANES) * load(right, j + width - LANES)
+    return total(even + odd)
+
+
+@kernel
+def sum_rows(ids: Array, starts: Array, table: Array, out: Array) -> None:
+    """Add the table's rows that each bag names to that bag's row of `out`."""
+    for bag in range(len(starts) - 1):
+        for i in range(starts[bag], starts[bag + 1]):
+            add_row(out, bag, table, ids[i], 1.0)
+
+
+@kernel
+def mean_pieces(
+    ids: Array,
+    starts: Array,
+    pieces: Array,
+    piece_starts: Array,
+    table: Array,
+    normalize: bool,
+    scratch: Array,
+    out: Array,
+) -> None:
+    """Average the table's rows over all pieces of each text's words."""
+    for text in range(len(starts) - 1):
+        scratch[0, :] = 0
+        count = 0
+        for i in range(starts[text], starts[text + 1]):
+            for piece in range(piece_starts[ids[i]], piece_starts[ids[i] + 1]):
+                add_row(scratch, 0, table, pieces[piece], 1.0)
+                count += 1
+        divisor = np.sqrt(dot_rows(scratch, 0, scratch, 0)) if normalize else count
+        scale = np.float32(1 / divisor if divisor > 0 else 0)
+        for column in range(out.shape[1]):
+            out[text, column] = scale * scratch[0, column]
+
+
+@kernel
+def mark_first(ids: Array, starts: Array, seen: Array, out: Array) -> None:
+    """Mark the first time that each number occurs in its bag. `seen` starts as zeros."""
+    for bag in range(len(starts) - 1):
+        for i in range(starts[bag], starts[bag + 1]):
+            out[i] = seen[ids[i]] != bag + 1
+            seen[ids[i]] = bag + 1
+
+
+@kernel
+def count_texts(
+    ids: Array, starts: Array, features: Array, feature_starts: Array, seen: Array, out: Array
+) -> None:
+    """Count the texts that hold each feature of a word. `seen` and `out` start as zeros."""
+    for text in range(len(starts) - 1):
+        for i in range(starts[text], starts[text + 1]):
+            for j in range(feature_starts[ids[i]], feature_starts[ids[i] + 1]):
+                out[features[j]] += seen[features[j]] != text + 1
+                seen[features[j]] = text + 1

@@ -1,0 +1,130 @@
+"""Eight float32 values in one register, for loops too short for LLVM to vectorise by itself.
+
+These are LLVM's generic vectors, so they become AVX, SSE or NEON as the processor allows. They
+support `+`, `-`, `*` and `/` inside kernels. `load` and `store` address a C-contiguous float32
+array by flat position.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT32 = ir.IntType(32)
+
+
+def padded(width: int) -> int:
+    """Round a row's width up to whole registers."""
+    return -(-width // LANES) * LANES
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Any) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+def _is_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _load(_: Any, array: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return (_lanes(array, at), build) if _is_floats(array) else None
+
+
+def _store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        builder.store(args[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return (types.void(array, at, value), build) if _is_floats(array) else None
+
+
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep, data.
+        return context.get_dummy_value()
+
+    return types.void(array, at), build
+
+
+def _splat(_: Any, number: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = context.cast(builder, args[0], signature.args[0], types.float32)
+        first = builder.insert_element(_VECTOR(None), value, _INT32(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+    return _lanes(number), build
+
+
+def _total(_: Any, value: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        parts = [builder.extract_element(args[0], _INT32(lane)) for lane in range(LANES)]
+        while len(parts) > 1:
+            half = len(parts) // 2
+            parts = [builder.fadd(parts[i], parts[i + half]) for i in range(half)]
+        return parts[0]
+
+    return types.float32(value), build
+
+
+def _root(_: Any, value: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        name = f"llvm.sqrt.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _lanes(value), build
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=("contract",))
+
+        return _lanes(left, right), build
+
+    # Numba compares the two signatures, annotations included, and a lambda can have none.
+    overload(operation)(
+        lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None,
+    )
+
+
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
+prefetch: Any = intrinsic(_prefetch)
+splat: Any = intrinsic(_splat)
+total: Any = intrinsic(_total)
+root: Any = intrinsic(_root)
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

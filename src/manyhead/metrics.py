@@ -1,0 +1,84 @@
+"""Scores of predictions against gold answers, as fractions.
+
+Classes are numbers from 0, sets of labels are boolean matrices, and regression values are floats.
+Macro averages run over the classes that occur in the gold answers or the predictions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+
+# The metrics of each kind of task; the first is its default.
+METRICS = {
+    "single-label": ("macro_f1", "accuracy"),
+    "multi-label": ("macro_f1", "micro_f1", "accuracy"),
+    "ordinal": ("mae", "macro_f1", "accuracy"),
+    "regression": ("pearson", "spearman", "mae", "rmse"),
+}
+ERRORS = ("mae", "rmse")  # In the task's own units, and better when lower.
+
+
+class Counts(NamedTuple):
+    """For each class: how often it was rightly predicted, predicted at all, and the gold answer."""
+
+    right: Array
+    predicted: Array
+    gold: Array
+
+    @classmethod
+    def of(cls, gold: Array, predicted: Array, classes: int = 0) -> "Counts":
+        if gold.ndim == 2:
+            return cls((gold & predicted).sum(axis=0), predicted.sum(axis=0), gold.sum(axis=0))
+        classes = max(classes, gold.max() + 1, predicted.max() + 1)
+        lists = gold[gold == predicted], predicted, gold
+        return cls(*(np.bincount(values, minlength=classes) for values in lists))
+
+    def precision(self) -> Array:
+        return self.right / np.maximum(self.predicted, 1)
+
+    def recall(self) -> Array:
+        return self.right / np.maximum(self.gold, 1)
+
+    def f1(self) -> Array:
+        return 2 * self.right / np.maximum(self.predicted + self.gold, 1)
+
+
+def right(gold: Array, predicted: Array) -> Array:
+    """Tell which rows are right. A set of labels is right only as a whole."""
+    return (gold == predicted).reshape(len(gold), -1).all(axis=1)
+
+
+def label_scores(gold: Array, predicted: Array) -> dict[str, float]:
+    counts = Counts.of(gold, predicted)
+    occurring = counts.predicted + counts.gold > 0
+    scores = {
+        "accuracy": float(right(gold, predicted).mean()),
+        "macro_f1": float(counts.f1()[occurring].mean()) if occurring.any() else 0.0,
+    }
+    if gold.ndim == 2:
+        labelled = counts.predicted.sum() + counts.gold.sum()
+        scores["micro_f1"] = float(2 * counts.right.sum() / max(labelled, 1))
+    return scores
+
+
+def value_scores(gold: Array, predicted: Array) -> dict[str, float]:
+    return {
+        "pearson": _correlation(gold, predicted),
+        "spearman": _correlation(_ranks(gold), _ranks(predicted)),
+        "mae": float(np.abs(gold - predicted).mean()),
+        "rmse": float(np.sqrt(np.square(gold - predicted).mean())),
+    }
+
+
+def _correlation(a: Array, b: Array) -> float:
+    """Pearson's r, taken as zero where one side is constant."""
+    if a.min() == a.max() or b.min() == b.max():
+        return 0.0
+    return float(np.mean((a - a.mean()) / a.std() * (b - b.mean()) / b.std()))
+
+
+def _ranks(values: Array) -> Array:
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[which]

@@ -1,0 +1,119 @@
+"""Making a task's head from held-out scores: temperature, thresholds, floor and report."""
+
+import numpy as np
+
+from manyhead import metrics
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset
+from manyhead.model.family import HeldOut, Scored
+from manyhead.model.head import Head, Summary
+from manyhead.progress import log
+
+_OWN_THRESHOLD_FROM = 20  # A label with fewer held-out rows takes the common threshold.
+_THRESHOLDS = np.linspace(0.05, 0.95, 37)
+
+
+def fit_head(dataset: Dataset, held: HeldOut) -> Head:
+    head = Head(
+        name=dataset.name,
+        kind=dataset.kind,
+        labels=dataset.labels,
+        columns=dataset.columns,
+        metric=dataset.metric,
+        usual=_usual(dataset),
+        thresholds=(0.5,) * len(dataset.labels) if dataset.kind == "multi-label" else (),
+        min_confidence=dataset.options.min_confidence or 0.0,
+    )
+    parts = [held.folds] if held.dev is None else [held.folds, held.dev]
+    pooled = Scored(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    if len(pooled.targets) and dataset.kind != "regression":
+        head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
+        if dataset.kind == "multi-label":
+            head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})
+    if (precision := dataset.options.min_precision) is not None:
+        head = head.model_copy(update={"min_confidence": _floor(head, pooled, precision)})
+
+    scores, gold = held.dev or held.folds
+    source = "dev" if held.dev else "folds" if dataset.times is None else "latest"
+    summary = Summary(
+        rows=len(dataset.train),
+        held_out=source if len(gold) else "none",
+        held_out_rows=len(gold),
+        score=head.score(gold, head.decide(scores))[head.metric] if len(gold) else None,
+        baseline=head.baseline(gold)[head.metric] if len(gold) else None,
+        borrows_from=held.borrows_from,
+    )
+    return head.model_copy(update={"summary": summary})
+
+
+def _usual(dataset: Dataset) -> tuple[float, ...]:
+    if dataset.kind == "regression":
+        return (float(dataset.train.targets.mean()),)
+    counts = dataset.label_counts()
+    if dataset.kind == "multi-label":
+        return tuple((2 * counts > len(dataset.train)).astype(float).tolist())
+    return (float(counts.argmax()),)
+
+
+def _sharpness(head: Head, held: Scored) -> float:
+    """Fit a temperature by likelihood.
+
+    As in Platt scaling, one row's worth of doubt keeps it finite where every row is right.
+    """
+    scores = held.scores.astype(np.float64)
+    doubt = 1 / (len(scores) + 2)
+    if head.kind == "multi-label":
+        wanted = (scores * np.where(held.targets, 1 - doubt, doubt)).sum()
+    else:
+        gold = scores[np.arange(len(scores)), held.targets]
+        wanted = ((1 - 2 * doubt) * gold + 2 * doubt * scores.mean(axis=1)).sum()
+    # The likelihood peaks where the expected score equals the gold one, and that rises steadily.
+    low, high = np.log(0.01), np.log(100)
+    for _ in range(14):
+        middle = (low + high) / 2
+        expected = (head.probabilities(scores * np.exp(middle)) * scores).sum()
+        low, high = (middle, high) if expected < wanted else (low, middle)
+    return float(np.exp((low + high) / 2))
+
+
+def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
+    """Tune one threshold for the task's metric, and for macro-F1 one for each frequent label."""
+    probabilities = head.probabilities(held.scores)
+    decisions = (probabilities >= threshold for threshold in _THRESHOLDS)
+    trials = [
+        (head.score(held.targets, decided)[head.metric], metrics.Counts.of(held.targets, decided))
+        for decided in decisions
+    ]
+    tie_break = -1e-9 * np.abs(_THRESHOLDS - 0.5)
+    common = _THRESHOLDS[np.argmax([score for score, _ in trials] + tie_break)]
+    thresholds = np.full(head.width, common)
+    if head.metric == "macro_f1":
+        f1 = np.array([counts.f1() for _, counts in trials]) + tie_break[:, None]
+        frequent = held.targets.sum(axis=0) >= _OWN_THRESHOLD_FROM
+        thresholds[frequent] = _THRESHOLDS[f1.argmax(axis=0)][frequent]
+    return tuple(thresholds.tolist())
+
+
+def _floor(head: Head, held: Scored, precision: float) -> float:
+    """Return the lowest confidence from which the held-out answers reach the precision."""
+    confidences, reached = _precision_curve(head, held)
+    enough = np.flatnonzero(reached >= precision)
+    if len(enough):
+        return 0.0 if enough[-1] == len(confidences) - 1 else float(confidences[enough[-1]])
+    log.warning(
+        f"Task {head.name!r} reaches a precision of {precision:g} at no confidence on its "
+        f"{len(held.targets):,} held-out rows, so it will abstain. Ask for less, or add rows."
+    )
+    return 1.0
+
+
+def _precision_curve(head: Head, held: Scored) -> tuple[Array, Array]:
+    """Return each distinct confidence from the top, and the precision down to it."""
+    if not len(held.targets):
+        return np.zeros(0), np.zeros(0)
+    decided = head.decide(held.scores)
+    confidences = head.confidences(head.probabilities(held.scores), decided)
+    levels, which = np.unique(-confidences, return_inverse=True)
+    right = np.bincount(which, metrics.right(held.targets, decided)).cumsum()
+    # Counting one more, half-right answer keeps a few lucky rows from setting the floor.
+    return -levels, (right + 0.5) / (np.bincount(which).cumsum() + 1)

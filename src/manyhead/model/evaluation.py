@@ -1,0 +1,153 @@
+"""Scoring a model on labelled data."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyhead import metrics
+from manyhead.arrays import Array
+from manyhead.data.columns import find_all
+from manyhead.data.dataset import Inputs
+from manyhead.data.loading import labelled_like, reading_for
+from manyhead.data.names import LABELS, plain
+from manyhead.data.reading import read_frame
+from manyhead.data.sheet import Frame
+from manyhead.data.sources import Source, resolve
+from manyhead.data.splits import has_splits, split_of
+from manyhead.data.targets import encode
+from manyhead.data.task import Label, TaskOptions
+from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.model.head import Head
+from manyhead.progress import log
+
+_CONFUSIONS = 10
+
+
+def evaluate(
+    heads: Mapping[str, Head],
+    score: Callable[[Inputs, Sequence[Head]], list[Array]],
+    data: Any,
+    given: Mapping[str, Any],
+    details: bool,
+) -> dict[str, dict[str, Any]]:
+    results: dict[str, dict[str, Any]] = {}
+    for source in resolve(data).sources:
+        options = TaskOptions.parse({**given, **source.options})
+        split, part = _held_out(source)
+        if split == "dev" and not details:
+            log.warning(f"{source.name!r} has no test split, so its dev split is scored.")
+        reading = reading_for(options, *(head.columns for head in heads.values()))
+        frame = read_frame(part, reading, f"The data of {source.name!r}")
+        for head in _heads_for(source, frame, heads, options):
+            if head.name in results:
+                raise SettingError(f"Two data sets are for task {head.name!r}. Score one at a time.")
+            _, inputs, answers = labelled_like(frame, head.name, head.kind, head.columns, options, 0)
+            if not inputs:
+                raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
+            gold, new = encode(answers, head.kind, head.labels, frame.source)
+            _check_new_labels(head, new, gold, frame.source)
+            result = _scored(head, score(inputs, [head])[0], gold, [*head.labels, *new], details)
+            where = {"split": split, "source": frame.source} if details else {}
+            results[head.name] = result | where
+    return results
+
+
+def _held_out(source: Source) -> tuple[str | None, Any]:
+    """Return the test split or else dev, never train; or all of a source that has no splits."""
+    splits = has_splits(source.data)
+    if splits and (test := split_of(source.data, "test")) is not None:
+        return "test", test
+    if source.dev is not None:
+        return "dev", source.dev
+    if not splits:
+        return None, source.data
+    if (dev := split_of(source.data, "dev")) is None:
+        raise DataError(
+            f"{source.data!s:.200} has no test or dev split. Add one, or give the file to score."
+        )
+    return "dev", dev
+
+
+def _heads_for(
+    source: Source, frame: Frame, heads: Mapping[str, Head], options: TaskOptions
+) -> list[Head]:
+    """Match data to tasks by its name, its label columns, or its folder's name."""
+    wanted = {*map(plain, options.label)}
+    by_column = [
+        head
+        for head in heads.values()
+        if find_all(frame, head.columns.label)
+        and plain(head.columns.label[0]) not in LABELS
+        and (not wanted or plain(head.columns.label[0]) in wanted)
+    ]
+    if source.name in heads:
+        beside = [h for h in by_column if h.name != source.name and h.name in h.columns.label]
+        alone = source.name in heads[source.name].columns.label or not heads[source.name].columns.label[1:]
+        return [heads[source.name], *([] if alone else beside)]
+    if source.named and not (len(by_column) > 1 and all(h.name in h.columns.label for h in by_column)):
+        raise SettingError(unknown("task", source.name, heads))
+    parent = source.data.absolute().parent.name if isinstance(source.data, Path) else None
+    if parent in heads and heads[parent] not in by_column:
+        return [heads[parent]]
+    if len({head.columns.label for head in by_column}) == len(by_column) > 0:
+        return by_column
+    if parent in heads or len(heads) == 1:
+        return [heads[parent] if parent in heads else next(iter(heads.values()))]
+    raise SettingError(
+        f"Cannot tell which task {frame.source} is for, among {listed(heads)}. Give it as "
+        "TASK=PATH, or in Python as {task: data}."
+    )
+
+
+def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str) -> None:
+    if not new:
+        return
+    problem = f"{source} has labels that task {head.name!r} does not know: {listed(new)}."
+    known = gold[:, : head.width].any() if gold.ndim == 2 else gold.min() < head.width
+    if head.kind == "ordinal" or not known:
+        raise DataError(f"{problem} It knows {listed(head.labels)}. Check the data and the task.")
+    log.warning(f"{problem} They count as mistakes.")
+
+
+def _scored(
+    head: Head, scores: Array, gold: Array, labels: list[Label], details: bool
+) -> dict[str, Any]:
+    known = head.decide(scores)
+    decided = np.pad(known, [(0, 0), (0, len(labels) - head.width)]) if gold.ndim == 2 else known
+    result: dict[str, Any] = dict(head.score(gold, decided))
+    if head.min_confidence:
+        answered = head.confidences(head.probabilities(scores), known) >= head.min_confidence
+        result["coverage"] = float(answered.mean())
+        if answered.any():
+            result["precision"] = float(metrics.right(gold, decided)[answered].mean())
+    if not details:
+        return result
+    result |= {"rows": len(gold), "baseline": head.baseline(gold), "classes": [], "confusions": []}
+    if head.kind != "regression":
+        counts = metrics.Counts.of(gold, decided, len(labels))
+        columns = counts.gold, counts.precision(), counts.recall(), counts.f1()
+        result["classes"] = [
+            dict(zip(("label", "rows", "precision", "recall", "f1"), row, strict=True))
+            for row in zip(labels, *(column.tolist() for column in columns), strict=True)
+        ]
+        result["confusions"] = [
+            {"gold": labels[truth], "predicted": labels[answer], "rows": rows}
+            for (truth, answer), rows in _confusions(gold, decided).most_common(_CONFUSIONS)
+        ]
+    return result
+
+
+def _confusions(gold: Array, decided: Array) -> Counter[tuple[int, int]]:
+    """Count (gold, predicted). With several labels, a missed one pairs with each wrong one."""
+    wrong = ~metrics.right(gold, decided)
+    if gold.ndim == 1:
+        return Counter(zip(gold[wrong].tolist(), decided[wrong].tolist(), strict=True))
+    return Counter(
+        (missed, extra)
+        for truth, answer in zip(gold[wrong], decided[wrong], strict=True)
+        for missed in np.flatnonzero(truth & ~answer).tolist()
+        for extra in np.flatnonzero(answer & ~truth).tolist()
+    )

@@ -1,0 +1,165 @@
+"""A model on disk: manifest.json, and the one safetensors file that it names.
+
+A folder cannot be renamed over another. So the weights are written under a new name, and the
+manifest is replaced last: at every moment the folder holds the old model or the new one.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from manyhead.arrays import Tensors
+from manyhead.errors import ModelError
+from manyhead.files import PARTIAL, partial_name, sync_folder, written_whole
+from manyhead.tensors import DamageError, require
+from manyhead.text.characters import SPLITTER_VERSION
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
+_LEFTOVER = re.compile(rf"\.(manifest|weights)\S*{re.escape(PARTIAL)}")
+
+
+def check_target(folder: Path) -> None:
+    """Refuse a place where saving would fail, or would overwrite something that is no model."""
+    try:
+        if folder.exists() and not (folder.is_dir() and _replaceable(folder)):
+            raise ModelError(
+                f"{folder} exists and is not a manyhead model, so it is left alone. "
+                "Save to another name, or remove it first."
+            )
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise ModelError(f"Cannot save to {folder}: {nearest} is not a writable folder.")
+    except OSError as error:
+        raise ModelError(f"Cannot save to {folder}: {error.strerror}.") from error
+
+
+def _replaceable(folder: Path) -> bool:
+    """Accept a model, an empty folder, and one with only what a damaged or cut-off save left."""
+    with suppress(OSError, ValueError, RecursionError, AttributeError):
+        return bool(json.loads((folder / MANIFEST).read_bytes()).get("format") == "manyhead")
+    names = {path.name for path in folder.iterdir()}
+    others = {name for name in names if not _is_data_file(name)}
+    return not others or (others == {MANIFEST} and names != others)
+
+
+def _is_data_file(name: str) -> bool:
+    return bool(_WEIGHTS.fullmatch(name) or _LEFTOVER.fullmatch(name))
+
+
+def write(folder: Path, content: dict[str, Any], tensors: Tensors) -> None:
+    check_target(folder)
+    try:
+        if folder.exists():
+            with _locked(folder):
+                _write_into(folder, content, tensors)
+            return
+        folder = folder.resolve()
+        partial = partial_name(folder)
+        partial.mkdir(parents=True)
+        try:
+            _write_into(partial, content, tensors)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        sync_folder(folder.parent)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot save to {folder}: {error.strerror}. Any earlier model there is unchanged."
+        ) from error
+
+
+def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors) -> None:
+    # safetensors writes an array's memory as it lies, so a view must be laid out first.
+    data = safetensors.numpy.save({name: a.copy(order="C") for name, a in tensors.items()})
+    digest = hashlib.sha256(data).hexdigest()
+    weights = folder / f"weights-{digest[:16]}.safetensors"
+    manifest = {
+        "format": "manyhead",
+        "format_version": FORMAT_VERSION,
+        "splitter_version": SPLITTER_VERSION,
+        "weights": {"file": weights.name, "sha256": digest},
+        **content,
+    }
+    with written_whole(weights) as file:
+        file.write(data)
+    with written_whole(folder / MANIFEST) as file:
+        file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
+    for path in folder.iterdir():
+        if path != weights and _is_data_file(path.name):
+            with suppress(OSError):
+                path.unlink()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keep two saves from clearing away each other's weights."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def read(folder: Path) -> tuple[dict[str, Any], Tensors]:
+    """Return the manifest and the arrays. Raises `DamageError` where they are not as written."""
+    try:
+        manifest = _manifest(folder)
+        while True:
+            name = manifest["weights"]["file"]
+            try:
+                data = (folder / name).read_bytes()
+                break
+            except FileNotFoundError:  # Unless a save has just replaced the model, it is lost.
+                manifest = _manifest(folder)
+                require(manifest["weights"]["file"] != name, f"{name} is missing")
+    except OSError as error:
+        raise ModelError(f"Cannot read the model in {folder}: {error.strerror}.") from error
+    intact = hashlib.sha256(data).hexdigest() == manifest["weights"].get("sha256")
+    require(intact, f"{name} does not match its checksum")
+    try:
+        return manifest, safetensors.numpy.load(data)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DamageError(f"{name} cannot be read ({error})") from error
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(f"{folder} is not a model: {cause}. Give the folder that training wrote.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DamageError(f"{MANIFEST} is not valid JSON") from error
+    if not isinstance(manifest, dict) or manifest.get("format") != "manyhead":
+        raise ModelError(f"{folder} is not a manyhead model. Give the folder that training wrote.")
+    for key, newest in ("format_version", FORMAT_VERSION), ("splitter_version", SPLITTER_VERSION):
+        version: Any = manifest.get(key)
+        require(type(version) is int and version >= 1, f"{MANIFEST} has no valid {key}")
+        if version > newest:
+            raise ModelError(
+                f"{folder} was saved by a newer manyhead ({key} {version}; this one reads up to "
+                f"{newest}). Upgrade manyhead to open it."
+            )
+    weights = manifest.get("weights")
+    named = isinstance(weights, dict) and _WEIGHTS.fullmatch(str(weights.get("file")))
+    require(named, f"{MANIFEST} names no weights")
+    return manifest

@@ -1,0 +1,158 @@
+"""A task inside a model: from its scores to probabilities, answers and records."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from manyhead import metrics
+from manyhead.arrays import Array
+from manyhead.data.task import Columns
+from manyhead.data.cells import as_number
+from manyhead.data.task import Kind, Label
+from manyhead.settings import Settings
+
+
+class Summary(Settings):
+    """How the task's training went."""
+
+    rows: int
+    held_out: str  # "dev", "folds", "latest" or "none"
+    held_out_rows: int
+    score: float | None
+    baseline: float | None
+    borrows_from: tuple[str, ...] = ()
+
+
+class Head(Settings):
+    name: str
+    kind: Kind
+    labels: tuple[Label, ...]
+    columns: Columns
+    metric: str
+    usual: tuple[float, ...]  # The best constant answer on the training rows, as a target.
+    sharpness: float = Field(1.0, gt=0, le=1e6)  # One over the temperature.
+    thresholds: tuple[float, ...] = ()
+    min_confidence: float = Field(0.0, ge=0, le=1)
+    summary: Summary | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        several = len(self.labels) if self.kind == "multi-label" else 0
+        fits = len(self.thresholds) == several and len(self.usual) == max(several, 1)
+        if self.kind in ("single-label", "ordinal"):
+            fits = fits and len(self.labels) > 1 and self.usual[0] in range(len(self.labels))
+        if not fits or self.metric not in metrics.METRICS[self.kind]:
+            raise ValueError("its labels, thresholds and metric do not fit together")
+        if (self.kind == "regression") != (not self.labels):
+            raise ValueError("its labels do not fit its kind")
+        return self
+
+    @property
+    def pair(self) -> bool:
+        return self.columns.pair is not None
+
+    @property
+    def width(self) -> int:
+        return len(self.labels) or 1
+
+    @cached_property
+    def _names(self) -> Array:
+        return np.array(self.labels, object)
+
+    def probabilities(self, scores: Array) -> Array:
+        logits = np.multiply(scores, self.sharpness, dtype=np.float64)
+        if self.kind == "multi-label":
+            return 1 / (1 + np.exp(np.minimum(-logits, 700)))
+        logits -= _across(np.maximum, logits)
+        np.exp(logits, out=logits)
+        return np.divide(logits, _across(np.add, logits), out=logits)
+
+    def decide(self, scores: Array) -> Array:
+        """Return the answers in the form of targets."""
+        if self.kind == "regression":
+            return scores[:, 0].astype(np.float64)
+        if self.kind == "multi-label":
+            return self.probabilities(scores) >= np.array(self.thresholds)
+        return scores.argmax(axis=1)
+
+    def confidences(self, probabilities: Array, decided: Array) -> Array:
+        """Return the probability that each answer is right, as a whole."""
+        if self.kind == "multi-label":
+            return np.where(decided, probabilities, 1 - probabilities).prod(axis=1)
+        return probabilities[np.arange(len(decided)), decided]
+
+    def values(self, scores: Array, floor: float | None) -> list[Any]:
+        if self.kind == "regression" or not self._floor(floor):
+            return self._named(self.decide(scores))
+        return self.answers(scores, floor)[0]
+
+    def answers(self, scores: Array, floor: float | None) -> tuple[list[Any], list[Any], Array]:
+        """Return the values, their confidences, and all probabilities."""
+        decided = self.decide(scores)
+        values = self._named(decided)
+        if self.kind == "regression":
+            return values, [None] * len(values), scores[:, :0]
+        probabilities = self.probabilities(scores)
+        confidences = self.confidences(probabilities, decided)
+        for row in np.flatnonzero(confidences < self._floor(floor)).tolist():
+            values[row] = None
+        return values, confidences.tolist(), probabilities
+
+    def records(self, scores: Array, top_k: int, floor: float | None) -> list[dict[str, Any]]:
+        values, confidences, probabilities = self.answers(scores, floor)
+        if top_k == 1 and self.kind in ("single-label", "ordinal") and not self._floor(floor):
+            return [
+                {"value": value, "confidence": confidence, "top": [[value, confidence]]}
+                for value, confidence in zip(values, confidences, strict=True)
+            ]
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
+        tops = np.empty((*order.shape, 2), object)
+        tops[..., 0] = self._names[order]
+        tops[..., 1] = np.take_along_axis(probabilities, order, axis=1)
+        return [
+            {"value": value, "confidence": confidence, "top": top}
+            for value, confidence, top in zip(values, confidences, tops.tolist(), strict=True)
+        ]
+
+    def score(self, gold: Array, decided: Array) -> dict[str, float]:
+        """Return every metric of this kind of task."""
+        if self.kind == "regression":
+            return metrics.value_scores(gold, decided)
+        scores = metrics.label_scores(gold, decided)
+        if self.kind == "ordinal":
+            levels = _levels(self.labels)
+            scores["mae"] = float(np.abs(levels[gold] - levels[decided]).mean())
+        return scores
+
+    def baseline(self, gold: Array) -> dict[str, float]:
+        """Score the constant answer: the majority class, or for regression the mean."""
+        usual = np.zeros(gold.shape[1:] or 1, gold.dtype)
+        usual[: len(self.usual)] = self.usual
+        return self.score(gold, np.broadcast_to(usual, gold.shape))
+
+    def _floor(self, floor: float | None) -> float:
+        return self.min_confidence if floor is None else floor
+
+    def _named(self, decided: Array) -> list[Any]:
+        if self.kind == "multi-label":
+            return [self._names[row].tolist() for row in decided]
+        return (decided if self.kind == "regression" else self._names[decided]).tolist()
+
+
+def _across(operation: np.ufunc, matrix: Array) -> Array:
+    """Reduce each row. NumPy is slow along a short last axis, so take those column by column."""
+    if matrix.shape[1] > 12:
+        return operation.reduce(matrix, axis=1, keepdims=True)
+    result = matrix[:, 0].copy()
+    for column in matrix.T[1:]:
+        operation(result, column, out=result)
+    return result[:, None]
+
+
+def _levels(labels: Sequence[Label]) -> Array:
+    """Return where ordinal labels lie: at their values if all are numbers, else at their ranks."""
+    numbers = [as_number(label) for label in labels]
+    return np.arange(len(labels)) if None in numbers else np.array(numbers)

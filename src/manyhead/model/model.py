@@ -1,0 +1,231 @@
+"""A trained model, whatever its family."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import manyhead
+from manyhead.arrays import Array
+from manyhead.data.dataset import Inputs
+from manyhead.data.memory import as_inputs
+from manyhead.data.task import Label
+from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.model import folder
+from manyhead.model.batches import collector_paused, map_batches
+from manyhead.model.evaluation import evaluate
+from manyhead.model.family import Family
+from manyhead.model.head import Head
+
+PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
+
+
+class Model:
+    """What `manyhead.train` and `manyhead.load` return. Safe to use from several threads.
+
+    Inputs are a sequence of texts, or of pairs given as 2-tuples. `task` may be left out where the
+    model has a main task, or only one that takes such inputs.
+    """
+
+    def __init__(self, family: Family, heads: Sequence[Head], main: str | None = None) -> None:
+        self._family = family
+        self._heads = {head.name: head for head in heads}
+        self._main = main
+
+    def __repr__(self) -> str:
+        return f"<manyhead.Model {self._family.encoder}: {listed(self._heads)}>"
+
+    @property
+    def tasks(self) -> list[str]:
+        """The tasks' names, in the order of training."""
+        return list(self._heads)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the shared part. Stored shared embeddings are stale once it differs."""
+        return self._family.fingerprint
+
+    def labels(self, task: str | None = None) -> list[Label]:
+        """Return a task's labels, in the order of `predict_proba`'s columns."""
+        return list(self._head(task, []).labels)
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """Return each task's kind, rows, held-out score and baseline, as training found them."""
+        return {
+            name: {
+                "kind": head.kind,
+                "pair": head.pair,
+                "labels": len(head.labels),
+                "metric": head.metric,
+                "min_confidence": head.min_confidence,
+                **(head.summary.model_dump(mode="json") if head.summary else {}),
+            }
+            for name, head in self._heads.items()
+        }
+
+    def predict(
+        self, inputs: Iterable[Any], task: str | None = None, *, min_confidence: float | None = None
+    ) -> list[Any]:
+        """Return one answer for each input: a label, a list of labels, or a float.
+
+        The answer is `None` where the confidence is under `min_confidence`, or by default under
+        the floor that the task was trained with.
+        """
+        items = as_inputs(inputs, "The inputs")
+        head = self._head(task, items)
+        check_floor(min_confidence)
+
+        def answer(batch: Inputs) -> list[Any]:
+            return head.values(self._family.scores(batch, [head.name])[0], min_confidence)
+
+        return list(chain.from_iterable(map_batches(answer, items, head.width))) if items else []
+
+    def predict_proba(self, inputs: Iterable[Any], task: str | None = None) -> Array:
+        """Return calibrated probabilities, with one column for each of `labels(task)`."""
+        items = as_inputs(inputs, "The inputs")
+        head = self._head(task, items)
+        if head.kind == "regression":
+            raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
+        return head.probabilities(self._scores(items, [head])[0])
+
+    def annotate(
+        self,
+        inputs: Iterable[Any],
+        tasks: Sequence[str] | None = None,
+        top_k: int = 1,
+        *,
+        min_confidence: float | None = None,
+    ) -> list[dict[str, dict[str, Any]]]:
+        """Run several heads in one pass, by default all that fit the inputs.
+
+        Returns a `{task: record}` for each input. A record holds `value` as `predict` gives it,
+        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
+        """
+        items = as_inputs(inputs, "The inputs")
+        heads = self._chosen(tasks, items)
+        check_floor(min_confidence)
+        if not isinstance(top_k, Integral) or top_k < 1:
+            raise SettingError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
+
+        def annotated(batch: Inputs) -> list[dict[str, Any]]:
+            rows: list[dict[str, Any]] = [{} for _ in batch]
+            names = [head.name for head in heads]
+            for head, scores in zip(heads, self._family.scores(batch, names), strict=True):
+                name = head.name
+                for row, record in zip(rows, head.records(scores, top_k, min_confidence), strict=True):
+                    row[name] = record
+            return rows
+
+        if not items:
+            return []
+        with collector_paused():
+            batches = map_batches(annotated, items, sum(head.width for head in heads))
+            return list(chain.from_iterable(batches))
+
+    def embed(self, inputs: Iterable[Any], part: str = "shared", normalize: bool = True) -> Array:
+        """Return a float32 row for each input, of length one if `normalize` is set.
+
+        `part` is `"shared"`, a task's name for its private part, or `"all"` for the shared part
+        followed by the private part of each task on single texts.
+        """
+        items = as_inputs(inputs, "The inputs")
+        if part not in (*PARTS, *self._heads):
+            raise SettingError(unknown("part", part, [*PARTS, *self._heads]))
+        if part not in PARTS:
+            private = [self._head(part, items).name]
+        elif items and not isinstance(items[0], str):
+            raise DataError(f"The {part!r} part embeds single texts, but these are pairs.")
+        else:
+            private = [name for name, h in self._heads.items() if part == "all" and not h.pair]
+
+        def embedded(batch: Inputs) -> Array:
+            parts = self._family.embed_private(batch, private) if private else []
+            parts = [_unit(array) if normalize else array for array in parts]
+            if part in PARTS:
+                parts.insert(0, self._family.embed(batch, normalize))
+            if len(parts) == 1:
+                return parts[0]
+            return _unit(np.hstack(parts)) if normalize else np.hstack(parts)
+
+        out = np.empty((len(items), embedded([]).shape[1]), np.float32)
+        if not out.shape[1]:
+            raise SettingError(
+                "This model was trained with vectors='none', so it has no shared embedding. "
+                "Give a task's name as the part, or train with vectors."
+            )
+        done = 0
+        for block in map_batches(embedded, items):
+            out[done : done + len(block)] = block
+            done += len(block)
+        return out
+
+    def evaluate(self, data: Any, *, details: bool = False, **options: Any) -> dict[str, dict[str, Any]]:
+        """Score labelled data, given as for `train`, and return `{task: {metric: value}}`.
+
+        A folder gives its test split, or else dev. `details` adds the `split`, the `rows`, the
+        `baseline`, the scores of the `classes` and the most frequent `confusions`. `options` are
+        those of `Task`, for all of the data.
+        """
+        return evaluate(self._heads, self._scores, data, options, details)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a folder. It replaces an earlier model there, and nothing else."""
+        config, tensors = self._family.state()
+        content = {
+            "manyhead_version": manyhead.__version__,
+            "encoder": self._family.encoder,
+            "fingerprint": self.fingerprint,
+            "main": self._main,
+            "tasks": [head.model_dump(mode="json") for head in self._heads.values()],
+            "family": config,
+        }
+        folder.write(Path(path).expanduser(), content, tensors)
+
+    def _scores(self, items: Inputs, heads: Sequence[Head]) -> list[Array]:
+        names = [head.name for head in heads]
+        width = sum(head.width for head in heads)
+        batches = map_batches(lambda batch: self._family.scores(batch, names), items, width)
+        return [np.concatenate(blocks) for blocks in zip(*batches, strict=True)]
+
+    def _head(self, task: str | None, items: Inputs) -> Head:
+        if task is None:
+            fitting = [head.name for head in self._chosen(None, items)]
+            if len(fitting) > 1 and self._main not in fitting:
+                raise SettingError(f"The model has several tasks. Name one of: {listed(fitting)}.")
+            task = self._main if self._main in fitting else fitting[0]
+        if not isinstance(task, str) or task not in self._heads:
+            raise SettingError(unknown("task", task, self._heads))
+        head = self._heads[task]
+        if items and head.pair == isinstance(items[0], str):
+            takes = "pairs, as [(text_a, text_b), ...]" if head.pair else "single texts, not pairs"
+            raise DataError(f"Task {task!r} takes {takes}.")
+        return head
+
+    def _chosen(self, tasks: Sequence[str] | None, items: Inputs) -> list[Head]:
+        if tasks is None:
+            heads = self._heads.values()
+            tasks = [h.name for h in heads if not items or h.pair != isinstance(items[0], str)]
+            tasks = tasks or self.tasks  # None fits: let the first say what it takes.
+        return [self._head(task, items) for task in ([tasks] if isinstance(tasks, str) else tasks)]
+
+
+def heads_of(model: Model) -> Mapping[str, Head]:
+    """For the package's own interfaces, as is `scores_of`. Neither is public."""
+    return model._heads
+
+
+def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array]:
+    return model._scores(inputs, heads)
+
+
+def check_floor(floor: float | None) -> None:
+    if floor is not None and not (isinstance(floor, Real) and 0 <= float(floor) <= 1):
+        raise SettingError(f"min_confidence cannot be {floor!r}. Give a number from 0 to 1.")
+
+
+def _unit(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

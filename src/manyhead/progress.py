@@ -1,0 +1,66 @@
+"""Progress and notes, which go to standard error."""
+
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+log = logging.getLogger("manyhead")
+
+# Told a stage's name and the share of it that is done, from any thread.
+Report: TypeAlias = Callable[[str, float], None]
+
+# C0 and C1 controls, and the marks that reorder what follows them.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str, keep: str = "") -> str:
+    """Spell out the characters that could control a terminal, except those in `keep`."""
+    return _CONTROL.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
+def silent(stage: str, share: float) -> None:
+    """Report nothing."""
+
+
+@contextmanager
+def reporting(shown: bool) -> Iterator[Report]:
+    """Show bars on a terminal, and elsewhere one line as each stage begins."""
+    if not shown:
+        yield silent
+    elif sys.stderr.isatty():
+        with _bars() as report:
+            yield report
+    else:
+        begun = set[str]()
+
+        def line(stage: str, share: float) -> None:
+            if stage not in begun:
+                begun.add(stage)
+                print(f"{inert(stage)} ...", file=sys.stderr, flush=True)
+
+        yield line
+
+
+@contextmanager
+def _bars() -> Iterator[Report]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    stages: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
+
+        def report(stage: str, share: float) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(inert(stage), total=1)
+            bars.update(stages[stage], completed=share)
+
+        yield report

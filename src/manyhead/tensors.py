@@ -1,0 +1,67 @@
+"""Checked access to a saved model's arrays, since kernels trust every shape and index."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from manyhead.arrays import Array, Tensors
+
+
+class DamageError(Exception):
+    """Saved content that is not what was written. Whoever knows the folder reports it."""
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise DamageError(fault)
+
+
+def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}.{name}": array for name, array in tensors.items()}
+
+
+class Stored:
+    """The arrays whose names begin with a prefix."""
+
+    def __init__(self, tensors: Mapping[str, Array], prefix: str = "") -> None:
+        self._tensors = tensors
+        self._prefix = prefix
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._tensors
+
+    def under(self, prefix: str) -> "Stored":
+        return Stored(self._tensors, f"{self._prefix}{prefix}.")
+
+    def array(self, name: str, dtype: type, *shape: int | None) -> Array:
+        """Return an array of this type and shape, where `None` allows any length."""
+        require(name in self, f"the array {self._prefix + name!r} is missing")
+        name = self._prefix + name
+        array = self._tensors[name]
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        )
+        require(fits and array.dtype == dtype, f"the array {name!r} has the wrong shape or type")
+        require(array.dtype.kind != "f" or _finite(array), f"the array {name!r} is not finite")
+        return array
+
+    def numbers(self, name: str, low: int, end: int, *shape: int | None) -> Array:
+        """Return int32 indices that all lie in `range(low, end)`."""
+        array = self.array(name, np.int32, *shape)
+        inside = array.size == 0 or (low <= array.min() and array.max() < end)
+        require(inside, f"the array {self._prefix + name!r} has an index out of range")
+        return array
+
+    def keys(self, name: str) -> Array:
+        """Return distinct hash keys."""
+        keys = self.array(name, np.uint64, None)
+        ordered = np.sort(keys)
+        valid = ordered.all() and (ordered[1:] != ordered[:-1]).all()
+        require(valid, f"the array {self._prefix + name!r} has invalid keys")
+        return keys
+
+
+def _finite(array: Array) -> bool:
+    if array.dtype == np.float16:  # NumPy's own test is several times slower on these.
+        return bool((array.view(np.uint16) & 0x7FFF).max(initial=0) < 0x7C00)
+    return bool(np.isfinite(array).all())

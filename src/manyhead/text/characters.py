@@ -1,0 +1,66 @@
+"""How text is normalised, and which class each character has when it is split into words."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE
+
+# Saved weights depend on this module, and on the keys that `kernels.words` gives to features.
+SPLITTER_VERSION = 1
+
+# Soft hyphens, joiners, direction marks and variation selectors change only how a word is drawn.
+_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+
+# Scripts that are written without spaces, whose letters therefore stand alone.
+_UNSPACED = (
+    (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x3000, 0x312F),  # Kana, Bopomofo
+    (0x31F0, 0xA4CF),  # Han, Yi
+    (0xF900, 0xFAFF),  # Han compatibility forms
+)
+_CLASS_OF = {"L": LETTER, "N": LETTER, "M": MARK, "Z": SPACE, "Cc": SPACE, "Cf": SPACE}
+
+
+def normalise(text: str) -> str:
+    """Return the text in NFKC and lower case, with straight quotes and no invisible marks."""
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower()
+    text = text.replace("\u2018", "'").replace("\u2019", "'")
+    return text.replace("\u201c", '"').replace("\u201d", '"')
+
+
+def pack(texts: Sequence[str]) -> Array:
+    """Return the normalised texts as UTF-8, each ended by a zero byte."""
+    texts = [text if text.isascii() else normalise(text) for text in texts]
+    packed = _join(texts)
+    if len(packed) - np.count_nonzero(packed) != len(texts):
+        packed = _join([text.replace("\0", " ") for text in texts])
+    return packed
+
+
+def _join(texts: list[str]) -> Array:
+    joined = "\0".join([*texts, ""]).encode("utf-8", "replace")
+    return np.frombuffer(joined.lower(), np.uint8)
+
+
+@cache
+def classes() -> Array:
+    """Return the class of every code point.
+
+    Above the second plane there are only ideographs, tags and private use, which all stand alone.
+    So do unassigned characters, so a new emoji splits alike under every Python.
+    """
+    categories = list(map(unicodedata.category, map(chr, range(0x20000))))
+    kinds = {name: _CLASS_OF.get(name, _CLASS_OF.get(name[0], SOLO)) for name in set(categories)}
+    table = np.full(0x110000, SOLO, np.uint8)
+    table[:0x20000] = np.frombuffer(bytes(map(kinds.__getitem__, categories)), np.uint8)
+    for first, last in _UNSPACED:
+        script = table[first : last + 1]
+        script[script == LETTER] = SOLO
+    return table

@@ -1,0 +1,153 @@
+"""Loading the table that `vectors=` names."""
+
+import gzip
+import importlib.util
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from manyhead.arrays import Array
+from manyhead.errors import DataError, SettingError
+from manyhead.text.lexicon import Lexicon
+from manyhead.text.pieces import BytePairs, Subwords, WholeWords
+from manyhead.text.table import Table
+
+_CHOICES = (
+    "Give 'wordllama', 'none', a GloVe, word2vec or fastText text file, or a model2vec folder or "
+    "hub name."
+)
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_VECTOR_SUFFIXES = {".txt", ".vec", ".gz", ".bin"}
+
+
+def load_table(vectors: str) -> Table:
+    if vectors == "wordllama":
+        return _wordllama()
+    if vectors == "none":
+        return Table(np.zeros((0, 0), np.float16), WholeWords(np.zeros(0, np.uint64)))
+    path = Path(vectors).expanduser()
+    if path.is_dir():
+        return _model2vec(path / "model.safetensors", path / "tokenizer.json")
+    if path.is_file():
+        return _word_list(path)
+    if _HUB_NAME.fullmatch(vectors) and path.suffix not in _VECTOR_SUFFIXES:
+        return _model2vec(*_download(vectors))
+    raise SettingError(f"Cannot find the vectors {vectors!r}. {_CHOICES}")
+
+
+def wordllama_files() -> tuple[Path, Path]:
+    """Find WordLlama's table and tokenizer. Importing it would reconfigure the caller's logging."""
+    spec = importlib.util.find_spec("wordllama")
+    if spec is not None and spec.origin is not None:
+        package = Path(spec.origin).parent
+        table = package / "weights" / "l2_supercat_256.safetensors"
+        tokenizer = package / "tokenizers" / "l2_supercat_tokenizer_config.json"
+        if table.is_file() and tokenizer.is_file():
+            return table, tokenizer
+    raise SettingError("The default vectors are missing. Run: pip install 'wordllama>=0.4,<0.5'")
+
+
+@cache
+def _wordllama() -> Table:
+    table, tokenizer = wordllama_files()
+    pieces = BytePairs.from_config(json.loads(tokenizer.read_bytes())["model"])
+    return Table(load_file(table)["embedding.weight"], pieces)
+
+
+def _download(name: str) -> tuple[Path, Path]:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        tokenizer = hf_hub_download(name, "tokenizer.json")
+        return Path(hf_hub_download(name, "model.safetensors")), Path(tokenizer)
+    except Exception as error:  # The hub's client raises its HTTP library's errors too.
+        cause = str(error).strip().partition("\n")[0]
+        raise SettingError(
+            f"The vectors {name!r} are no file or folder here, and fetching them from the Hugging "
+            f"Face hub failed ({cause}). {_CHOICES}"
+        ) from error
+
+
+def _model2vec(weights: Path, tokenizer: Path) -> Table:
+    problem = f"{weights.parent} is not a model2vec model"
+    try:
+        tensors = load_file(weights)
+        pieces = Subwords(tokenizer.read_text("utf-8"))
+    except Exception as error:  # `tokenizers` raises nothing more specific.
+        raise DataError(
+            f"{problem}: it needs a readable model.safetensors and tokenizer.json ({error})."
+        ) from error
+    # The second name is that of sentence-transformers' static models.
+    vectors = tensors.get("embeddings", tensors.get("embedding.weight"))
+    if vectors is None or vectors.ndim != 2:
+        raise DataError(f"{problem}: its weights hold no table named 'embeddings'. {_CHOICES}")
+    try:
+        vectors = vectors[tensors.get("mapping", slice(None))].astype(np.float32)
+        if "weights" in tensors:
+            vectors *= tensors["weights"][:, None]
+    except (IndexError, ValueError) as error:
+        raise DataError(f"{problem}: its mapping or weights do not fit its table.") from error
+    if pieces.rows > len(vectors):
+        raise DataError(f"{problem}: it has {pieces.rows} tokens but {len(vectors)} vectors.")
+    return Table(_halved(vectors, weights), pieces)
+
+
+def _word_list(path: Path) -> Table:
+    """Read lines of a word and its numbers. Of spellings that normalise alike, the first stays."""
+    lexicon, taken = Lexicon(), set[int]()
+    keys, blocks = [], []
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            entries = _entries(file, path)
+            while block := list(islice(entries, 10_000)):
+                ids, _ = lexicon.split([word for word, _ in block])
+                for row in np.flatnonzero(np.diff(ids.starts) == 1):  # No text can reach "u.s.".
+                    number = int(ids.values[ids.starts[row]])
+                    if number not in taken:
+                        taken.add(number)
+                        keys.append(lexicon.keys[number])
+                        blocks.append(block[row][1])
+    except (OSError, EOFError) as error:
+        raise DataError(f"Cannot read the vectors in {path}: {error}.") from error
+    if not keys:
+        raise DataError(f"{path} holds no word vectors. {_CHOICES}")
+    return Table(_halved(np.stack(blocks), path), WholeWords(np.array(keys, np.uint64)))
+
+
+def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[str, Array]]:
+    width = 0
+    for number, line in enumerate(file, 1):
+        fields = line.removeprefix(b"\xef\xbb\xbf").split()
+        if number == 1 and len(fields) == 2 and all(field.isdigit() for field in fields):
+            width = int(fields[1])  # The header of word2vec and fastText: rows and width.
+        elif fields:
+            width = width or max(len(fields) - 1, 1)
+            try:
+                vector = np.array(fields[-width:], np.float32)
+                whole = len(fields) == width + 1 or _has_spaced_word(fields[:-width], line)
+            except ValueError:
+                whole = False
+            if not whole or len(vector) != width:
+                raise DataError(
+                    f"{path}, line {number}: expected a word and {width} numbers. Give vectors in "
+                    "the text format of GloVe, word2vec or fastText (.vec), not a binary one."
+                )
+            yield b" ".join(fields[:-width]).decode("utf-8", "replace"), vector
+
+
+def _has_spaced_word(word: list[bytes], line: bytes) -> bool:
+    """Tell words such as GloVe's ". . ." or a blank from a line with a wrong count of numbers."""
+    return not re.fullmatch(rb"[-+]?\.?\d[\d.eE+-]*", word[-1]) if word else line[:1].isspace()
+
+
+def _halved(vectors: Array, path: Path) -> Array:
+    if not (np.abs(vectors) <= np.finfo(np.float16).max).all():
+        raise DataError(f"{path} holds numbers that are not finite or exceed 65504. Mend the file.")
+    return vectors.astype(np.float16)
