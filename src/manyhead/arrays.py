@@ -1,6 +1,7 @@
 """Array types that all layers share."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,10 +32,13 @@ class Ragged(NamedTuple):
         places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
         return Ragged(self.values[places], starts)
 
-    def extended(self, more: "Ragged") -> "Ragged":
-        """Return these rows followed by those of `more`."""
-        starts = np.concatenate([self.starts, more.starts[1:] + self.starts[-1]])
-        return Ragged(np.concatenate([self.values, more.values]), starts)
+
+def joined(parts: Sequence[Ragged]) -> Ragged:
+    """Return the rows of all parts, in order."""
+    offsets = np.cumsum([0, *(len(part.values) for part in parts)])
+    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
+    values = np.concatenate([part.values for part in parts])
+    return Ragged(values, np.concatenate([*starts, offsets[-1:]]))
 
 
 def starts_of(lengths: Array) -> Array:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from manyhead.data.cells import as_number, key_of
+from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.folds import identity
-from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
 from manyhead.data.loading import reading_for
+from manyhead.data.names import plain
 from manyhead.data.reading import read_frame
 from manyhead.data.splits import has_splits, split_of
-from manyhead.data.names import plain
 from manyhead.data.task import Columns, Label
 from manyhead.errors import DataError, listed
 
@@ -49,7 +49,9 @@ def label_warnings(dataset: Dataset) -> list[str]:
     if dataset.unlabelled:
         warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label.")
     if rare := [label for label, count in counts.items() if count < _RARE]:
-        warnings.append(f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them.")
+        warnings.append(
+            f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them."
+        )
     for labels in _lookalikes(counts)[:10]:
         warnings.append(f"{task} has the near-identical labels {listed(labels)}. Are they one?")
     return warnings

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from manyhead.data import cells, names
-from manyhead.data.task import Columns
 from manyhead.data.dataset import Inputs
 from manyhead.data.labels import LabelColumn
 from manyhead.data.sheet import ABSENT, Frame, Sheet
+from manyhead.data.task import Columns
 from manyhead.errors import DataError, listed, unknown
 
 _NEVER_A_TASK = re.compile(
@@ -45,13 +45,18 @@ def find_all(table: Sheet | Frame, wanted: Sequence[str]) -> list[int]:
 
 def _usual_pair(table: Sheet | Frame) -> list[int]:
     suggested = [table.suggested.pair] if table.suggested and table.suggested.pair else []
-    return next((found for pair in (*suggested, *names.PAIRS) if (found := find_all(table, pair))), [])
+    return next(
+        (found for pair in (*suggested, *names.PAIRS) if (found := find_all(table, pair))), []
+    )
 
 
 def _usual_text(table: Sheet | Frame, labels: Sequence[str]) -> list[int]:
     taken = {*map(names.plain, labels)}
     texts, titles = (
-        next((found for name in group if name not in taken and (found := find_all(table, [name]))), [])
+        next(
+            (found for name in group if name not in taken and (found := find_all(table, [name]))),
+            [],
+        )
         for group in (names.TEXTS, names.TITLES)
     )
     if texts and titles and isinstance(table, Frame) and not _is_prose(table.columns[titles[0]]):
@@ -60,7 +65,9 @@ def _usual_text(table: Sheet | Frame, labels: Sequence[str]) -> list[int]:
 
 
 def _is_prose(column: Sequence[Any]) -> bool:
-    texts = [cell for cell in column[:: max(len(column) // 500, 1)] if isinstance(cell, str) and cell]
+    texts = [
+        cell for cell in column[:: max(len(column) // 500, 1)] if isinstance(cell, str) and cell
+    ]
     wordy = sum(" " in text.strip() or (len(text) > 5 and not text.isascii()) for text in texts)
     return 2 * len(set(texts)) > len(texts) and 2 * wordy > len(texts)
 
@@ -74,7 +81,11 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
     else:
         pair, places = False, _usual_text(frame, reserved)
         prose = [i for i, column in enumerate(frame.columns) if _is_prose(column)]
-        prose = [i for i in prose if frame.header[i] not in reserved and not _DATE.match(str(frame.columns[i][0]))]
+        prose = [
+            i
+            for i in prose
+            if frame.header[i] not in reserved and not _DATE.match(str(frame.columns[i][0]))
+        ]
         if len(prose) == 1 and not any(names.plain(frame.header[i]) == "text" for i in places):
             places = places if prose[0] in places else prose
     if not places:
@@ -83,7 +94,12 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
             "Name it with --text or --pair (text= or pair= in Python)."
         )
     found = tuple(frame.header[place] for place in places)
-    if len(found) == 1 and frame.format in ("csv", "tsv", "xlsx") and _is_sentence(found[0]) and not given.text:
+    if (
+        len(found) == 1
+        and frame.format in ("csv", "tsv", "xlsx")
+        and _is_sentence(found[0])
+        and not given.text
+    ):
         raise DataError(
             f"{frame.source} seems to have no header: its first row holds {found[0]!r:.60}. Add a "
             "row that names the columns, such as text,label; or name this one with --text."
@@ -107,7 +123,11 @@ def remembered_columns(table: Sheet | Frame, known: Columns, given: Columns) -> 
         return found
     if len(table.header) == 1:
         return [0]
-    return [] if _usual_pair(table) and find(table, "text") is None else _usual_text(table, known.label)
+    return (
+        []
+        if _usual_pair(table) and find(table, "text") is None
+        else _usual_text(table, known.label)
+    )
 
 
 def no_inputs(table: Sheet | Frame, task: str, known: Columns) -> str:
@@ -124,7 +144,9 @@ def row_input(row: Sequence[Any], places: Sequence[int], pair: bool, header: Seq
     for place in places:
         cell = row[place] if place < len(row) else ABSENT
         try:
-            texts.append(cells.as_text(None if cell is ABSENT and len(places) > 1 and not pair else cell))
+            texts.append(
+                cells.as_text(None if cell is ABSENT and len(places) > 1 and not pair else cell)
+            )
         except cells.CellError as error:
             raise cells.CellError(f"{header[place]!r} {error}") from None
     return tuple(texts) if pair else " ".join(filter(None, texts))

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from manyhead.data.task import Columns
 from manyhead.data.names import plain
 from manyhead.data.sheet import Fault, Frame, Row, Sheet
 from manyhead.data.streams import TextStream
+from manyhead.data.task import Columns
 from manyhead.errors import DataError
 
 _HEADER = ("text_a", "text_b", "label")

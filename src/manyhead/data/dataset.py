@@ -61,7 +61,9 @@ class Dataset:
         columns = self.columns
         inputs = " and ".join(map(repr, columns.pair or columns.text))
         labels = listed(columns.label, most=4) or "sampled negatives"
-        return f"Task {self.name!r}: {len(self.train):,} rows, {self.kind}, from {inputs} to {labels}"
+        return (
+            f"Task {self.name!r}: {len(self.train):,} rows, {self.kind}, from {inputs} to {labels}"
+        )
 
     def label_counts(self) -> Array:
         targets = self.train.targets

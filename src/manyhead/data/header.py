@@ -45,7 +45,9 @@ def guess_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Guess:
         labelled = bool(set(map(names.plain, row)) & set(names.LABELS))
         short = all(len(str(cell)) <= 80 for cell in row)
         named = names_input(row, wanted) and (i == 0 or (short and (opens or labelled)))
-        wide = counts[i] >= min(usual[0][0], 2) if named else counts[i] >= usual[0][0] - (not row[0])
+        wide = (
+            counts[i] >= min(usual[0][0], 2) if named else counts[i] >= usual[0][0] - (not row[0])
+        )
         guesses.append(Guess(named and wide, wide and not (_comment(row) and not named), -i))
     return max(guesses)
 

@@ -145,5 +145,7 @@ def _unwrapped(value: Any, reading: Reading) -> list[Any]:
             return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
         if not any(isinstance(part, list) and part and isinstance(part[0], dict) for part in parts):
             return [value]
-    tables = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
+    tables = [
+        part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
+    ]
     return tables[0] if len(tables) == 1 else [value]

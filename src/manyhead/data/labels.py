@@ -89,7 +89,9 @@ class LabelColumn:
 
     @property
     def binary(self) -> bool:
-        return bool(self.counts) and all(str(v).lower() in (*_YES[:3], *_NO[:3]) for v in self.counts)
+        return bool(self.counts) and all(
+            str(v).lower() in (*_YES[:3], *_NO[:3]) for v in self.counts
+        )
 
     def kind(self) -> Kind:
         """Infer the kind where that is safe. Whole numbers are classes unless most are distinct."""
@@ -99,7 +101,8 @@ class LabelColumn:
         if self.separator == "," and numbers and self.frame.delimiter != ";":
             value = next(value for value in self.counts if "," in str(value))
             self._refuse_value(
-                value, "which could be a number or two labels. Set the kind: regression or multi-label."
+                value,
+                "which could be a number or two labels. Set the kind: regression or multi-label.",
             )
         if len(numbers) > 2 and not all(number.is_integer() for number in numbers):
             return "regression"
@@ -151,11 +154,16 @@ class LabelColumn:
         for value, number in best.items():
             if number is None:
                 self._refuse_value(value, "which is no number like the rest. Mend it, or empty it.")
-        if len(readings) == 2 and None not in readings[0].values() and None not in readings[1].values():
+        if (
+            len(readings) == 2
+            and None not in readings[0].values()
+            and None not in readings[1].values()
+        ):
             doubtful = [value for value in best if readings[0][value] != readings[1][value]]
             if doubtful and (self.frame.delimiter == ";" or any("," in v for v in doubtful)):
                 self._refuse_value(
-                    doubtful[0], "whose mark could be for decimals or thousands. Set decimal to . or ,"
+                    doubtful[0],
+                    "whose mark could be for decimals or thousands. Set decimal to . or ,",
                 )
         return [best.get(value) for value in self.values]
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from manyhead.data.task import Columns
 from manyhead.data.sheet import Row, Sheet
 from manyhead.data.streams import TextStream
+from manyhead.data.task import Columns
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
@@ -16,7 +16,10 @@ def read_lines(stream: TextStream, pairs: bool) -> Sheet:
     def rows() -> Iterator[Row]:
         for number, line in stream.lines():
             text = line.rstrip("\r\n")
-            yield number, stream.fault_in(line) or ([*text.partition("\t")[::2]] if pairs else [text])
+            yield (
+                number,
+                stream.fault_in(line) or ([*text.partition("\t")[::2]] if pairs else [text]),
+            )
 
     return Sheet(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
 

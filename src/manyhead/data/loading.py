@@ -10,7 +10,6 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.data import columns as finding
 from manyhead.data.cells import as_time, is_missing
-from manyhead.data.task import Columns
 from manyhead.data.dataset import Dataset, Examples, Inputs
 from manyhead.data.labels import LabelColumn
 from manyhead.data.negatives import with_negatives
@@ -19,7 +18,7 @@ from manyhead.data.sheet import Frame, Reading
 from manyhead.data.sources import Source
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
-from manyhead.data.task import Kind, TaskOptions
+from manyhead.data.task import Columns, Kind, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.metrics import METRICS
 from manyhead.progress import log
@@ -83,7 +82,9 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
     inputs = finding.inputs_of(frame, places, columns.pair is not None)
     dev_frame = None
     if dev is not None:
-        dev_frame = read_frame(dev, reading_for(options, columns), f"The dev data of {source.name!r}")
+        dev_frame = read_frame(
+            dev, reading_for(options, columns), f"The dev data of {source.name!r}"
+        )
 
     groups = _label_groups(frame, source, options, columns)
     datasets = []
@@ -178,7 +179,9 @@ def _kind(group: list[LabelColumn], options: TaskOptions, place: str) -> Kind:
         kind = "multi-label"
     kind = kind or ("ordinal" if options.order else group[0].kind() if group else "single-label")
     if options.metric not in (None, *METRICS[kind]):
-        raise SettingError(f"{place} is {kind}. " + unknown("metric", options.metric, METRICS[kind]))
+        raise SettingError(
+            f"{place} is {kind}. " + unknown("metric", options.metric, METRICS[kind])
+        )
     if kind == "regression" and (options.min_confidence or options.min_precision):
         raise SettingError(f"{place} predicts numbers, which have no confidence. Remove the floor.")
     if options.order and kind != "ordinal":

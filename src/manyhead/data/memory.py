@@ -7,9 +7,9 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from manyhead.data import limits
-from manyhead.data.task import Columns
 from manyhead.data.json_rows import sheet_of_objects
 from manyhead.data.sheet import Frame, Reading
+from manyhead.data.task import Columns
 from manyhead.errors import DataError
 
 _FORMS = "a path, a frame, a list of dicts, or a tuple of (texts, labels)"
@@ -32,7 +32,9 @@ def as_list(values: Any) -> list[Any]:
         if hasattr(values, method):
             items = getattr(values, method)()
             if not isinstance(items, list):
-                raise DataError("Expected a list of values, but got a single one. Put it in a list.")
+                raise DataError(
+                    "Expected a list of values, but got a single one. Put it in a list."
+                )
             return items
     return list(values)
 
@@ -55,7 +57,7 @@ def as_input(item: Any, place: str) -> str | tuple[str, str]:
 
 def as_inputs(inputs: Any, place: str) -> list[Any]:
     """Return a list of texts, or a list of 2-tuples of texts."""
-    items = _sequence(inputs, "texts or pairs", place)
+    items = as_sequence(inputs, "texts or pairs", place)
     if set(map(type, items)) <= {str} and max(map(len, items), default=0) <= limits.ROW_CHARACTERS:
         return items
     items = [as_input(item, f"{place}: position {i}") for i, item in enumerate(items)]
@@ -67,7 +69,7 @@ def as_inputs(inputs: Any, place: str) -> list[Any]:
     return items
 
 
-def _sequence(values: Any, what: str, place: str) -> list[Any]:
+def as_sequence(values: Any, what: str, place: str) -> list[Any]:
     iterable = hasattr(values, "__iter__") or hasattr(values, "__getitem__")
     if isinstance(values, str | bytes | Mapping | Set) or not iterable:
         raise DataError(
@@ -83,7 +85,9 @@ def frame_of(data: Any, reading: Reading, name: str) -> Frame:
         header, columns = _columns_of(data)
     elif isinstance(data, Mapping):
         header = [str(key) for key in data]
-        columns = [_sequence(values, "values", f"{name}, column {key!r}") for key, values in data.items()]
+        columns = [
+            as_sequence(values, "values", f"{name}, column {key!r}") for key, values in data.items()
+        ]
     elif isinstance(data, list) and data and isinstance(data[0], Mapping):
         sheet = sheet_of_objects(name, enumerate(data), reading)
         sheet.unit = "position"
@@ -113,7 +117,7 @@ def _label_columns(labels: Any, name: str) -> tuple[list[str], list[list[Any]]]:
         return [], []
     if is_table(labels):
         return _columns_of(labels)
-    values = _sequence(labels, "labels", name)
+    values = as_sequence(labels, "labels", name)
     if len(shape := getattr(labels, "shape", ())) == 2:
         if shape[1] == 1:
             values = [row[0] for row in values]

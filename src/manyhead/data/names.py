@@ -21,4 +21,6 @@ INPUTS = frozenset((*TEXTS, *TITLES, *(name for pair in PAIRS for name in pair))
 
 def plain(name: object) -> str:
     text = unicodedata.normalize("NFKC", str(name)[:200]).casefold()
-    return "".join(c for c in text if c.isalnum() or unicodedata.category(c)[0] == "M") or text.strip()
+    return (
+        "".join(c for c in text if c.isalnum() or unicodedata.category(c)[0] == "M") or text.strip()
+    )

@@ -8,7 +8,14 @@ from manyhead.data.folds import components, identity, numbered
 from manyhead.data.task import Label
 from manyhead.errors import DataError, listed
 
-_OPPOSITES = {"1": "0", "1.0": "0.0", "true": "false", "True": "False", "TRUE": "FALSE", "yes": "no"}
+_OPPOSITES = {
+    "1": "0",
+    "1.0": "0.0",
+    "true": "false",
+    "True": "False",
+    "TRUE": "FALSE",
+    "yes": "no",
+}
 
 
 def with_negatives(

@@ -17,7 +17,9 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         cause = str(error).strip().partition("\n")[0]
-        raise DataError(f"{path} is not a readable Parquet file ({cause}). Fetch it again.") from error
+        raise DataError(
+            f"{path} is not a readable Parquet file ({cause}). Fetch it again."
+        ) from error
 
 
 @contextmanager

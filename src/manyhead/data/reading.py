@@ -56,7 +56,9 @@ def open_sheet(path: Path, reading: Reading) -> Iterator[Sheet]:
         except FileNotFoundError:
             raise DataError(f"There is no file {path}. Check its name and folder.") from None
         except OSError as error:
-            raise DataError(f"Cannot read {path}: {error.strerror}. Give a readable file.") from None
+            raise DataError(
+                f"Cannot read {path}: {error.strerror}. Give a readable file."
+            ) from None
         yield sheet
 
 

@@ -60,7 +60,10 @@ class TextStream:
         read = partial(self._text.readline, limits.ROW_CHARACTERS + 2)
         with _explained(self.source):
             for number, line in enumerate(iter(read, ""), 1):
-                if len(line) <= limits.ROW_CHARACTERS or len(line.rstrip("\r\n")) <= limits.ROW_CHARACTERS:
+                if (
+                    len(line) <= limits.ROW_CHARACTERS
+                    or len(line.rstrip("\r\n")) <= limits.ROW_CHARACTERS
+                ):
                     yield number, line
                     continue
                 yield number, _TOO_LONG + "\n"
@@ -111,9 +114,13 @@ def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
     source = "standard input" if path == STDIN else str(path)
     with ExitStack() as stack:
         with _explained(source):
-            stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+            stream: Any = (
+                sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+            )
             regular = path != STDIN and path.is_file()
-            binary = io.BufferedReader(stream if regular else _Pipe(stream, reading.on_idle), 1 << 16)
+            binary = io.BufferedReader(
+                stream if regular else _Pipe(stream, reading.on_idle), 1 << 16
+            )
             most = None
             if binary.peek().startswith(b"\x1f\x8b"):
                 binary = io.BufferedReader(gzip.GzipFile(fileobj=binary), 1 << 16)  # type: ignore[arg-type]
@@ -176,7 +183,11 @@ def _guessed(blocks: Iterator[bytes], source: str) -> str:
             invalid += bad
             if bad:
                 in_runs += sum(map(len, re.findall(b"[\x80-\xff]{4,}", block)))
-    if not invalid or (valid and 10 * valid >= invalid and 2 * in_runs <= invalid) or valid > invalid:
+    if (
+        not invalid
+        or (valid and 10 * valid >= invalid and 2 * in_runs <= invalid)
+        or valid > invalid
+    ):
         return "utf-8"
     if 2 * in_runs > invalid:  # Western words have an accent here and there, not whole runs.
         raise DataError(

@@ -57,7 +57,9 @@ def label_list(
     if kind != "ordinal":
         return tuple(ordered(list(found.values())))
     if order is None and any(as_number(label) is None for label in found.values()):
-        raise DataError(f"{place} is ordinal. Set order to {listed(found)}, from lowest to highest.")
+        raise DataError(
+            f"{place} is ordinal. Set order to {listed(found)}, from lowest to highest."
+        )
     ranks = [key_of(label) for label in order or ordered(list(found.values()))]
     if missing := [key for key in found if key not in ranks]:
         raise DataError(f"{place} has the labels {listed(missing)}. Add them to its order.")

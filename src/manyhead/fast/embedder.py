@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, aligned_zeros
+from manyhead.arrays import Array, Ragged, aligned_zeros, joined
 from manyhead.fast.caches import MOST_WORDS, CachePool
 from manyhead.kernels import bags
 from manyhead.text.lexicon import Lexicon
@@ -40,5 +40,5 @@ class _Cuts:
     def split(self, texts: Sequence[str]) -> Ragged:
         ids, new = self._lexicon.split(texts)
         if len(new.keys):
-            self.pieces = self.pieces.extended(self._table.pieces.cut(new))
+            self.pieces = joined([self.pieces, self._table.pieces.cut(new)])
         return ids

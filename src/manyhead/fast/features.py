@@ -37,7 +37,7 @@ def vector_scales(norms: Array, table: Table) -> Array:
 
 def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Vocabulary]:
     """Describe the texts by their `most` commonest features."""
-    ids, distinct = Lexicon().split(texts)
+    ids, distinct = Lexicon().split_all(texts)
     index = KeyIndex()
     keys = distinct.features()
     features = Ragged(index.add(keys.values), keys.starts)

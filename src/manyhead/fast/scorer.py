@@ -39,7 +39,7 @@ class Scorer:
 def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
     """Lay the heads side by side, and keep for each feature the registers where it has weights."""
     width = padded(starts[-1])
-    index = KeyIndex(2 * max(len(head.keys) for head in heads))  # Roomy: most searches miss.
+    index = KeyIndex(max(len(head.keys) for head in heads))
     numbers = [index.add(head.keys) for head in heads]
     spans = [slice(starts[i] // LANES, padded(starts[i + 1]) // LANES) for i in range(len(heads))]
     used = np.zeros((index.count, width // LANES), bool)
@@ -60,9 +60,11 @@ def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
     slots = index.slots
     taken = slots[:, 0] != 0
     slots[taken, 1] = (firsts[:-1] << 16 | counts)[slots[taken, 1]]
+    sieve = np.zeros(max(len(slots) // 16, 1), np.uint64)
+    fold.fill_sieve(index.keys, sieve)
     columns = (np.nonzero(used)[1] * LANES).astype(np.int32)
     word, gram = np.array([head.unseen for head in heads], np.float32).T.copy()
-    return fold.Weights(slots, columns, registers, starts[1:] - 1, word, gram, biases)
+    return fold.Weights(slots, sieve, columns, registers, starts[1:] - 1, word, gram, biases)
 
 
 class _Rows:
@@ -73,8 +75,7 @@ class _Rows:
         self._width = len(weights.biases)
         self._lexicon = Lexicon()
         self._rows = aligned_zeros(0, self._width)
-        self._keys = np.zeros(0, np.uint64)
-        self._word_stamps = np.zeros(0, np.uint32)
+        self._notes = np.zeros((0, 2), np.uint64)
         self._bigram_stamps = np.zeros(len(weights.registers), np.uint32)
         self._stamp = 1
         # The dense scores of each piece of the table that has been needed, and where they are.
@@ -91,16 +92,15 @@ class _Rows:
         if len(new.keys):
             self._fold(new)
         sums = aligned_zeros(len(texts), self._width)
-        stamps = self._word_stamps, self._bigram_stamps, self._stamp
-        scratch = np.empty(len(ids.values), np.uint64)
-        fold.sum_texts(self._weights, *ids, self._rows, self._keys, *stamps, scratch, sums)
+        known = self._rows, self._notes, self._bigram_stamps, self._stamp
+        scratch = np.empty(len(ids.values), np.uint64), np.empty((2, len(ids.values)), np.int64)
+        fold.sum_texts(self._weights, *ids, *known, *scratch, sums)
         self._stamp += len(texts)
         return sums
 
     def _fold(self, words: Words) -> None:
         count = self._lexicon.count
-        self._rows, self._keys = with_room(self._rows, count), with_room(self._keys, count)
-        self._word_stamps = with_room(self._word_stamps, count)
+        self._rows, self._notes = with_room(self._rows, count), with_room(self._notes, count)
         new = slice(count - len(words.keys), count)
         rows = self._rows[new]
 
@@ -116,7 +116,7 @@ class _Rows:
 
         features = words.features()
         places = np.empty(len(features.values), np.int64)
-        fold.fold_features(self._weights, *features, places, rows, self._keys[new])
+        fold.fold_features(self._weights, *features, places, rows, self._notes[new])
 
     def _projected(self, pieces: Ragged) -> Ragged:
         """Return the pieces as numbers of `_piece_rows`, working out those that are missing."""

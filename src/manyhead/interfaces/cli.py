@@ -213,7 +213,7 @@ def check(
 @data_app.command("list")
 def list_data(json: Json = False) -> None:
     """List the public data sets that can be fetched."""
-    from manyhead.data.public import CATALOGUE
+    from manyhead.data.public.catalogue import CATALOGUE
     from manyhead.interfaces import display
 
     sets = {name: entry.described() for name, entry in CATALOGUE.items()}
@@ -228,7 +228,7 @@ def get_data(
     ] = None,
 ) -> None:
     """Fetch a public data set into the cache, and print its folder."""
-    from manyhead.data.public import fetch
+    from manyhead.data.public.download import fetch
     from manyhead.progress import reporting
 
     with reporting(True) as report:

@@ -76,7 +76,9 @@ def checks(reports: Results) -> None:
         if task["labels"]:
             counts = sorted(task["labels"], key=lambda entry: -entry["rows"])
             shown = [f"{entry['label']} ({entry['rows']:,})" for entry in counts]
-            _say("  labels: " + ", ".join(shown[:8] + ["..."] + shown[-3:] if shown[12:] else shown))
+            _say(
+                "  labels: " + ", ".join(shown[:8] + ["..."] + shown[-3:] if shown[12:] else shown)
+            )
         else:
             _say("  values: {:g} to {:g}".format(*task["range"]))
         for warning in task["warnings"] or ["Nothing looks wrong."]:
@@ -96,7 +98,13 @@ def _kind(task: Mapping[str, Any]) -> str:
 def _score(metric: str, value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:,.0f}" if metric in ERRORS and value >= 1000 else f"{value:.3g}" if metric in ERRORS else f"{100 * value:.1f}"
+    return (
+        f"{value:,.0f}"
+        if metric in ERRORS and value >= 1000
+        else f"{value:.3g}"
+        if metric in ERRORS
+        else f"{100 * value:.1f}"
+    )
 
 
 def _say(line: str) -> None:

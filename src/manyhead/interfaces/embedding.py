@@ -16,10 +16,14 @@ from manyhead.progress import log
 def embed(model: Model, source: Source, output: Path, part: str, normalize: bool) -> None:
     width = model.embed([], part).shape[1]
     if output.suffix.lower() != ".npy":
-        raise SettingError(f"Vectors are written as a NumPy file. Give a name that ends in .npy, not {output}.")
+        raise SettingError(
+            f"Vectors are written as a NumPy file. Give a name that ends in .npy, not {output}."
+        )
     heads = heads_of(model)
     tasks = {name: head.columns for name, head in heads.items() if not head.pair}
-    tasks = {part: heads[part].columns} if part in heads else tasks or {part: Columns(text=("text",))}
+    tasks = (
+        {part: heads[part].columns} if part in heads else tasks or {part: Columns(text=("text",))}
+    )
     with Feed(source, tasks, all_needed=False).opened() as feed, output_file(output) as file:
         view = next(iter(feed.views.values()))
 

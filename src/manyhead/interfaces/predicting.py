@@ -76,7 +76,9 @@ def _answers(
     scores = {}
     for view, inputs in batch.inputs.items():
         sharing = [head for head in heads if feed.views[head.name] == view]
-        scores.update(zip((h.name for h in sharing), scores_of(model, inputs, sharing), strict=True))
+        scores.update(
+            zip((h.name for h in sharing), scores_of(model, inputs, sharing), strict=True)
+        )
     columns = []
     records: list[Any] = [{} for _ in batch.rows] if as_json else []
     for head in heads:
@@ -85,7 +87,9 @@ def _answers(
         columns.append(Column(f"{head.name}_predicted", values, example))
         columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
         if as_json:
-            for row, record in zip(records, head.records(scores[head.name], top_k, floor), strict=True):
+            for row, record in zip(
+                records, head.records(scores[head.name], top_k, floor), strict=True
+            ):
                 row[head.name] = record
         elif top_k > 1 and head.labels:
             tops = [record["top"] for record in head.records(scores[head.name], top_k, floor)]

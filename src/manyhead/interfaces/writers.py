@@ -46,7 +46,9 @@ class Target:
         path = None if path in (None, Path("-")) else Path(str(path)).expanduser()
         form = format_by_name(path) if path else None
         if as_json and form not in (None, "json", "jsonl"):
-            raise SettingError(f"--json does not fit {path}. Name the file .jsonl, or leave it out.")
+            raise SettingError(
+                f"--json does not fit {path}. Name the file .jsonl, or leave it out."
+            )
         return cls(path, form or ("jsonl" if as_json else None), exact)
 
     def form_for(self, input_form: str) -> str:
@@ -79,7 +81,9 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def open_writer(target: Target, form: str, sheet: Sheet) -> Iterator[Writer]:
     with ExitStack() as stack:
-        file: Any = stack.enter_context(output_file(target.path)) if target.path else sys.stdout.buffer
+        file: Any = (
+            stack.enter_context(output_file(target.path)) if target.path else sys.stdout.buffer
+        )
         terminal = file.isatty()
         if target.path and target.path.suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
@@ -114,12 +118,16 @@ def _same_columns(names: list[str] | None, columns: list[Column], sheet: Sheet) 
     now = [column.name for column in columns]
     if names not in (None, now):
         late = [name for name in now if name not in (names or ())]
-        raise DataError(f"{sheet.source} has the new keys {listed(late)} late. Use --keep or --json.")
+        raise DataError(
+            f"{sheet.source} has the new keys {listed(late)} late. Use --keep or --json."
+        )
     return now
 
 
 class _Delimited:
-    def __init__(self, file: BinaryIO, terminal: bool, delimiter: str, exact: bool, sheet: Sheet) -> None:
+    def __init__(
+        self, file: BinaryIO, terminal: bool, delimiter: str, exact: bool, sheet: Sheet
+    ) -> None:
         self._file, self._terminal, self._delimiter = file, terminal, delimiter
         self._exact, self._sheet = exact, sheet
         self._names: list[str] | None = None
@@ -226,7 +234,11 @@ class _Parquet:
                 values = [None if value is None else _text(value) for value in values]
             try:
                 if pa.types.is_integer(field.type):  # Arrow would cut 1.5 to 1 without a word.
-                    arrays.append(pa.array(values, None if float in map(type, values) else field.type).cast(field.type))
+                    arrays.append(
+                        pa.array(values, None if float in map(type, values) else field.type).cast(
+                            field.type
+                        )
+                    )
                 else:
                     arrays.append(pa.array(values, field.type))
             except (pa.ArrowException, OverflowError, UnicodeError) as error:
@@ -281,13 +293,21 @@ class _Workbook:
         from openpyxl.cell import WriteOnlyCell
 
         # A text file has no types, so what is plainly a number there becomes one.
-        if isinstance(value, str) and self._sheet.delimiter and re.fullmatch(r"-?(0|[1-9]\d{0,10})(\.\d{0,3}[1-9])?", value, re.ASCII):
+        if (
+            isinstance(value, str)
+            and self._sheet.delimiter
+            and re.fullmatch(r"-?(0|[1-9]\d{0,10})(\.\d{0,3}[1-9])?", value, re.ASCII)
+        ):
             return float(value) if "." in value else int(value)
-        if isinstance(value, int) and abs(value) < 10**15 or isinstance(value, float):
+        if (isinstance(value, int) and abs(value) < 10**15) or isinstance(value, float):
             return _finite(value)
-        if isinstance(value, date | time) and not (isinstance(value, datetime | time) and value.tzinfo):
+        if isinstance(value, date | time) and not (
+            isinstance(value, datetime | time) and value.tzinfo
+        ):
             return value
-        text = _NOT_XML.sub(lambda match: inert(match[0]) if match[0] < "\ufffe" else "\ufffd", _text(value))
+        text = _NOT_XML.sub(
+            lambda match: inert(match[0]) if match[0] < "\ufffe" else "\ufffd", _text(value)
+        )
         if len(text) > _XLSX_CHARACTERS:
             raise DataError(
                 f"Row {self._rows} of the output has a text over the {_XLSX_CHARACTERS:,} characters "

@@ -3,23 +3,26 @@
 A row holds, for each task, its scores and then the square that the word adds to the text's norm.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.bags import add_row, dot_rows
-from manyhead.kernels.hashing import combine, find, home
+from manyhead.kernels.hashing import combine, find, look_ahead
 from manyhead.kernels.jit import helper, kernel
 from manyhead.kernels.lanes import LANES, load, prefetch, store
 
 UNKNOWN = np.uint64(1)  # Stands for the key of a word that no task has seen, so has no bigrams.
+KEY, STAMP = range(2)  # What is noted about each word.
+_AHEAD = 12
 
 
 class Weights(NamedTuple):
     """The sparse weights of all tasks. A feature has only the registers of tasks that know it."""
 
     slots: Array  # From a feature's key to its first register << 16 | how many it has.
+    sieve: Array  # A Bloom filter that fits the processor's cache, and stops most searches.
     columns: Array  # Where in a row each register belongs.
     registers: Array
     ends: Array  # The column of each task's square, which follows its scores.
@@ -37,6 +40,21 @@ def scatter_runs(runs: Array, places: Array, out: Array) -> None:
 
 
 @helper
+def _sieve_place(sieve: Array, key: Any) -> Any:
+    """Return the word of the sieve that stands for a key, and the key's two bits in it."""
+    one, low = np.uint64(1), np.uint64(63)
+    bits = one << (key >> np.uint64(50) & low) | one << (key >> np.uint64(56) & low)
+    return key >> np.uint64(24) & np.uint64(len(sieve) - 1), bits
+
+
+@kernel
+def fill_sieve(keys: Array, sieve: Array) -> None:
+    for key in keys:
+        at, bits = _sieve_place(sieve, key)
+        sieve[at] |= bits
+
+
+@helper
 def _add_feature(w: Weights, place: int, out: Array, row: int) -> None:
     first = place >> 16
     for register in range(first, first + (place & 0xFFFF)):
@@ -46,27 +64,31 @@ def _add_feature(w: Weights, place: int, out: Array, row: int) -> None:
 
 @kernel
 def fold_features(
-    w: Weights, features: Array, starts: Array, places: Array, rows: Array, keys: Array
+    w: Weights, features: Array, starts: Array, places: Array, rows: Array, notes: Array
 ) -> None:
     """Add each word's own feature and its n-grams to its row, and note its key for bigrams."""
     # Two passes, so that each can ask for the memory of the next well ahead.
     for i in range(len(features)):
-        prefetch(w.slots, 2 * home(w.slots, features[min(i + 16, len(features) - 1)]))
+        look_ahead(w.slots, features, i)
         places[i] = find(w.slots, features[i])
     for word in range(len(rows)):
         first, end = starts[word], starts[word + 1]
         for i in range(end, starts[min(word + 2, len(rows))]):
             prefetch(w.registers, (max(places[i], 0) >> 16) * LANES)
-        keys[word] = features[first] if places[first] >= 0 else UNKNOWN
+        notes[word, KEY] = features[first] if places[first] >= 0 else UNKNOWN
         for task in range(len(w.ends)):
-            rows[word, w.ends[task]] += w.unseen_word[task] + w.unseen_gram[task] * (end - first - 1)
+            rows[word, w.ends[task]] += w.unseen_word[task] + w.unseen_gram[task] * (
+                end - first - 1
+            )
         for i in range(first, end):
             if places[i] >= 0:
                 _add_feature(w, places[i], rows, word)
 
 
 @kernel
-def vector_lengths(pieces: Array, starts: Array, table: Array, scratch: Array, norms: Array) -> None:
+def vector_lengths(
+    pieces: Array, starts: Array, table: Array, scratch: Array, norms: Array
+) -> None:
     """Find the length of each word's vector, which is the sum of its pieces."""
     for word in range(len(norms)):
         scratch[0, :] = 0
@@ -75,51 +97,80 @@ def vector_lengths(pieces: Array, starts: Array, table: Array, scratch: Array, n
         norms[word] = np.sqrt(dot_rows(scratch, 0, scratch, 0))
 
 
+@helper
+def _add_words(
+    ids: Array, starts: Array, rows: Array, notes: Array, stamp: int, sums: Array
+) -> None:
+    width = rows.shape[1]
+    for text in range(len(starts) - 1):
+        for i in range(starts[text], starts[text + 1]):
+            later = ids[np.uint64(min(i + _AHEAD, len(ids) - 1))]
+            prefetch(notes, 2 * later)
+            for column in range(0, width, 2 * LANES):
+                prefetch(rows, later * width + column)
+            word = np.uint32(ids[np.uint64(i)])
+            add_row(sums, text, rows, word, np.float32(notes[word, STAMP] != stamp + text))
+            notes[word, STAMP] = stamp + text
+
+
+@helper
+def _likely_bigrams(
+    w: Weights, ids: Array, starts: Array, notes: Array, out: Array, texts: Array
+) -> int:
+    """List the bigrams that pass the sieve, and the text of each; return how many."""
+    count = 0
+    for text in range(len(starts) - 1):
+        previous = np.uint64(0)
+        for i in range(starts[text], starts[text + 1]):
+            key = notes[np.uint32(ids[np.uint64(i)]), KEY]
+            bigram = out[np.uint64(count)] = combine(previous, key)
+            texts[np.uint64(count)] = text
+            at, bits = _sieve_place(w.sieve, bigram)
+            count += (w.sieve[at] & bits == bits) & (key != UNKNOWN) & (previous != UNKNOWN)
+            previous = key
+    return count
+
+
 @kernel
 def sum_texts(
     w: Weights,
     ids: Array,
     starts: Array,
     rows: Array,
-    keys: Array,
-    word_stamps: Array,
+    notes: Array,
     bigram_stamps: Array,
     stamp: int,
-    found: Array,
+    keys: Array,
+    scratch: Array,
     sums: Array,
 ) -> None:
     """Sum each text's words and bigrams, each once, then scale by its norm and add the bias.
 
-    The stamps tell which text last used a word or bigram; `stamp` is higher than any of them.
-    `found` is uint64 scratch as long as the longest text, and `sums` starts as zeros.
+    Stamps tell which text last used a word or bigram; `stamp` is higher than any of them. `keys`
+    and the two rows of `scratch` are as long as `ids`, and `sums` starts as zeros. Each step runs
+    over the whole batch, so that it can ask for memory ahead of need.
     """
-    for text in range(len(starts) - 1):
-        previous = np.uint64(0)
-        count = 0
-        for i in range(starts[text], starts[text + 1]):
-            word = np.uint32(ids[np.uint64(i)])
-            key = keys[word]
-            found[count] = combine(previous, key)
-            prefetch(w.slots, 2 * home(w.slots, found[count]))
-            count += (key != UNKNOWN) & (previous != UNKNOWN)
-            previous = key
-            if word_stamps[word] != stamp + text:
-                word_stamps[word] = stamp + text
-                add_row(sums, text, rows, word, 1.0)
-        known = 0
-        for i in range(count):
-            place = find(w.slots, found[i])
-            found[known] = place
-            prefetch(w.registers, (max(place, 0) >> 16) * LANES)
-            known += place >= 0
-        for i in range(known):
-            place = np.int64(found[i])
-            if bigram_stamps[place >> 16] != stamp + text:
-                bigram_stamps[place >> 16] = stamp + text
-                _add_feature(w, place, sums, text)
+    _add_words(ids, starts, rows, notes, stamp, sums)
+    texts, places = scratch[0], scratch[1]
+    keys = keys[: _likely_bigrams(w, ids, starts, notes, keys, texts)]
+    count = 0
+    for i in range(len(keys)):
+        look_ahead(w.slots, keys, i)
+        texts[count], places[count] = texts[i], find(w.slots, keys[i])
+        count += places[count] >= 0
+    for i in range(count):
+        later = places[min(i + _AHEAD // 2, count - 1)]
+        prefetch(bigram_stamps, later >> 16)
+        prefetch(w.columns, later >> 16)
+        for register in range(later >> 16, (later >> 16) + (later & 0xFFFF), 2):
+            prefetch(w.registers, register * LANES)
+        if bigram_stamps[places[i] >> 16] != stamp + texts[i]:
+            bigram_stamps[places[i] >> 16] = stamp + texts[i]
+            _add_feature(w, places[i], sums, texts[i])
+    for text in range(len(sums)):
         row, first = sums[text], 0
         for end in w.ends:
             scale = np.float32(1 / np.sqrt(row[end]) if row[end] > 0 else 0)
-            for column in range(first, end):
-                row[np.uint64(column)] = scale * row[np.uint64(column)] + w.biases[np.uint64(column)]
+            for column in range(np.uint64(first), np.uint64(end)):
+                row[column] = scale * row[column] + w.biases[column]
             first = end + 1

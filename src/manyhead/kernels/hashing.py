@@ -11,14 +11,16 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import helper, kernel
+from manyhead.kernels.lanes import prefetch
 
 WORD_SEED = np.uint64(0xCBF29CE484222325)
+WORD_STEP = np.uint64(0x94D049BB133111EB)
 GRAM_SEED = np.uint64(0x6A09E667F3BCC909)
 
 
 @helper
 def absorb(state: Any, unit: Any) -> Any:
-    """Take one byte or code point into a running hash (FNV-1a)."""
+    """Take one code point into a running hash (FNV-1a)."""
     return (state ^ np.uint64(unit)) * np.uint64(0x100000001B3)
 
 
@@ -57,25 +59,37 @@ def find(slots: Array, key: Any) -> Any:
     return np.int64(slots[slot, 1]) if slots[slot, 0] != 0 else -1
 
 
+@helper
+def look_ahead(slots: Array, keys: Array, i: int) -> None:
+    """Ask for the memory that a search a few keys from now will need."""
+    prefetch(slots, 2 * np.int64(home(slots, keys[min(i + 16, len(keys) - 1)])))
+
+
 @kernel
 def find_all(slots: Array, keys: Array, out: Array) -> None:
     for i in range(len(keys)):
+        look_ahead(slots, keys, i)
         out[i] = find(slots, keys[i])
 
 
 @kernel
-def add_all(slots: Array, known: Array, count: int, keys: Array, out: Array) -> int:
-    """Number `keys` in order of first sight, listing new ones in `known`; return their count.
+def add_all(
+    slots: Array, known: Array, count: int, keys: Array, out: Array, firsts: Array
+) -> tuple[int, int]:
+    """Number `keys` in order of first sight, until `known`, which holds `count`, is full.
 
-    Returns -1 when `known` is full.
+    `firsts` receives where each new key stands. Returns the keys done, and the new count.
     """
+    before = count
     for i in range(len(keys)):
+        look_ahead(slots, keys, i)
         slot = probe(slots, keys[i])
         if slots[slot, 0] == 0:
             if count == len(known):
-                return -1
+                return i, count
+            firsts[count - before] = i
             slots[slot, 0] = known[count] = keys[i]
             slots[slot, 1] = count
             count += 1
         out[i] = slots[slot, 1]
-    return count
+    return len(keys), count

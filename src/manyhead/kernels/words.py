@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.hashing import GRAM_SEED, WORD_SEED, absorb, combine, finish, probe
+from manyhead.kernels.bytes import SLACK, ascii_run, eight_bytes
+from manyhead.kernels.hashing import GRAM_SEED, WORD_SEED, WORD_STEP, absorb, combine, finish
 from manyhead.kernels.jit import helper, kernel
 
 # Character classes. A word is a run of LETTERs, or one SOLO, with any MARKs that follow.
@@ -31,69 +32,56 @@ def decode(text: Array, at: Any) -> Any:
 
 
 @helper
-def _word_end(text: Array, classes: Array, start: int, width: int, letters: bool) -> Any:
-    state = WORD_SEED
-    at = start
-    while True:
-        for _ in range(width):
-            state = absorb(state, text[np.uint64(at)])
-            at += 1
-        while letters and at - start < WORD_BYTES:  # The hot loop: ASCII letters and digits.
-            byte = text[np.uint64(at)]
-            if byte >= 0x80 or classes[byte] != LETTER:
-                break
-            state = absorb(state, byte)
-            at += 1
-        if text[np.uint64(at)] < 0x80 or at - start >= WORD_BYTES:
-            return at, finish(state)
+def _word_end(text: Array, classes: Array, start: int, at: int, letters: bool) -> int:
+    """Follow a word character by character, from `at`."""
+    while at - start < WORD_BYTES:
         point, width = decode(text, at)
         if classes[point] != MARK and not (letters and classes[point] == LETTER):
-            return at, finish(state)
+            break
+        at += width
+    return at
+
+
+@helper
+def _first_bytes(text: Array, at: int, count: int) -> Any:
+    half = np.uint64(4 * max(min(count, 8), 0))  # Two shifts, since one by 64 bits is undefined.
+    return eight_bytes(text, at) & ~(~np.uint64(0) << half << half)
+
+
+@helper
+def _word_key(text: Array, start: int, end: int) -> Any:
+    """Hash a word sixteen bytes at a time, so that nearly all words take the same path."""
+    key = WORD_SEED
+    while True:
+        key = finish(key ^ _first_bytes(text, start, end - start)) * WORD_STEP
+        key = finish(key + _first_bytes(text, start + 8, end - start - 8))
+        start += 16
+        if start >= end:
+            return key
 
 
 @kernel
-def split(
-    text: Array,
-    classes: Array,
-    slots: Array,
-    keys: Array,
-    count: int,
-    ids: Array,
-    starts: Array,
-    spans: Array,
-) -> int:
-    """Turn texts, each ended by a zero byte, into the ragged word numbers `ids` and `starts`.
-
-    `slots` and `keys` know `count` words. New ones are added, and their byte ranges listed in
-    `spans`. Returns the new count, or -1 when `keys` is full.
-    """
-    known = count
-    at = words = texts = 0
-    starts[0] = 0
-    while at < len(text):
+def split(text: Array, classes: Array, keys: Array, spans: Array, starts: Array) -> None:
+    """List the key and the byte range of each word, in texts that each end in a zero byte."""
+    at = words = texts = starts[0] = 0
+    while texts + 1 < len(starts):
         at += text[np.uint64(at)] == 0x20  # Skips the usual single space without a branch.
-        point, width = decode(text, np.uint64(at))
-        kind = classes[np.uint64(point)]
-        if kind == SPACE:
-            if point == 0:
-                texts += 1
-                starts[texts] = words
-            at += width
-            continue
-        end, key = _word_end(text, classes, at, width, kind != SOLO)
-        slot = probe(slots, key)
-        if slots[slot, 0] == 0:
-            if count == len(keys):
-                return -1
-            slots[slot, 0] = keys[count] = key
-            slots[slot, 1] = count
-            spans[count - known, 0] = at
-            spans[count - known, 1] = end
-            count += 1
-        ids[np.uint64(words)] = slots[slot, 1]
+        end = at + ascii_run(text, at)
+        if end == at:
+            point, width = decode(text, at)
+            end += width
+            if classes[point] == SPACE:
+                texts += point == 0
+                starts[texts] = words if point == 0 else starts[texts]
+                at = end
+                continue
+            end = _word_end(text, classes, at, end, classes[point] != SOLO)
+        elif end - at == SLACK or text[np.uint64(end)] >= 0x80:
+            end = _word_end(text, classes, at, end, True)
+        word = np.uint64(words)
+        keys[word], spans[word, 0], spans[word, 1] = _word_key(text, at, end), at, end
         words += 1
         at = end
-    return count
 
 
 @kernel

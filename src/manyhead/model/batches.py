@@ -1,21 +1,33 @@
-"""Working through inputs in batches."""
+"""Checking inputs, and working through them in batches."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeVar
 
 from manyhead.cores import thread_map
+from manyhead.data import limits
 from manyhead.data.dataset import Inputs
+from manyhead.data.memory import as_inputs, as_sequence
 
 _Result = TypeVar("_Result")
 
+_PLACE = "The inputs"
 _ROWS = 2048
 _CHARACTERS = 1 << 19
 _CELLS = 1 << 20  # Rows times labels.
 # Turning strings into bytes and back holds the GIL, so more threads would only wait.
 _THREADS = 6
+
+
+def accepted(inputs: Any) -> Inputs:
+    """Return the inputs as a list. Pairs are checked now, and texts by `map_batches`.
+
+    A pass of its own over a long list of texts would fetch each from memory once more.
+    """
+    items = as_sequence(inputs, "texts or pairs", _PLACE)
+    return items if items and type(items[0]) is str else as_inputs(items, _PLACE)
 
 
 def map_batches(
@@ -24,23 +36,23 @@ def map_batches(
     """Apply a function to batches of bounded size, in order; to one empty batch if need be."""
     pairs = bool(inputs) and not isinstance(inputs[0], str)
     rows = max(min(_ROWS // 4 if pairs else _ROWS, _CELLS // width), 1)
-    if len(inputs) <= rows and _length(inputs) <= _CHARACTERS:
-        return iter([function(inputs)])
-    slices = (inputs[first : first + rows] for first in range(0, len(inputs), rows))
-    return thread_map(function, chain.from_iterable(map(_halved, slices)), _THREADS)
 
-
-def _halved(batch: Inputs) -> Iterator[Inputs]:
-    if len(batch) == 1 or _length(batch) <= _CHARACTERS:
+    def halved(batch: Inputs) -> Iterator[Inputs]:
+        if not pairs and not all(issubclass(kind, str) for kind in set(map(type, batch))):
+            as_inputs(inputs, _PLACE)  # Raises, with the position.
+        size = sum(map(len, chain.from_iterable(batch) if pairs else batch))
+        if size > _CHARACTERS and len(batch) > 1:
+            yield from halved(batch[: len(batch) // 2])
+            yield from halved(batch[len(batch) // 2 :])
+            return
+        if size > limits.ROW_CHARACTERS and not pairs:
+            as_inputs(inputs, _PLACE)
         yield batch
-    else:
-        yield from _halved(batch[: len(batch) // 2])
-        yield from _halved(batch[len(batch) // 2 :])
 
-
-def _length(batch: Inputs) -> int:
-    single = not batch or isinstance(batch[0], str)
-    return sum(map(len, batch if single else chain.from_iterable(batch)))
+    if len(inputs) <= rows and len(batches := list(halved(inputs))) == 1:
+        return map(function, batches)
+    slices = (inputs[first : first + rows] for first in range(0, len(inputs), rows))
+    return thread_map(function, chain.from_iterable(map(halved, slices)), _THREADS)
 
 
 @contextmanager

@@ -43,8 +43,12 @@ def evaluate(
         frame = read_frame(part, reading, f"The data of {source.name!r}")
         for head in _heads_for(source, frame, heads, options):
             if head.name in results:
-                raise SettingError(f"Two data sets are for task {head.name!r}. Score one at a time.")
-            _, inputs, answers = labelled_like(frame, head.name, head.kind, head.columns, options, 0)
+                raise SettingError(
+                    f"Two data sets are for task {head.name!r}. Score one at a time."
+                )
+            _, inputs, answers = labelled_like(
+                frame, head.name, head.kind, head.columns, options, 0
+            )
             if not inputs:
                 raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
             gold, new = encode(answers, head.kind, head.labels, frame.source)
@@ -85,9 +89,14 @@ def _heads_for(
     ]
     if source.name in heads:
         beside = [h for h in by_column if h.name != source.name and h.name in h.columns.label]
-        alone = source.name in heads[source.name].columns.label or not heads[source.name].columns.label[1:]
+        alone = (
+            source.name in heads[source.name].columns.label
+            or not heads[source.name].columns.label[1:]
+        )
         return [heads[source.name], *([] if alone else beside)]
-    if source.named and not (len(by_column) > 1 and all(h.name in h.columns.label for h in by_column)):
+    if source.named and not (
+        len(by_column) > 1 and all(h.name in h.columns.label for h in by_column)
+    ):
         raise SettingError(unknown("task", source.name, heads))
     parent = source.data.absolute().parent.name if isinstance(source.data, Path) else None
     if parent in heads and heads[parent] not in by_column:

@@ -9,9 +9,8 @@ from pydantic import Field, model_validator
 
 from manyhead import metrics
 from manyhead.arrays import Array
-from manyhead.data.task import Columns
 from manyhead.data.cells import as_number
-from manyhead.data.task import Kind, Label
+from manyhead.data.task import Columns, Kind, Label
 from manyhead.settings import Settings
 
 

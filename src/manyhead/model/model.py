@@ -12,11 +12,10 @@ import numpy as np
 import manyhead
 from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
-from manyhead.data.memory import as_inputs
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
-from manyhead.model.batches import collector_paused, map_batches
+from manyhead.model.batches import accepted, collector_paused, map_batches
 from manyhead.model.evaluation import evaluate
 from manyhead.model.family import Family
 from manyhead.model.head import Head
@@ -75,7 +74,7 @@ class Model:
         The answer is `None` where the confidence is under `min_confidence`, or by default under
         the floor that the task was trained with.
         """
-        items = as_inputs(inputs, "The inputs")
+        items = accepted(inputs)
         head = self._head(task, items)
         check_floor(min_confidence)
 
@@ -86,7 +85,7 @@ class Model:
 
     def predict_proba(self, inputs: Iterable[Any], task: str | None = None) -> Array:
         """Return calibrated probabilities, with one column for each of `labels(task)`."""
-        items = as_inputs(inputs, "The inputs")
+        items = accepted(inputs)
         head = self._head(task, items)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
@@ -105,7 +104,7 @@ class Model:
         Returns a `{task: record}` for each input. A record holds `value` as `predict` gives it,
         its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
         """
-        items = as_inputs(inputs, "The inputs")
+        items = accepted(inputs)
         heads = self._chosen(tasks, items)
         check_floor(min_confidence)
         if not isinstance(top_k, Integral) or top_k < 1:
@@ -116,7 +115,9 @@ class Model:
             names = [head.name for head in heads]
             for head, scores in zip(heads, self._family.scores(batch, names), strict=True):
                 name = head.name
-                for row, record in zip(rows, head.records(scores, top_k, min_confidence), strict=True):
+                for row, record in zip(
+                    rows, head.records(scores, top_k, min_confidence), strict=True
+                ):
                     row[name] = record
             return rows
 
@@ -132,7 +133,7 @@ class Model:
         `part` is `"shared"`, a task's name for its private part, or `"all"` for the shared part
         followed by the private part of each task on single texts.
         """
-        items = as_inputs(inputs, "The inputs")
+        items = accepted(inputs)
         if part not in (*PARTS, *self._heads):
             raise SettingError(unknown("part", part, [*PARTS, *self._heads]))
         if part not in PARTS:
@@ -163,7 +164,9 @@ class Model:
             done += len(block)
         return out
 
-    def evaluate(self, data: Any, *, details: bool = False, **options: Any) -> dict[str, dict[str, Any]]:
+    def evaluate(
+        self, data: Any, *, details: bool = False, **options: Any
+    ) -> dict[str, dict[str, Any]]:
         """Score labelled data, given as for `train`, and return `{task: {metric: value}}`.
 
         A folder gives its test split, or else dev. `details` adds the `split`, the `rows`, the

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.kernels.bytes import SLACK
 from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE
 
 # Saved weights depend on this module, and on the keys that `kernels.words` gives to features.
@@ -36,16 +37,16 @@ def normalise(text: str) -> str:
 
 
 def pack(texts: Sequence[str]) -> Array:
-    """Return the normalised texts as UTF-8, each ended by a zero byte."""
+    """Return the normalised texts as UTF-8, each ended by a zero byte, then `SLACK` more."""
     texts = [text if text.isascii() else normalise(text) for text in texts]
     packed = _join(texts)
-    if len(packed) - np.count_nonzero(packed) != len(texts):
+    if len(packed) - np.count_nonzero(packed) != len(texts) + SLACK:
         packed = _join([text.replace("\0", " ") for text in texts])
     return packed
 
 
 def _join(texts: list[str]) -> Array:
-    joined = "\0".join([*texts, ""]).encode("utf-8", "replace")
+    joined = "\0".join([*texts, "\0" * SLACK]).encode("utf-8", "replace")
     return np.frombuffer(joined.lower(), np.uint8)
 
 

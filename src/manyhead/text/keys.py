@@ -25,11 +25,23 @@ class KeyIndex:
 
     def add(self, keys: Array) -> Array:
         """Return the number of each key, giving new keys the next free ones."""
+        return self.add_new(keys)[0]
+
+    def add_new(self, keys: Array) -> tuple[Array, Array]:
+        """Like `add`, and also return where each new key first stands."""
         out = np.empty(len(keys), np.int32)
-        while (count := hashing.add_all(self.slots, self._keys, self.count, keys, out)) < 0:
+        firsts, done = [], 0
+        while True:
+            before = self.count
+            places = np.empty(min(len(keys) - done, len(self._keys) - before), np.int64)
+            more, self.count = hashing.add_all(
+                self.slots, self._keys, before, keys[done:], out[done:], places
+            )
+            firsts.append(places[: self.count - before] + done)
+            done += more
+            if done == len(keys):
+                return out, np.concatenate(firsts)
             self._grow()
-        self.count = count
-        return out
 
     def find(self, keys: Array) -> Array:
         """Return the number of each key, or -1."""
@@ -43,7 +55,6 @@ class KeyIndex:
         self.slots = np.zeros((2 * room, 2), np.uint64)
 
     def _grow(self) -> None:
-        """Make more room, and forget what a kernel added before it ran out."""
         keys = self.keys
         self._allocate(2 * len(self._keys))
         self.count = 0

@@ -1,14 +1,17 @@
 """Splitting texts into numbered words."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged
+from manyhead.arrays import Array, Ragged, joined
 from manyhead.kernels import words as kernels
 from manyhead.text.characters import classes, pack
 from manyhead.text.keys import KeyIndex
+
+_BLOCK = 1 << 20  # Characters
 
 
 class Words(NamedTuple):
@@ -18,9 +21,9 @@ class Words(NamedTuple):
     points: Ragged
 
     def strings(self) -> list[str]:
-        joined = self.points.values.astype("<u4").tobytes().decode("utf-32-le")
+        spelled = self.points.values.astype("<u4").tobytes().decode("utf-32-le")
         starts = self.points.starts.tolist()
-        return [joined[starts[i] : starts[i + 1]] for i in range(len(self.keys))]
+        return [spelled[starts[i] : starts[i + 1]] for i in range(len(self.keys))]
 
     def features(self) -> Ragged:
         """Return each word's own key, followed by those of its character n-grams."""
@@ -37,19 +40,20 @@ class Lexicon(KeyIndex):
     def split(self, texts: Sequence[str]) -> tuple[Ragged, Words]:
         """Return each text's word numbers, and the words that are new, in order of number."""
         text = pack(texts)
-        ids = np.empty(len(text), np.int32)
+        # No word is shorter than a byte. Only the part of these that is used takes up memory.
+        keys, spans = np.empty(len(text), np.uint64), np.empty((len(text), 2), np.uint32)
         starts = np.empty(len(texts) + 1, np.int64)
-        known = self.count
-        while True:
-            spans = np.empty((min(len(text), len(self._keys) - known), 2), np.int64)
-            count = kernels.split(
-                text, classes(), self.slots, self._keys, known, ids, starts, spans
-            )
-            if count >= 0:
-                break
-            self._grow()
-        self.count = count
-        return Ragged(ids[: starts[-1]], starts), self._spell(text, spans[: count - known])
+        kernels.split(text, classes(), keys, spans, starts)
+        ids, firsts = self.add_new(keys[: starts[-1]])
+        return Ragged(ids, starts), self._spell(text, spans[firsts].astype(np.int64))
+
+    def split_all(self, texts: Sequence[str]) -> tuple[Ragged, Words]:
+        """Like `split`, for any amount of text."""
+        ends = np.cumsum([len(text) + 1 for text in texts]) // _BLOCK
+        cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(texts)]
+        ids, words = zip(*(self.split(texts[a:b]) for a, b in pairwise(cuts)), strict=True)
+        keys = np.concatenate([part.keys for part in words])
+        return joined(ids), Words(keys, joined([part.points for part in words]))
 
     def _spell(self, text: Array, spans: Array) -> Words:
         points = np.empty(min(len(text), len(spans) * kernels.WORD_BYTES), np.int32)

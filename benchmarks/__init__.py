@@ -1,0 +1,1 @@
+"""Measurements of manyhead beside its peers. Run `python -m benchmarks --help`."""

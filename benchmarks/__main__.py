@@ -1,0 +1,77 @@
+"""Run the benchmarks and print their tables as Markdown.
+
+Each section runs in a process of its own and leaves its table in the results folder, so a run that
+was interrupted goes on where it stopped. Time things only on a machine that does nothing else.
+"""
+
+import argparse
+import importlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SECTIONS = {
+    "accuracy": "quality",
+    "pairs": "quality",
+    "similarity": "quality",
+    "transfer": "sharing",
+    "harm": "sharing",
+    "training": "speed",
+    "prediction": "speed",
+    "startup": "speed",
+    "scale": "scale",
+    "streaming": "scale",
+}
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"by default all of: {', '.join(SECTIONS)}")
+    parser.add_argument("--results", type=Path, help="a folder in which to keep finished sections")
+    parser.add_argument("--write", action="store_true", help=f"put the tables into {PAGE.name}")
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown sections: {', '.join(unknown)}")
+    if not os.environ.get("MANYHEAD_DATA"):
+        print("Skipped: set MANYHEAD_DATA to the folder that docs/benchmarks.md describes.")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        results = arguments.results or Path(scratch)
+        results.mkdir(parents=True, exist_ok=True)
+        for name in arguments.sections or SECTIONS:
+            path = results / f"{name}.md"
+            if arguments.child:
+                section = getattr(importlib.import_module(f"benchmarks.{SECTIONS[name]}"), name)
+                path.write_text(section(Path(scratch)), "utf-8")
+                return
+            if not path.exists():
+                command = [
+                    sys.executable,
+                    "-m",
+                    "benchmarks",
+                    name,
+                    "--child",
+                    "--results",
+                    results,
+                ]
+                subprocess.run(command, check=True, stdout=sys.stderr)
+            table = path.read_text("utf-8")
+            print(f"## {name}\n\n{table}\n", flush=True)
+            if arguments.write:
+                _put(name, table)
+
+
+def _put(name: str, table: str) -> None:
+    begin, end = f"<!-- {name} -->", f"<!-- /{name} -->"
+    page = PAGE.read_text("utf-8")
+    PAGE.write_text(
+        re.sub(f"(?s){begin}.*{end}", lambda _: f"{begin}\n{table}\n{end}", page), "utf-8"
+    )
+
+
+main()

@@ -1,0 +1,104 @@
+"""The peers, each as a function from training rows to a function that predicts."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from benchmarks.sets import Rows
+from manyhead.text.vectors import wordllama_files
+
+Predict = Callable[[list[Any]], Sequence[Any]]
+_WORD = re.compile(r"\w+|[^\w\s]")
+
+
+def for_fasttext(item: str | tuple[str, str]) -> str:
+    """Lower the case and split off punctuation. A pair's words are marked by side and overlap."""
+    if isinstance(item, str):
+        return " ".join(_WORD.findall(item.lower()))
+    a, b = (_WORD.findall(text.lower()) for text in item)
+    return " ".join([f"a{w in b:d}{w}" for w in a] + [f"b{w in a:d}{w}" for w in b])
+
+
+def fasttext_file(rows: Rows, scratch: Path) -> Path:
+    order = np.random.default_rng(0).permutation(len(rows.inputs))  # fastText does not shuffle.
+    lines = (f"__label__{rows.labels[i]} {for_fasttext(rows.inputs[i])}\n" for i in order)
+    (scratch / "fasttext.txt").write_text("".join(lines), "utf-8")
+    return scratch / "fasttext.txt"
+
+
+def fasttext_model(file: Path, **changes: Any) -> Any:
+    import fasttext
+
+    settings = {"epoch": 25, "lr": 0.5, "wordNgrams": 2, "bucket": 200_000, "thread": 2} | changes
+    return fasttext.train_supervised(str(file), verbose=0, **settings)
+
+
+def fasttext(rows: Rows, scratch: Path, **changes: Any) -> Predict:
+    model = fasttext_model(fasttext_file(rows, scratch), **changes)
+
+    def predict(inputs: list[Any]) -> list[str]:
+        labels, _ = model.predict([for_fasttext(item) for item in inputs])
+        return [found[0].removeprefix("__label__") for found in labels]
+
+    return predict
+
+
+def static_model() -> Any:
+    """model2vec on the same table as manyhead."""
+    from model2vec import StaticModel
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
+
+    table, tokenizer = wordllama_files()
+    vectors = load_file(table)["embedding.weight"].astype(np.float32)
+    return StaticModel(vectors, Tokenizer.from_file(str(tokenizer)), normalize=True)
+
+
+def model2vec(rows: Rows, **changes: Any) -> Any:
+    from model2vec.train import StaticModelForClassification
+
+    model = StaticModelForClassification.from_static_model(model=static_model())
+    return model.fit(rows.inputs, rows.labels, class_weight="balanced", **changes).to_pipeline()
+
+
+def model2vec_pairs(rows: Rows) -> Predict:
+    model = static_model()
+
+    def features(pairs: list[tuple[str, str]]) -> Any:
+        u, v = (model.encode(list(side)) for side in zip(*pairs, strict=True))
+        return np.hstack([u, v, abs(u - v), u * v])
+
+    head = make_pipeline(
+        StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
+    )
+    head.fit(features(rows.inputs), rows.labels)
+    return lambda pairs: head.predict(features(pairs))
+
+
+def tfidf_svm(rows: Rows) -> Predict:
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    svm = LinearSVC(C=0.3, class_weight="balanced", random_state=0)
+    return make_pipeline(make_union(words, grams), svm).fit(*rows).predict
+
+
+def tfidf_svm_pairs(rows: Rows) -> Predict:
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2)
+    words.fit([text for pair in rows.inputs for text in pair])
+
+    def features(pairs: list[tuple[str, str]]) -> Any:
+        u, v = (words.transform(side) for side in zip(*pairs, strict=True))
+        return sparse.hstack([u, v, abs(u - v), u.multiply(v), u.multiply(v).sum(axis=1)]).tocsr()
+
+    svm = LinearSVC(C=0.1, class_weight="balanced", random_state=0)
+    svm.fit(features(rows.inputs), rows.labels)
+    return lambda pairs: svm.predict(features(pairs))

@@ -1,0 +1,137 @@
+"""How good the answers are, with the same default settings for every data set."""
+
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from scipy.stats import pearsonr, spearmanr
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.svm import LinearSVR
+
+import manyhead
+from benchmarks import measure, peers, sets
+
+_FASTTEXT_TRIALS: list[dict[str, Any]] = [
+    {**grams, "epoch": epochs} for grams in ({}, {"minn": 2, "maxn": 5}) for epochs in (5, 25, 50)
+]
+
+
+def _tuned_fasttext(name: str, scratch: Path) -> peers.Predict:
+    train, dev = sets.train_and_dev(name)
+    best = max(
+        _FASTTEXT_TRIALS,
+        key=lambda t: measure.macro_f1(dev.labels, peers.fasttext(train, scratch, **t)(dev.inputs)),
+    )
+    return peers.fasttext(sets.texts(name, "train"), scratch, **best)
+
+
+def _calibration_error(model: manyhead.Model, test: sets.Rows) -> float:
+    """Expected calibration error of the top label, in ten bins of equal width."""
+    confidence = model.predict_proba(test.inputs).max(axis=1)
+    right = np.array(model.predict(test.inputs)) == np.array(test.labels)
+    gaps = np.bincount((confidence * 10).astype(int), right - confidence)
+    return float(np.abs(gaps).sum() / len(right))
+
+
+def accuracy(scratch: Path) -> str:
+    scores: dict[str, list[float]] = {}
+    errors = []
+    for name in (*sets.EVERYDAY, *sets.LANGUAGES):
+        train, test = sets.texts(name, "train"), sets.texts(name, "test")
+        model = manyhead.train(sets.folder(name))
+        errors.append(f"{_calibration_error(model, test):.3f}")
+        systems = {
+            "manyhead": model.predict,
+            "fastText, tuned on dev": _tuned_fasttext(name, scratch),
+            "model2vec": peers.model2vec(train).predict,
+            "TF-IDF and linear SVM": peers.tfidf_svm(train),
+        }
+        for system, predict in systems.items():
+            scores.setdefault(system, []).append(
+                measure.macro_f1(test.labels, predict(test.inputs))
+            )
+    rows = [[system, *row[:4], mean(row[:4]), *row[4:]] for system, row in scores.items()]
+    rows.append(["manyhead's calibration error", *errors[:4], "", *errors[4:]])
+    header = (
+        "Test macro-F1",
+        "banking77",
+        "emotion",
+        "irony",
+        "offensive",
+        "mean",
+        "Arabic",
+        "French",
+    )
+    return measure.table(header, rows)
+
+
+def pairs(scratch: Path) -> str:
+    cells: dict[str, list[Any]] = {}
+    splits = (
+        ("snli", "dev", "test"),
+        ("multinli", "dev_matched", "dev_mismatched"),
+        ("quora", "dev", "test"),
+    )
+    manyhead.train(sets.ROOT / "pairs/absa_r").predict([("compiles", "the kernels")])
+    for name, dev_split, test_split in splits:
+        train, dev, test = (
+            sets.pairs(f"source/{name}", s) for s in ("train", dev_split, test_split)
+        )
+        cost = measure.command("train", sets.ROOT / "source" / name, "-o", scratch / name, "-q")
+        trials = [
+            peers.fasttext(train, scratch, epoch=epochs, lr=0.1, bucket=1_000_000)
+            for epochs in (5, 25)
+        ]
+        systems = {
+            "manyhead": manyhead.load(scratch / name).predict,
+            "fastText, tuned on dev": max(
+                trials, key=lambda p: measure.accuracy(dev.labels, p(dev.inputs))
+            ),
+            "model2vec and logistic regression": peers.model2vec_pairs(train),
+            "TF-IDF and linear SVM": peers.tfidf_svm_pairs(train),
+        }
+        for system, predict in systems.items():
+            cells.setdefault(system, []).append(measure.accuracy(test.labels, predict(test.inputs)))
+        spent = f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB"
+        cells.setdefault("`manyhead train`, whole command", []).append(spent)
+    header = "Accuracy", "SNLI test", "MultiNLI mismatched", "Quora test"
+    return measure.table(header, ([name, *row] for name, row in cells.items()))
+
+
+def similarity(scratch: Path) -> str:
+    sts = sets.fields(sets.ROOT / "senteval/STS/STSBenchmark/sts-test.csv")
+    sides = [row[5] for row in sts], [row[6] for row in sts]
+    sick = sets.ROOT / "senteval/SICK"
+    model = manyhead.train(sick, label="relatedness_score")
+    train, test = (
+        sets.Rows([(row[1], row[2]) for row in rows], [float(row[3]) for row in rows])
+        for rows in (sets.fields(sick / f"SICK_{s}.txt")[1:] for s in ("train", "test_annotated"))
+    )
+    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), max_features=5000)
+    tfidf.fit([*sides[0], *sides[1], *(text for pair in train.inputs for text in pair)])
+
+    def sts_score(embed: Any) -> float:
+        cosines = (embed(sides[0]) * embed(sides[1])).sum(axis=1)
+        return 100 * spearmanr(cosines, [float(row[4]) for row in sts]).statistic
+
+    def regressed(embed: Any) -> Any:
+        def features(rows: sets.Rows) -> Any:
+            u, v = (embed(list(side)) for side in zip(*rows.inputs, strict=True))
+            return np.column_stack([abs(u - v), u * v, (u * v).sum(axis=1)])
+
+        svr = LinearSVR(C=0.3, loss="squared_epsilon_insensitive", random_state=0, max_iter=5000)
+        return svr.fit(features(train), train.labels).predict(features(test))
+
+    def sick_score(predicted: Any) -> float:
+        return 100 * pearsonr(predicted, test.labels).statistic
+
+    rows = [["manyhead", sts_score(model.embed), sick_score(model.predict(test.inputs))]]
+    for name, embed in (
+        ("model2vec", peers.static_model().encode),
+        ("TF-IDF", lambda texts: tfidf.transform(texts).toarray()),
+    ):
+        rows.append([name, sts_score(embed), sick_score(regressed(embed))])
+    return measure.table(
+        ("System", "STS-B test, Spearman of the cosine", "SICK-R test, Pearson"), rows
+    )

@@ -1,0 +1,82 @@
+"""Time and memory on large inputs. The texts are made from real sentences; no score is taken."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import manyhead
+from benchmarks import measure, peers, sets
+
+_FASTTEXT_PREDICT = """
+import fasttext, itertools, sys
+model = fasttext.load_model(sys.argv[1])
+with open(sys.argv[2], encoding="utf-8") as lines, open(sys.argv[3], "w", encoding="utf-8") as out:
+    while batch := [line.rstrip("\\n") for line in itertools.islice(lines, 1000)]:
+        answers = zip(batch, *model.predict(batch))
+        out.writelines(f"{text}\\t{label[0]}\\t{p[0]:.4f}\\n" for text, label, p in answers)
+"""
+
+
+def _spliced(count: int) -> Iterator[str]:
+    """Yield the first half of one sentence with the second half of another."""
+    words = [text.split() for text in sets.sentences(370_000)]
+    for a, b in np.random.default_rng(0).integers(len(words), size=(count, 2)).tolist():
+        yield " ".join(words[a][: len(words[a]) // 2] + words[b][len(words[b]) // 2 :])
+
+
+def scale(scratch: Path) -> str:
+    texts = list(_spliced(1_000_000))
+    rng = np.random.default_rng(0)
+    embed, directions = manyhead.train(sets.folder("tweet_irony")).embed, rng.normal(size=(256, 10))
+    blocks = (embed(texts[i : i + 50_000]) @ directions for i in range(0, len(texts), 50_000))
+    labels = np.concatenate([block.argmax(axis=1) for block in blocks])
+    labels = np.where(rng.random(len(texts)) < 0.1, rng.integers(10, size=len(texts)), labels)
+    costs = []
+    for count in (100_000, 1_000_000):
+        rows = sets.Rows(texts[:count], labels[:count].tolist())
+        lines = (f"{text}\t{label}\n" for text, label in zip(*rows, strict=True))
+        (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
+        ours = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
+        file = peers.fasttext_file(rows, scratch)
+        costs.append((*ours, measure.seconds(lambda file=file: peers.fasttext_model(file))))
+    growth = [large / small for small, large in zip(*costs, strict=True)]
+    rows = [["100,000", *costs[0]], ["1,000,000", *costs[1]], ["Growth", *growth]]
+    return measure.table(
+        ("Rows", "`manyhead train`, seconds", "Peak GB", "fastText, seconds"), rows
+    )
+
+
+def _made_up(count: int) -> Iterator[str]:
+    """Yield lines of six random words, so that nearly every word is new."""
+    rng = np.random.default_rng(0)
+    for _ in range(count // 100_000):
+        letters = rng.integers(ord("a"), ord("z") + 1, size=(100_000, 48), dtype=np.uint8)
+        letters[:, 7::8] = ord(" ")
+        letters[:, -1] = ord("\n")
+        yield letters.tobytes().decode()[:-1]
+
+
+def streaming(scratch: Path) -> str:
+    manyhead.train(sets.folder("tweet_emotion")).save(scratch / "model")
+    file = peers.fasttext_file(sets.texts("tweet_emotion", "train"), scratch)
+    peers.fasttext_model(file).save_model(str(scratch / "model.bin"))
+    million = "\n".join(_spliced(1_000_000))
+    sentences = sets.sentences(300_000)
+    documents = "\n".join(" ".join(sentences[i : i + 200]) for i in range(0, len(sentences), 200))
+    inputs = {
+        "10 million sentences": [million] * 10,
+        "10 million lines of new words": _made_up(10_000_000),
+        "15,000 documents of 200 sentences": [documents] * 10,
+    }
+    rows = []
+    for name, blocks in inputs.items():
+        source, out = scratch / "input.txt", scratch / "out.tsv"
+        with source.open("w", encoding="utf-8") as lines:
+            lines.writelines(block + "\n" for block in blocks)
+        ours = measure.command("predict", scratch / "model", source, "-o", out)
+        theirs = measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", source, out)
+        rows.append([name, ours.seconds, f"{ours.gigabytes:.2f}", theirs.seconds / ours.seconds])
+    return measure.table(
+        ("`manyhead predict`, file to file", "Seconds", "Peak GB", "Speed against fastText"), rows
+    )

@@ -1,0 +1,119 @@
+"""Fetching a public set into the cache. A set's folder appears only once it is whole."""
+
+import http.client
+import os
+import shutil
+import tarfile
+import urllib.request
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from manyhead.data import limits
+from manyhead.data.public.catalogue import CATALOGUE, Entry
+from manyhead.errors import DataError, SettingError, unknown
+from manyhead.files import partial_name
+from manyhead.progress import Report, log
+
+_TIMEOUT = 60
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("MANYHEAD_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "manyhead"
+
+
+def fetch(name: str, mirror: str | None, report: Report) -> Path:
+    if name not in CATALOGUE:
+        raise SettingError(unknown("data set", name, CATALOGUE))
+    if mirror and not mirror.startswith(("http://", "https://")):
+        raise SettingError(f"The mirror {mirror!r} is no web address. Begin it with https://")
+    entry, folder = CATALOGUE[name], cache_folder() / name
+    if folder.is_dir():
+        return folder
+    if not entry.addresses:
+        raise DataError(f"{name} cannot be fetched: {entry.terms}")
+    log.info(f"{name} is the work of {entry.credit}. Terms: {entry.terms}")
+    work = partial_name(folder)
+    try:
+        for part in ("packed", "files", "ready"):
+            (work / part).mkdir(parents=True)
+        for address in entry.addresses:
+            file = address.rpartition("/")[2]
+            url = f"{mirror.rstrip('/')}/{name}/{file}" if mirror else address
+            _download(url, work / "packed" / file, report)
+            _unpack(work / "packed" / file, work / "files", url)
+        _convert(name, entry, work / "files", work / "ready")
+        if not folder.is_dir():  # Another process may have been quicker.
+            (work / "ready").rename(folder)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    return folder
+
+
+def _download(url: str, path: Path, report: Report) -> None:
+    request = urllib.request.Request(url, headers={"User-Agent": "manyhead"})
+    remedy = "Try again later, or give a copy's address with --mirror."
+    with path.open("wb") as file:
+        try:
+            with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
+                promised = response.length or 0
+                while block := response.read(1 << 18):
+                    file.write(block)
+                    report(f"Fetching {path.name}", file.tell() / promised if promised else 0)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise DataError(f"Cannot fetch {url} ({error}). {remedy}") from error
+        size = file.tell()
+    with path.open("rb") as file:
+        head = file.read(200).lstrip().lower()
+    if not head or size < promised:
+        raise DataError(f"{url} sent {'only part of the' if head else 'an empty'} file. {remedy}")
+    if head.startswith((b"<!doctype html", b"<html")):
+        raise DataError(f"{url} sent a web page in place of the data. {remedy}")
+
+
+def _unpack(path: Path, folder: Path, url: str) -> None:
+    """Put an archive's files in one folder under their bare names, so none can land elsewhere."""
+    room = limits.most_unpacked(path.stat().st_size)
+
+    def keep(member: str, size: int, source: IO[bytes] | None) -> None:
+        nonlocal room
+        name = PurePosixPath(member.replace("\\", "/").replace(":", "_")).name
+        if (room := room - size) < 0:
+            raise DataError(limits.unpacks_too_far(url))
+        if source and name.isprintable() and not name.startswith("."):
+            with source, (folder / name).open("wb") as file:
+                shutil.copyfileobj(source, file)
+
+    try:
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                for entry in archive.infolist():
+                    if not entry.is_dir():
+                        keep(entry.filename, entry.file_size, archive.open(entry))
+        elif path.name.endswith(".tar.gz"):
+            with tarfile.open(path) as bundle:
+                for item in filter(tarfile.TarInfo.isfile, bundle):
+                    keep(item.name, item.size, bundle.extractfile(item))
+        else:
+            path.rename(folder / path.name)
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error) as error:
+        raise DataError(f"{url} sent a damaged archive ({error}). Try again later.") from error
+
+
+def _convert(name: str, entry: Entry, files: Path, ready: Path) -> None:
+    try:
+        counts = entry.convert(files, ready)
+    except (FileNotFoundError, DataError, ValueError, LookupError) as error:
+        cause = f"it lacks {Path(error.filename).name}" if isinstance(error, OSError) else error
+        raise DataError(
+            f"What arrived for {name} is not the expected data ({cause}). Nothing was kept. "
+            "Give another copy's address with --mirror."
+        ) from error
+    for split, published in entry.rows.items():
+        if counts[split] != published:
+            log.warning(
+                f"{name} has {counts[split]:,} {split} rows, where {published:,} were published."
+            )

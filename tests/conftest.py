@@ -1,0 +1,52 @@
+import io
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import manyhead
+from manyhead.interfaces import cli
+from tests.samples import EXAMPLES
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def desk():
+    """The example model: topic and urgency on texts, duplicates on pairs."""
+    return manyhead.train([EXAMPLES / "tickets.csv", EXAMPLES / "duplicates.csv"])
+
+
+@pytest.fixture(scope="session")
+def desk_folder(desk, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "desk"
+    desk.save(folder)
+    return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """Run the command line in this process."""
+
+    def run(*arguments, stdin="", status=0):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        capsys.readouterr()
+        code = cli.run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

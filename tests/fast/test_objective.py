@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from manyhead.fast.objective import Objective, as_logits
+
+
+@pytest.mark.parametrize(
+    ("kind", "width", "target"),
+    [
+        ("single-label", 2, [1]),
+        ("single-label", 4, [2]),
+        ("ordinal", 4, [2]),
+        ("multi-label", 3, [[True, False, True]]),
+        ("regression", 1, [0.7]),
+    ],
+)
+def test_the_gradient_is_that_of_the_loss(kind, width, target):
+    objective = Objective(kind, width, True, np.ones(width), width)
+    own = np.random.default_rng(0).normal(size=objective.own_width)
+    wanted = objective.wanted(np.array(target))
+
+    def loss(point):
+        logits = as_logits(point[None], width)
+        return objective.respond(logits)[1][0] - (logits * wanted).sum()
+
+    expected, _ = objective.respond(as_logits(own[None], width))
+    gradient = objective.own_gradient(expected - wanted)[0]
+    np.testing.assert_allclose(gradient, approx_fprime(own, loss, 1e-7), atol=1e-5)
+
+
+def test_balancing_gives_each_class_the_same_total():
+    targets = np.array([0] * 8 + [1] * 2)
+    weights = Objective("single-label", 2, True, np.array([8, 2]), 10).row_weights(targets)
+    np.testing.assert_allclose(np.bincount(targets, weights), [5, 5])

@@ -1,0 +1,77 @@
+"""Tasks over made-up words, so that only another task can know what a word means."""
+
+import numpy as np
+import pytest
+
+import manyhead
+from manyhead import Task
+from tests.samples import nonsense, sentence
+
+RNG = np.random.default_rng(0)
+WORDS = nonsense(RNG, 400)
+
+
+def rows(count, names=("good", "bad")):
+    picks = RNG.integers(len(WORDS), size=count)
+    return [sentence(RNG, WORDS[pick]) for pick in picks], [names[pick % 2] for pick in picks]
+
+
+SMALL, LARGE, TEST = rows(60), rows(2000, (1, 0)), rows(300)
+
+
+def score(model, test=TEST):
+    return model.evaluate({"small": test})["small"]["accuracy"]
+
+
+def test_a_small_task_borrows_from_a_related_one(tmp_path):
+    model = manyhead.train({"small": SMALL, "large": LARGE})
+    model.save(tmp_path / "model")
+    assert model.summary()["small"]["borrows_from"] == ["large"]
+    assert score(manyhead.load(tmp_path / "model")) == score(model) > 0.9
+    assert score(manyhead.train({"small": SMALL})) < 0.7
+
+
+@pytest.mark.parametrize(
+    ("other", "settings"),
+    [
+        (LARGE, {"sharing": "none"}),
+        (Task(LARGE, weight=0), {}),
+        ((LARGE[0], RNG.integers(3, size=2000)), {}),
+    ],
+    ids=["sharing off", "weight zero", "random labels"],
+)
+def test_what_lends_nothing_changes_nothing(other, settings):
+    together = manyhead.train({"small": SMALL, "other": other}, **settings)
+    alone = manyhead.train({"small": SMALL})
+    assert together.summary()["small"]["borrows_from"] == []
+    assert np.array_equal(together.predict_proba(TEST[0], "small"), alone.predict_proba(TEST[0]))
+    assert np.array_equal(together.embed(TEST[0]), alone.embed(TEST[0]))
+
+
+def test_a_lower_weight_lends_less():
+    scores = [
+        score(manyhead.train({"small": SMALL, "large": Task(LARGE, weight=w)})) for w in (0.05, 1)
+    ]
+    assert scores[0] < scores[1]
+
+
+@pytest.mark.parametrize("pair", [False, True])
+def test_a_lender_that_memorised_the_same_rows_is_not_believed(pair):
+    texts = [sentence(RNG, word) for word in WORDS]
+    labels = RNG.integers(2, size=len(texts))
+    inputs = [("about", text) for text in texts] if pair else texts
+    model = manyhead.train({"one": (inputs, labels), "copy": (texts, labels)})
+    assert model.summary()["one"]["score"] < 0.6
+
+
+def test_a_pair_task_borrows_what_is_known_about_its_second_text():
+    small, test = (([("it", text) for text in texts], labels) for texts, labels in (SMALL, TEST))
+    together = manyhead.train({"small": small, "large": LARGE})
+    assert score(together, test) > score(manyhead.train({"small": small}), test) + 0.15
+
+
+def test_a_regression_borrows_too():
+    values = [10.0 + 5 * (label == "good") for label in SMALL[1]]
+    model = manyhead.train({"small": Task((SMALL[0], values), kind="regression"), "large": LARGE})
+    good = np.array(model.predict(TEST[0], "small")) > 12.5
+    assert np.mean(good == (np.array(TEST[1]) == "good")) > 0.85

@@ -1,0 +1,66 @@
+import pytest
+
+import manyhead
+from tests.samples import EXAMPLES, themed
+
+ROWS = "text,label\ndog,animal\ncat,animal\nrome,city\nsoup,city\n"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return manyhead.train({"theme": themed(90)})
+
+
+def test_scores_by_class_confusions_and_baseline(model, write):
+    result = model.evaluate(write("rows.csv", ROWS), details=True)["theme"]
+    assert (result["accuracy"], result["rows"], result["baseline"]["accuracy"]) == (0.75, 4, 0.5)
+    assert result["macro_f1"] == pytest.approx((1 + 2 / 3 + 0) / 3)
+    assert result["classes"][1] == {
+        "label": "city",
+        "rows": 2,
+        "precision": 1,
+        "recall": 0.5,
+        "f1": 2 / 3,
+    }
+    assert result["confusions"] == [{"gold": "city", "predicted": "food", "rows": 1}]
+
+
+def test_a_folder_gives_test_or_else_dev_and_never_train(model, write, caplog):
+    folder = write("set/train.csv", ROWS).parent
+    with pytest.raises(manyhead.DataError, match="no test or dev split"):
+        model.evaluate(folder)
+    write("set/validation.csv", ROWS)
+    assert model.evaluate(folder)["theme"]["accuracy"] == 0.75
+    assert "its dev split is scored" in caplog.text
+    write("set/test.jsonl", '{"text": "dog", "label": "animal"}')
+    result = model.evaluate(folder, details=True)["theme"]
+    assert (result["split"], result["accuracy"]) == ("test", 1)
+
+
+def test_unknown_labels_count_as_mistakes(model, caplog):
+    assert model.evaluate((["dog", "oak"], ["animal", "tree"]))["theme"]["accuracy"] == 0.5
+    assert "'tree'" in caplog.text
+    with pytest.raises(manyhead.DataError, match="It knows 'animal'"):
+        model.evaluate((["dog", "oak"], [0, 1]))
+
+
+def test_labels_match_across_formats(write):
+    texts, labels = themed(60)
+    model = manyhead.train(
+        {"n": (texts, [len(x) for x in labels]), "b": (texts, [x == "animal" for x in labels])}
+    )
+    for task, rows in ("n", "dog,6\nrome,4.0"), ("b", "dog,TRUE\nrome,false"):
+        assert model.evaluate({task: write("t.csv", f"text,label\n{rows}")})[task]["accuracy"] == 1
+
+
+def test_data_finds_its_tasks(desk, write):
+    assert (
+        list(desk.evaluate([EXAMPLES / "tickets.csv", EXAMPLES / "duplicates.csv"])) == desk.tasks
+    )
+    assert list(desk.evaluate(EXAMPLES / "tasks.toml")) == desk.tasks
+    assert list(desk.evaluate(write("later.csv", "text,urgency\nhelp now,high"))) == ["urgency"]
+    assert list(desk.evaluate(write("topic/test.csv", "text,label\nmy bill,billing"))) == ["topic"]
+    with pytest.raises(manyhead.SettingError, match="Cannot tell which task"):
+        desk.evaluate(write("other.csv", "text,label\nmy bill,billing"))
+    with pytest.raises(manyhead.SettingError, match="Unknown task 'mood'"):
+        desk.evaluate({"mood": (["a"], ["b"])})

@@ -1,0 +1,84 @@
+"""Seeded, made-up data, and ways to look at how data was read."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from manyhead import api
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FILLER = [
+    "the",
+    "a",
+    "we",
+    "you",
+    "it",
+    "this",
+    "that",
+    "was",
+    "is",
+    "of",
+    "and",
+    "so",
+    "then",
+    "today",
+    "here",
+    "really",
+    "just",
+    "quite",
+]
+THEMES = {
+    "animal": ["dog", "cat", "horse", "rabbit", "sheep", "tiger"],
+    "food": ["bread", "cheese", "soup", "apple", "rice", "pasta"],
+    "city": ["paris", "london", "berlin", "tokyo", "madrid", "rome"],
+}
+
+
+def sentence(rng, *words):
+    return " ".join(rng.permutation([*rng.choice(FILLER, 5), *words]))
+
+
+def themed(rows, seed=0):
+    """Texts that each hold one word of a theme, and their themes."""
+    rng = np.random.default_rng(seed)
+    labels = [list(THEMES)[row % len(THEMES)] for row in range(rows)]
+    return [sentence(rng, rng.choice(THEMES[label])) for label in labels], labels
+
+
+def nonsense(rng, count):
+    """Words that the pretrained table knows nothing about."""
+    return ["".join(rng.choice(list("bcdfgjkqvxz"), 7)) for _ in range(count)]
+
+
+def datasets(data, **options):
+    return {dataset.name: dataset for dataset in api.prepare(data, options).datasets}
+
+
+def dataset(data, **options):
+    (only,) = datasets(data, **options).values()
+    return only
+
+
+def answers(found):
+    """A data set's training answers, as labels or numbers."""
+    if found.kind == "multi-label":
+        return [[found.labels[i] for i in np.flatnonzero(row)] for row in found.train.targets]
+    return [found.labels[t] if found.labels else t for t in found.train.targets.tolist()]
+
+
+def python(*arguments, env=(), **options):
+    command = [sys.executable, *map(str, arguments)]
+    environment = {**os.environ, **dict(env)}
+    return subprocess.run(
+        command, capture_output=True, text=True, env=environment, check=False, **options
+    )
+
+
+def real(path):
+    if not os.environ.get("MANYHEAD_DATA"):
+        pytest.skip("needs real data: set MANYHEAD_DATA as docs/benchmarks.md describes")
+    return Path(os.environ["MANYHEAD_DATA"]) / path

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics as reference
+
+from manyhead import metrics
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 4)])
+def test_label_scores_equal_scikit_learns(shape):
+    gold, predicted = np.random.default_rng(0).choice([0, 0, 1, 3, 7], (2, *shape))
+    if len(shape) == 2:
+        gold, predicted = gold > 0, predicted > 0
+    expected = {
+        "accuracy": reference.accuracy_score(gold, predicted),
+        "macro_f1": reference.f1_score(gold, predicted, average="macro"),
+    }
+    if len(shape) == 2:
+        expected["micro_f1"] = reference.f1_score(gold, predicted, average="micro")
+    assert metrics.label_scores(gold, predicted) == pytest.approx(expected)
+
+
+def test_value_scores_equal_scipys():
+    gold, predicted = np.random.default_rng(0).integers(6, size=(2, 50)).astype(float)
+    assert metrics.value_scores(gold, predicted) == pytest.approx(
+        {
+            "pearson": stats.pearsonr(gold, predicted).statistic,
+            "spearman": stats.spearmanr(gold, predicted).statistic,
+            "mae": reference.mean_absolute_error(gold, predicted),
+            "rmse": reference.root_mean_squared_error(gold, predicted),
+        }
+    )
+    assert metrics.value_scores(gold, 0 * predicted)["pearson"] == 0
