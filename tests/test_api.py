@@ -16,7 +16,8 @@ def test_the_public_names():
 def test_the_main_job_leaves_heavy_imports_logging_and_the_network_alone():
     script = (
         "import logging, sys, manyhead\n"
-        "sys.addaudithook(lambda e, _: e in ('socket.connect', 'socket.getaddrinfo') and print(e))\n"
+        "sys.addaudithook(lambda e, _: e in ('socket.connect', 'socket.getaddrinfo') "
+        "and print(e))\n"
         "manyhead.train(sys.argv[1]).annotate(['a'])\n"
         "print({'torch', 'wordllama', 'sklearn', 'pandas'} & {*sys.modules}, logging.root.handlers)"
     )

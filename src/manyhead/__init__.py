@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from manyhead.errors import DataError, ManyheadError, ModelError, SettingError
+from manyhead.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from manyhead.api import load, train
     from manyhead.data.task import Task
     from manyhead.model.model import Model
 
-__version__ = "0.1.0"
 __all__ = [
     "DataError",
     "ManyheadError",

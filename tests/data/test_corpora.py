@@ -5,7 +5,8 @@ from tests.samples import answers, dataset, real
 XML = """<?xml version="1.0"?><Reviews><Review><sentences>
 <sentence><text>No opinion here.</text></sentence>
 <sentence><text>Fish &amp; chips were fine but dear.</text><Opinions>
-<Opinion category="FOOD#QUALITY" polarity="positive"/><Opinion category="FOOD#PRICES" polarity="negative"/>
+<Opinion category="FOOD#QUALITY" polarity="positive"/>
+<Opinion category="FOOD#PRICES" polarity="negative"/>
 </Opinions></sentence></sentences></Review></Reviews>"""
 FISH = "Fish & chips were fine but dear."
 
@@ -53,7 +54,7 @@ def test_every_real_sample_is_one_task_on_pairs(group):
     paths = [p for p in real(f"{group}/original-samples").rglob("*.*") if "bodies" not in p.name]
     assert len(paths) >= 5
     for path in paths:
-        found = dataset(path)
+        found = dataset(path, negatives=int("quora" in path.name))  # Its sample is all duplicates.
         assert (found.pair, found.kind, found.unlabelled) == (True, "single-label", 0), path
         assert len(found.labels) <= 5 < len(found.train), path
         assert all(a and b and "(ROOT" not in a for a, b in found.train.inputs), path

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ def test_repeats_stay_on_one_side():
     texts, labels = themed(40)
     folds = assign_folds(dataset((texts + [f" {t.upper()}" for t in texts], labels * 2)), 0)
     assert np.array_equal(folds[:40], folds[40:])
-    pairs = list(zip(texts, texts[1:], strict=False))
+    pairs = list(pairwise(texts))
     folds = assign_folds(dataset((pairs + [p[::-1] for p in pairs], labels[1:] * 2)), 0)
     assert np.array_equal(folds[:39], folds[39:])
 

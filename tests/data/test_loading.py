@@ -48,11 +48,11 @@ def test_objects_in_memory(data):
 
 def test_missing_values_of_each_library_are_unlabelled():
     frame = pd.DataFrame(
-        {"text": list("abcd"), "x": pd.array([1, None, 2, 2]), "y": ["p", "q", np.nan, None]}
+        {"text": list("abcd"), "x": pd.array([1, None, 2, 2]), "z": ["p", "q", np.nan, None]}
     )
     assert {name: answers(found) for name, found in datasets(frame).items()} == {
         "x": [1, 2, 2],
-        "y": ["p", "q"],
+        "z": ["p", "q"],
     }
 
 

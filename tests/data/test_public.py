@@ -48,12 +48,15 @@ def content_of(name):
         "_text": "one\ntwo\n",
         "_labels": "0\n1\n",
         "mapping": "0\tjoy\n1\tanger",
-        "quora": '"id"\t"question1"\t"question2"\t"is_duplicate"\n"1"\t"a"\t"b"\t"0"\n"2"\t"c"\t"d"\t"1"\n',
-        "msr_": '\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\n1\t7\t8\t"a\tb\n0\t5\t6\tc\td\n',
+        "quora": '"id"\t"question1"\t"question2"\t"is_duplicate"\n'
+        '"1"\t"a"\t"b"\t"0"\n"2"\t"c"\t"d"\t"1"\n',
+        "msr_": "\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\n"
+        '1\t7\t8\t"a\tb\n0\t5\t6\tc\td\n',
         "sentiment-": "dull\t0\nfine\t1\n",
         "stsa": "0 dull\n4 fine\n",
         ".label": "LOC:city Where ?\nHUM:ind Who ?\n",
-        "SICK": "pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n1\ta\tb\t1.5\tX\n2\tc\td\t4\tY\n",
+        "SICK": "pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n"
+        "1\ta\tb\t1.5\tX\n2\tc\td\t4\tY\n",
         "sts-": "g\tf\t2012\t1\t2.5\ta\tb\ng\tf\t2012\t2\t5\tc\td\textra\n",
         "stances": "Headline,Body ID,Stance\na,1,agree\nb,1,discuss\n",
         "bodies": "Body ID,articleBody\n1,text\n",

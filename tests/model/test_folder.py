@@ -109,7 +109,8 @@ def test_a_failed_save_leaves_the_earlier_model(folder, other, monkeypatch, fail
     "trap",
     [
         "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (9999, 9999))",
-        "sys.addaudithook(lambda e, a: e == 'os.rename' and 'manifest' in str(a[1]) and os.kill(os.getpid(), 9))",
+        "sys.addaudithook(lambda e, a: e == 'os.rename' and 'manifest' in str(a[1]) "
+        "and os.kill(os.getpid(), 9))",
     ],
     ids=["no room", "killed"],
 )

@@ -20,7 +20,8 @@ from manyhead.data.task import Label
 NOT_A_NUMBER = frozenset(("na", "n/a", "nan", "null", "none", "-", "?", "#n/a"))
 SPREADSHEET_ERRORS = frozenset(("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"))
 
-_NUMBER = r"[-+]?((0|[1-9]\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
+_WHOLE = r"(0|[1-9]\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)"
+_NUMBER = r"[-+]?(" + _WHOLE + r"({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
 _NUMBERS = {
     ".": re.compile(_NUMBER.format(group=",", point=r"\."), re.ASCII),
     ",": re.compile(_NUMBER.format(group=".", point=","), re.ASCII),

@@ -1,10 +1,10 @@
 """Finding which columns of a table hold the inputs, and which the labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from manyhead.data import cells, names
+from manyhead.data import cells, limits, names
 from manyhead.data.dataset import Inputs
 from manyhead.data.labels import LabelColumn
 from manyhead.data.sheet import ABSENT, Frame, Sheet
@@ -73,7 +73,7 @@ def _is_prose(column: Sequence[Any]) -> bool:
 
 
 def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Columns:
-    """Choose the input columns for training: as given, by their usual names, or as the only prose."""
+    """Choose the input columns: as given, by their usual names, or as the only prose."""
     if given.pair or given.text:
         places, pair = [require(frame, n) for n in given.pair or given.text], bool(given.pair)
     elif places := _usual_pair(frame):
@@ -138,29 +138,47 @@ def no_inputs(table: Sheet | Frame, task: str, known: Columns) -> str:
     )
 
 
-def row_input(row: Sequence[Any], places: Sequence[int], pair: bool, header: Sequence[str]) -> Any:
-    """Return a row's text, its joined texts, or its pair."""
-    texts = []
-    for place in places:
-        cell = row[place] if place < len(row) else ABSENT
-        try:
-            texts.append(
-                cells.as_text(None if cell is ABSENT and len(places) > 1 and not pair else cell)
-            )
-        except cells.CellError as error:
-            raise cells.CellError(f"{header[place]!r} {error}") from None
-    return tuple(texts) if pair else " ".join(filter(None, texts))
+def inputs_in(
+    rows: Sequence[Sequence[Any]],
+    places: Sequence[int],
+    pair: bool,
+    header: Sequence[str],
+    refuse: Callable[[int, str], object],
+) -> Inputs:
+    """Return each row's text, joined texts or pair. A bad cell goes to `refuse`, and is empty."""
+    columns = [[row[at] if at < len(row) else ABSENT for row in rows] for at in places]
+    return _joined(columns, [header[at] for at in places], pair, refuse)
 
 
 def inputs_of(frame: Frame, places: Sequence[int], pair: bool) -> Inputs:
-    header = [frame.header[place] for place in places]
-    inputs = []
-    for line, *row in zip(frame.lines, *(frame.columns[place] for place in places), strict=True):
-        try:
-            inputs.append(row_input(row, range(len(row)), pair, header))
-        except cells.CellError as error:
-            raise DataError(f"{frame.at(line)}: {error}") from None
-    return inputs
+    def refuse(row: int, cause: str) -> None:
+        raise DataError(f"{frame.at(frame.lines[row])}: {cause}")
+
+    columns = [frame.columns[at] for at in places]
+    return _joined(columns, [frame.header[at] for at in places], pair, refuse)
+
+
+def _joined(
+    columns: list[list[Any]], header: list[str], pair: bool, refuse: Callable[[int, str], object]
+) -> Inputs:
+    several = len(columns) > 1 and not pair  # Of those, a row may lack some.
+
+    def texts(name: str, column: list[Any]) -> list[str]:
+        if {*map(type, column)} == {str} and max(map(len, column)) <= limits.ROW_CHARACTERS:
+            return column
+        found = []
+        for row, cell in enumerate(column):
+            try:
+                found.append("" if several and cell is ABSENT else cells.as_text(cell))
+            except cells.CellError as error:
+                refuse(row, f"{name!r} {error}")
+                found.append("")
+        return found
+
+    parts = list(map(texts, header, columns))
+    if several:
+        return [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    return list(zip(*parts, strict=True)) if pair else parts[0]
 
 
 def usual_label(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:

@@ -42,6 +42,7 @@ class Dataset:
     times: Array | None = None
     lines: list[int] = field(default_factory=list)
     unlabelled: int = 0
+    table: str = ""  # The name of the source, which may hold other tasks too.
     origin: Any = None  # The data as it was given, with all its splits.
 
     @property

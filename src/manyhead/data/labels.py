@@ -62,9 +62,12 @@ class LabelColumn:
         for separator in SEPARATORS:
             combined = [_split(text, separator) for text in texts if separator in text]
             parts = Counter(part for labels in combined for part in labels)
-            alone = sum(part in self.counts for part in parts)
+            # In "Billing|Refund" and "Billing|Invoice" a part recurs, but always in one place.
+            firsts = {labels[0] for labels in combined if labels}
+            free = {part for part in parts if part in self.counts}
+            free |= firsts & {part for labels in combined for part in labels[1:]}
             recurring = sum(count > 1 for count in parts.values())
-            if parts and (2 * alone > len(parts) or (alone and 2 * recurring > len(parts))):
+            if free and 2 * max(len(free), recurring) > len(parts):
                 return separator
         return None
 

@@ -96,7 +96,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
         dataset = _dataset(name, frame, inputs, group, columns, task_options, seed)
         if dev_frame is not None:
             dataset = replace(dataset, dev=_dev_examples(dev_frame, dataset, seed))
-        datasets.append(replace(dataset, origin=source.data))
+        datasets.append(replace(dataset, table=source.name, origin=source.data))
     return datasets
 
 

@@ -118,8 +118,8 @@ def _label_columns(labels: Any, name: str) -> tuple[list[str], list[list[Any]]]:
     if is_table(labels):
         return _columns_of(labels)
     values = as_sequence(labels, "labels", name)
-    if len(shape := getattr(labels, "shape", ())) == 2:
-        if shape[1] == 1:
+    if getattr(labels, "ndim", 1) == 2:
+        if labels.shape[1] == 1:
             values = [row[0] for row in values]
         elif all(cell in (0, 1) for row in values for cell in row):  # As scikit-learn has them.
             values = [[column for column, cell in enumerate(row) if cell] for row in values]

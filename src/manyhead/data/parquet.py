@@ -38,11 +38,12 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Sheet]:
         def rows() -> Iterator[Row]:
             done = size = 0
             with _explained(path):
-                for batch in file.iter_batches(256, use_threads=False):
-                    size += batch.nbytes  # A repeated value is stored once, so is not stated.
+                for batch in file.iter_batches(128, use_threads=False):
+                    columns = [column.to_pylist() for column in batch.columns]
+                    # A repeated value is stored once, so the stated size may be far too low.
+                    size += sum(len(v) for c in columns for v in c if isinstance(v, str | bytes))
                     if size > most and not reading.streaming:
                         raise DataError(limits.unpacks_too_far(path))
-                    columns = (column.to_pylist() for column in batch.columns)
                     yield from enumerate(map(list, zip(*columns, strict=True)), done + 1)
                     done += len(batch)
 

@@ -107,7 +107,7 @@ def _by_content(stream: TextStream, reading: Reading) -> str:
     if delimiter := evident_delimiter(first, DELIMITERS, reading.wanted):
         cells = first.split(delimiter)
         exact = {cell.strip(' "') for cell in cells} & {*reading.wanted, "text"}
-        tidy = all(len(cell.split()) <= 3 and cell == cell.lstrip() for cell in cells)
+        tidy = all(re.fullmatch(r'"?\w*"?', cell) for cell in cells)
         if exact or tidy or {*map(names.plain, cells)} & {*names.LABELS}:
             return kind
     return kind if first.strip('"') in (*reading.wanted, "text") else "lines"

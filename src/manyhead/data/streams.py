@@ -123,7 +123,7 @@ def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
             )
             most = None
             if binary.peek().startswith(b"\x1f\x8b"):
-                binary = io.BufferedReader(gzip.GzipFile(fileobj=binary), 1 << 16)  # type: ignore[arg-type]
+                binary = io.BufferedReader(gzip.GzipFile(fileobj=binary), 1 << 16)
                 if regular and not reading.streaming:
                     most = limits.most_unpacked(path.stat().st_size)
             head = binary.peek()
@@ -166,16 +166,17 @@ def _marked(head: bytes, source: str) -> str | None:
     even, odd = sample[0::2].count(0), sample[1::2].count(0)
     if max(even, odd) > max(len(sample) // 20, 1, 8 * min(even, odd)):
         return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(b"[\x00-\x08\x0e-\x1a]", sample)) > max(len(sample) // 20, 8):
+    if len(re.findall(b"[\x00-\x08\x0e-\x1a]", sample)) > max(len(sample) // 20, 16):
         raise DataError(f"{source} is not text. Give CSV, TSV, JSON, Parquet or xlsx.")
     return None
 
 
 def _guessed(blocks: Iterator[bytes], source: str) -> str:
-    """Choose UTF-8 unless most bytes beyond ASCII are invalid in it."""
+    """Choose UTF-8 unless nearly all bytes beyond ASCII are invalid in it."""
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    valid = invalid = in_runs = 0
+    size = valid = invalid = in_runs = 0
     for block in blocks:
+        size += len(block)
         text = decoder.decode(block)
         if not text.isascii():
             bad = len(text) - len(text.encode("utf-8", "ignore").decode())
@@ -183,13 +184,12 @@ def _guessed(blocks: Iterator[bytes], source: str) -> str:
             invalid += bad
             if bad:
                 in_runs += sum(map(len, re.findall(b"[\x80-\xff]{4,}", block)))
-    if (
-        not invalid
-        or (valid and 10 * valid >= invalid and 2 * in_runs <= invalid)
-        or valid > invalid
-    ):
+    # Western words have an accent here and there. Other scripts make runs of such bytes, some of
+    # which are valid UTF-8 by chance.
+    western = 2 * in_runs <= invalid or 100 * in_runs <= size
+    if valid >= invalid or (western and 10 * valid >= invalid):
         return "utf-8"
-    if 2 * in_runs > invalid:  # Western words have an accent here and there, not whole runs.
+    if not western:
         raise DataError(
             f"{source} is neither UTF-8 nor Windows-1252. Save it as UTF-8, or give its encoding, "
             "as in --encoding cp1251."

@@ -88,8 +88,8 @@ def encode(
         return np.array([numbers[label] for label in answers], np.int64), new
     if len(answers) * (len(labels) + len(new)) > limits.TARGET_CELLS:
         raise DataError(
-            f"{place} has {len(answers):,} rows of {len(labels) + len(new):,} labels, and the limit "
-            f"on their product is {limits.TARGET_CELLS:,}. Leave out the rarest labels."
+            f"{place} has {len(answers):,} rows of {len(labels) + len(new):,} labels, and the "
+            f"limit on their product is {limits.TARGET_CELLS:,}. Leave out the rarest labels."
         )
     targets = np.zeros((len(answers), len(labels) + len(new)), bool)
     rows = np.arange(len(answers)).repeat([len(row) for row in answers])

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 MOST_WORDS = 250_000
 _MOST_IDLE = 6
@@ -22,6 +22,9 @@ class CachePool(Generic[_C]):
     def __init__(self, make: Callable[[], _C]) -> None:
         self._make = make
         self._idle: deque[_C] = deque(maxlen=_MOST_IDLE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CachePool, (self._make,)  # A pickled model leaves its caches behind.
 
     @contextmanager
     def borrowed(self) -> Iterator[_C]:

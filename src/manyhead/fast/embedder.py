@@ -1,6 +1,7 @@
 """The shared embedding: the mean of the table's rows over a text's pieces."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from manyhead.text.table import Table
 class Embedder:
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._caches = CachePool(lambda: _Cuts(table))
+        self._caches = CachePool(partial(_Cuts, table))
 
     def embed(self, texts: Sequence[str], normalize: bool) -> Array:
         rows = self._table.rows

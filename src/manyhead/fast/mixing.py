@@ -2,7 +2,7 @@
 
 This is the label transfer of Augenstein et al. (2018), fitted on held-out scores. Each lender
 gets a Gaussian prior on its weights, as wide as the evidence of those rows supports, and a lender
-without evidence is left out. So an unrelated task changes nothing at all.
+without evidence is left out. A task that borrows from none answers exactly as it would alone.
 """
 
 from collections.abc import Mapping
@@ -18,11 +18,12 @@ from manyhead.fast.objective import Objective, as_logits
 
 # Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
 _WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5])
-_EVIDENCE = 1.0
+_EVIDENCE = 0.25
+_SIGNAL = 3.0  # Standard errors by which a task must beat chance on its own rows in order to lend.
 # Full balancing makes rare classes' F1 worse: it buys their recall with too much precision.
 _BALANCE = 0.6
 _BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
-_LOG_GAIN_WIDTH = 0.5
+_LOG_GAIN_WIDTH = 0.3
 
 
 class Loan(NamedTuple):
@@ -61,6 +62,19 @@ class Evidence(NamedTuple):
     def take(self, rows: Array) -> "Evidence":
         lent = {loan: scores[rows] for loan, scores in self.lent.items()}
         return Evidence(self.own[rows], lent, self.targets[rows])
+
+
+def has_learned(own: Array, targets: Array, objective: Objective) -> bool:
+    """Tell whether held-out scores agree with the truth by more than they would if shuffled.
+
+    Scores learned from noise are a random view of the text, which can look helpful by luck.
+    """
+    if len(targets) < 2:
+        return False
+    logits, wanted = as_logits(own, objective.width), objective.wanted(targets).astype(np.float32)
+    logits, wanted = logits - logits.mean(axis=0), wanted - wanted.mean(axis=0)
+    variance = ((logits.T @ logits).astype(np.float64) * (wanted.T @ wanted)).sum() / (len(own) - 1)
+    return bool((logits * wanted).sum() > _SIGNAL * np.sqrt(max(variance, 0)))
 
 
 def fit_mixer(

@@ -1,6 +1,7 @@
 """Scoring texts for all linear heads in one pass: split, hash, look up, add."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Scorer:
         for head, columns in zip(heads, self._columns, strict=True):
             dense[: table.dimensions, columns] = head.dense
         projection = Matrix(dense)
-        self._caches = CachePool(lambda: _Rows(weights, projection, table))
+        self._caches = CachePool(partial(_Rows, weights, projection, table))
 
     def scores(self, texts: Sequence[str]) -> list[Array]:
         """Return each head's own scores."""
@@ -92,9 +93,9 @@ class _Rows:
         if len(new.keys):
             self._fold(new)
         sums = aligned_zeros(len(texts), self._width)
-        known = self._rows, self._notes, self._bigram_stamps, self._stamp
+        known = self._rows, self._notes, self._bigram_stamps
         scratch = np.empty(len(ids.values), np.uint64), np.empty((2, len(ids.values)), np.int64)
-        fold.sum_texts(self._weights, *ids, *known, *scratch, sums)
+        fold.sum_texts(self._weights, *ids, *known, self._stamp, *scratch, sums)
         self._stamp += len(texts)
         return sums
 
@@ -120,7 +121,8 @@ class _Rows:
 
     def _projected(self, pieces: Ragged) -> Ragged:
         """Return the pieces as numbers of `_piece_rows`, working out those that are missing."""
-        missing = np.unique(pieces.values[self._piece_places[pieces.values] < 0])
+        unplaced = pieces.values[self._piece_places[pieces.values] < 0]
+        missing = np.fromiter({*unplaced.tolist()}, np.int64)
         first, end = self._piece_count, self._piece_count + len(missing)
         self._piece_rows = with_room(self._piece_rows, end)
         self._piece_rows[first:end] = self._projection.apply(self._table.rows[missing])

@@ -13,7 +13,7 @@ from manyhead.data.folds import FOLDS, assign_folds, identity
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.family import FastFamily, in_units
 from manyhead.fast.linear import LinearHead, fit_linear
-from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer
+from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned
 from manyhead.fast.network import PairHead
 from manyhead.fast.network_training import fit_network
 from manyhead.fast.objective import Objective
@@ -54,6 +54,13 @@ class _Task:
         needed = np.searchsorted(np.cumsum([len(rows) for rows in sets]), _ENOUGH) + 1
         return sets[:needed]
 
+    def has_learned(self, backbone: Backbone) -> bool:
+        rows = self.tuning_rows()
+        own, targets = self.scores[rows], self.dataset.train.targets[self.rows[rows]]
+        if (dev := self.dataset.dev) and self.large_dev:
+            own, targets = _own_scores(backbone, self.dataset.name, dev.inputs), dev.targets
+        return has_learned(own, targets, self.objective)
+
     def tuning_rows(self) -> Array:
         """Return which of the held-out rows tune the mixer: none where dev is large enough."""
         if self.large_dev:
@@ -85,6 +92,8 @@ def train(
         stage = "Mixing and calibrating" if len(tasks) > 1 else "Calibrating"
         report(stage, 0)
         backbone = Backbone(table, heads, settings.max_pair_words)
+        if len(tasks) > 1:
+            weights = {name: w for name, w in weights.items() if tasks[name].has_learned(backbone)}
         lenders = _Lenders(backbone, weights, {name: tasks[name] for name in overlapping})
         mixers, held = {}, {}
         for done, (name, task) in enumerate(tasks.items(), 1):
@@ -114,19 +123,16 @@ class _Lenders:
     def __init__(
         self, backbone: Backbone, weights: Mapping[str, float], overlapping: Mapping[str, _Task]
     ) -> None:
-        self._backbone, self.weights = backbone, weights
+        self.backbone, self.weights = backbone, weights
         self._out_of_fold: dict[str, tuple[dict[Hashable, int], Array]] = {}
         for name, task in overlapping.items():
             inputs = task.dataset.train.take(task.rows).inputs
             places = {identity(item): place for place, item in enumerate(inputs)}
             self._out_of_fold[name] = places, task.scores
 
-    def own(self, name: str, inputs: Inputs) -> Array:
-        return self._scores(inputs, [Loan(name)])[Loan(name)]
-
     def lent(self, borrower: str, inputs: Inputs) -> dict[Loan, Array]:
-        loans = [loan for loan in self._backbone.offers(borrower) if self.weights.get(loan.task)]
-        lent = self._scores(inputs, loans)
+        loans = [loan for loan in self.backbone.offers(borrower) if self.weights.get(loan.task)]
+        lent = _scores(self.backbone, inputs, loans)
         for loan in loans:
             if loan.task in self._out_of_fold:
                 places, scores = self._out_of_fold[loan.task]
@@ -135,9 +141,14 @@ class _Lenders:
                 lent[loan][found >= 0] = scores[found[found >= 0]]
         return lent
 
-    def _scores(self, inputs: Inputs, loans: list[Loan]) -> dict[Loan, Array]:
-        batches = list(map_batches(lambda batch: self._backbone.scores(batch, loans), inputs))
-        return {loan: np.concatenate([batch[loan] for batch in batches]) for loan in loans}
+
+def _scores(backbone: Backbone, inputs: Inputs, loans: list[Loan]) -> dict[Loan, Array]:
+    batches = list(map_batches(lambda batch: backbone.scores(batch, loans), inputs))
+    return {loan: np.concatenate([batch[loan] for batch in batches]) for loan in loans}
+
+
+def _own_scores(backbone: Backbone, name: str, inputs: Inputs) -> Array:
+    return _scores(backbone, inputs, [Loan(name)])[Loan(name)]
 
 
 def _mix(task: _Task, lenders: _Lenders, seed: int) -> tuple[Mixer, HeldOut]:
@@ -149,9 +160,10 @@ def _mix(task: _Task, lenders: _Lenders, seed: int) -> tuple[Mixer, HeldOut]:
     dev = None
     if dataset.dev is not None:
         inputs = dataset.dev.inputs
-        dev = Evidence(lenders.own(name, inputs), lenders.lent(name, inputs), dataset.dev.targets)
+        own = _own_scores(lenders.backbone, name, inputs)
+        dev = Evidence(own, lenders.lent(name, inputs), dataset.dev.targets)
 
-    # A hinge's margins are smaller than logits; the network's scores and regressions fit as they are.
+    # A hinge's margins are smaller than logits; other scores are about right as they are.
     hinge = not dataset.pair and dataset.kind != "regression"
     usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
     tuning = dev if dev and task.large_dev else folds

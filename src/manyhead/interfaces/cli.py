@@ -1,5 +1,6 @@
 """The commands and their arguments. Each imports what it needs when it runs, so help is quick."""
 
+import gc
 import logging
 import os
 import signal
@@ -134,11 +135,12 @@ def predict(
     json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
 ) -> None:
     """Label each row of a file, adding TASK_predicted and TASK_confidence."""
-    from manyhead.interfaces import feed, predicting, writers
+    from manyhead.interfaces import feed, predicting
+    from manyhead.interfaces.output.target import Target
 
     options = _given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
-    target = writers.Target.of(output, json, exact)
+    target = Target.of(output, json, exact)
     predicting.predict(manyhead.load(model), source, target, task, keep, top_k, min_confidence)
 
 
@@ -295,4 +297,8 @@ def main() -> None:
     # A polite kill then clears away partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # The cycle collector finds little here, and its scans of Numba's many objects are slow.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

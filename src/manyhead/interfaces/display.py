@@ -77,7 +77,7 @@ def checks(reports: Results) -> None:
             counts = sorted(task["labels"], key=lambda entry: -entry["rows"])
             shown = [f"{entry['label']} ({entry['rows']:,})" for entry in counts]
             _say(
-                "  labels: " + ", ".join(shown[:8] + ["..."] + shown[-3:] if shown[12:] else shown)
+                "  labels: " + ", ".join([*shown[:8], "...", *shown[-3:]] if shown[12:] else shown)
             )
         else:
             _say("  values: {:g} to {:g}".format(*task["range"]))

@@ -8,7 +8,7 @@ import numpy as np
 from manyhead.data.task import Columns
 from manyhead.errors import SettingError
 from manyhead.interfaces.feed import Batch, Feed, Source
-from manyhead.interfaces.writers import output_file
+from manyhead.interfaces.output.target import output_file
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import log
 

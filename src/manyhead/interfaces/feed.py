@@ -2,18 +2,17 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from manyhead.data.cells import CellError
-from manyhead.data.columns import no_inputs, remembered_columns, row_input
+from manyhead.data.columns import inputs_in, no_inputs, remembered_columns
 from manyhead.data.dataset import Inputs
 from manyhead.data.loading import reading_for
 from manyhead.data.reading import open_sheet
-from manyhead.data.sheet import Fault, Reading
+from manyhead.data.sheet import Fault, Reading, Row
 from manyhead.data.streams import STDIN
 from manyhead.data.task import Columns, TaskOptions
 from manyhead.errors import DataError, SettingError, unknown
@@ -22,6 +21,7 @@ from manyhead.progress import log
 _ROWS = 8192
 _CHARACTERS = 4 << 20
 _CELLS = 1 << 18
+_SIZED = str, bytes, list
 
 
 @dataclass(frozen=True)
@@ -95,53 +95,41 @@ class Feed:
                 unfit.append(name)
         if unfit and (self._all_needed or not self.views):
             raise DataError(no_inputs(self.sheet, unfit[0], self.tasks[unfit[0]]))
-        for name in unfit:
-            log.info(f"Task {name!r} is not run, since the input lacks its columns.")
 
     def run(self, handle: Callable[[Batch], None]) -> None:
         """Hand over full batches, and a part of one whenever a pipe has nothing more just now."""
-        views = list(dict.fromkeys(self.views.values()))
-        batch = Batch([], {view: [] for view in views}, {})
-        header = self.sheet.header
-        size = 0
+        pending: list[Row] = []
 
         def flush() -> None:
-            nonlocal size
-            if batch.rows:
-                self.count += len(batch.rows)
-                handle(batch)
-            for part in (batch.rows, batch.errors, *batch.inputs.values()):
-                part.clear()
-            size = 0
+            if pending:
+                self.count += len(pending)
+                handle(self._batch(pending))
+                pending.clear()
 
         self._flush = flush
-        most = max(min(_ROWS, _CELLS // len(header)), 1)
-        for line, cells in self.sheet.rows:
-            try:
-                if isinstance(cells, Fault):
-                    raise CellError(cells.cause)
-                items = [row_input(cells, places, pair, header) for places, pair in views]
-            except CellError as error:
-                batch.errors[len(batch.rows)] = self._skipped(line, str(error))
-                cells = [] if isinstance(cells, Fault) else cells
-                items = [("", "") if view.pair else "" for view in views]
-            batch.rows.append(cells)
-            for inputs, item in zip(batch.inputs.values(), items, strict=True):
-                inputs.append(item)
-            size += _characters(cells)
-            if len(batch.rows) >= most or size >= _CHARACTERS:
+        most = max(min(_ROWS, _CELLS // len(self.sheet.header)), 1)
+        size = 0
+        for row in self.sheet.rows:
+            pending.append(row)
+            for cell in row[1]:
+                if isinstance(cell, _SIZED):
+                    size += len(cell)
+            if len(pending) >= most or size >= _CHARACTERS:
                 flush()
+                size = 0
         flush()
+
+    def _batch(self, pending: list[Row]) -> Batch:
+        errors = {i: cells.cause for i, (_, cells) in enumerate(pending) if type(cells) is Fault}
+        rows = [[] if isinstance(cells, Fault) else cells for _, cells in pending]
+        inputs = {}
+        for view in dict.fromkeys(self.views.values()):
+            inputs[view] = inputs_in(rows, *view, self.sheet.header, errors.setdefault)
+        errors = {i: self._skipped(pending[i][0], errors[i]) for i in sorted(errors)}
+        return Batch(rows, inputs, errors)
 
     def _skipped(self, line: int, cause: str) -> str:
         if not self._source.skip_errors:
             raise DataError(f"{self.sheet.at(line)}: {cause} Or pass --on-error skip.")
         self.skipped += 1
         return f"{self.sheet.unit} {line}: {cause}"
-
-
-def _characters(cells: Sequence[Any]) -> int:
-    try:
-        return sum(map(len, cells))
-    except TypeError:
-        return sum(len(cell) for cell in cells if isinstance(cell, str | bytes | list))

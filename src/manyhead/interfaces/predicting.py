@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from manyhead.arrays import Tensors
 from manyhead.data.columns import require
 from manyhead.data.sheet import ABSENT
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.interfaces.feed import Batch, Feed, Source
-from manyhead.interfaces.writers import Column, Target, open_writer
+from manyhead.interfaces.output.columns import Column
+from manyhead.interfaces.output.target import Target, open_writer
 from manyhead.model.head import Head
 from manyhead.model.model import Model, check_floor, heads_of, scores_of
 from manyhead.progress import log
@@ -60,6 +62,9 @@ def predict(
             feed.run(lambda batch: writer.write(columns_of(batch)))
             if not feed.count:
                 writer.write(columns_of(Batch([], {view: [] for view in feed.views.values()}, {})))
+    for name in columns:
+        if name not in feed.views and heads[name].pair in {head.pair for head in running}:
+            log.info(f"Task {name!r} was not run, since the input lacks its columns.")
     if target.path:
         log.info(f"Wrote {feed.count:,} rows to {target.path}")
 
@@ -73,7 +78,7 @@ def _answers(
     floor: float | None,
     as_json: bool,
 ) -> list[Column]:
-    scores = {}
+    scores: Tensors = {}
     for view, inputs in batch.inputs.items():
         sharing = [head for head in heads if feed.views[head.name] == view]
         scores.update(

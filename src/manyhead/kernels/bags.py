@@ -1,5 +1,7 @@
 """Sums and counts over ragged rows of numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from manyhead.arrays import Array
@@ -8,7 +10,7 @@ from manyhead.kernels.lanes import LANES, load, splat, store, total
 
 
 @helper
-def add_row(out: Array, row: int, table: Array, source: int, weight: float) -> None:
+def add_row(out: Array, row: int, table: Array, source: Any, weight: Any) -> None:
     """`out[row] += weight * table[source]`, for rows padded to whole registers."""
     width = table.shape[1]
     to, at = row * out.shape[1], source * width

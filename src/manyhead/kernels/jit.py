@@ -1,22 +1,53 @@
-"""The two decorators that compile kernels."""
+"""The two decorators that compile kernels, and their cache on disk."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Without Numba's runtime there is no reference counting in the hot loops, and less to compile.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+# Up to this version of Numba, a kernel is known to load without the compiler being set up.
+_LOADS_ALONE = (0, 68)
+
+
+@cache
+def _sources_digest() -> str:
+    files = sorted(resources.files("manyhead.kernels").iterdir(), key=lambda file: file.name)
+    sources = (file.read_bytes() for file in files if file.name.endswith(".py"))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, *arguments: Any) -> Any:
+        # Numba watches only a kernel's own file, and would miss an upgrade of its helpers.
+        return super()._index_key(*arguments), _sources_digest()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, SciPy too, which doubles start-up.
+        if numba.version_info.short <= _LOADS_ALONE:
+            with suppress(OSError):
+                return self._load_overload(signature, context)
+        return super().load_overload(signature, context)
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):  # A full disk costs time only.
+            super().save_overload(*arguments)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and cache it on disk where a folder is writable."""
-    try:
-        return cast("_Function", numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # A read-only install with no home folder: compile in each process.
-        return cast("_Function", numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # A read-only install with no home folder compiles each time.
+        compiled._cache = _Cache(function)
+    return cast("_Function", compiled)
 
 
 def helper(function: _Function) -> _Function:

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -37,22 +38,24 @@ def map_batches(
     pairs = bool(inputs) and not isinstance(inputs[0], str)
     rows = max(min(_ROWS // 4 if pairs else _ROWS, _CELLS // width), 1)
 
-    def halved(batch: Inputs) -> Iterator[Inputs]:
-        if not pairs and not all(issubclass(kind, str) for kind in set(map(type, batch))):
-            as_inputs(inputs, _PLACE)  # Raises, with the position.
-        size = sum(map(len, chain.from_iterable(batch) if pairs else batch))
-        if size > _CHARACTERS and len(batch) > 1:
-            yield from halved(batch[: len(batch) // 2])
-            yield from halved(batch[len(batch) // 2 :])
-            return
-        if size > limits.ROW_CHARACTERS and not pairs:
-            as_inputs(inputs, _PLACE)
-        yield batch
-
+    halved = partial(_halved, inputs, pairs)
     if len(inputs) <= rows and len(batches := list(halved(inputs))) == 1:
         return map(function, batches)
     slices = (inputs[first : first + rows] for first in range(0, len(inputs), rows))
     return thread_map(function, chain.from_iterable(map(halved, slices)), _THREADS)
+
+
+def _halved(inputs: Inputs, pairs: bool, batch: Inputs) -> Iterator[Inputs]:
+    if not pairs and not all(issubclass(kind, str) for kind in set(map(type, batch))):
+        as_inputs(inputs, _PLACE)  # Raises, with the position.
+    size = sum(map(len, chain.from_iterable(batch) if pairs else batch))
+    if size > _CHARACTERS and len(batch) > 1:
+        yield from _halved(inputs, pairs, batch[: len(batch) // 2])
+        yield from _halved(inputs, pairs, batch[len(batch) // 2 :])
+        return
+    if size > limits.ROW_CHARACTERS and not pairs:
+        as_inputs(inputs, _PLACE)
+    yield batch
 
 
 @contextmanager

@@ -14,13 +14,16 @@ _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 
 
 def fit_head(dataset: Dataset, held: HeldOut) -> Head:
+    targets = dataset.train.targets
     head = Head(
         name=dataset.name,
+        table=dataset.table,
         kind=dataset.kind,
         labels=dataset.labels,
         columns=dataset.columns,
         metric=dataset.metric,
         usual=_usual(dataset),
+        bounds=(0.0, 0.0) if dataset.labels else (targets.min(), targets.max()),
         thresholds=(0.5,) * len(dataset.labels) if dataset.kind == "multi-label" else (),
         min_confidence=dataset.options.min_confidence or 0.0,
     )

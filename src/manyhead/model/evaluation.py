@@ -87,18 +87,13 @@ def _heads_for(
         and plain(head.columns.label[0]) not in LABELS
         and (not wanted or plain(head.columns.label[0]) in wanted)
     ]
+    if of_table := [head for head in by_column if head.table == source.name]:
+        return of_table
     if source.name in heads:
-        beside = [h for h in by_column if h.name != source.name and h.name in h.columns.label]
-        alone = (
-            source.name in heads[source.name].columns.label
-            or not heads[source.name].columns.label[1:]
-        )
-        return [heads[source.name], *([] if alone else beside)]
-    if source.named and not (
-        len(by_column) > 1 and all(h.name in h.columns.label for h in by_column)
-    ):
+        return [heads[source.name]]
+    if source.named:
         raise SettingError(unknown("task", source.name, heads))
-    parent = source.data.absolute().parent.name if isinstance(source.data, Path) else None
+    parent = source.data.absolute().parent.name if isinstance(source.data, Path) else ""
     if parent in heads and heads[parent] not in by_column:
         return [heads[parent]]
     if len({head.columns.label for head in by_column}) == len(by_column) > 0:

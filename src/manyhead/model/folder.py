@@ -92,13 +92,21 @@ def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors) -> None
         "weights": {"file": weights.name, "sha256": digest},
         **content,
     }
-    with written_whole(weights) as file:
-        file.write(data)
-    with written_whole(folder / MANIFEST) as file:
-        file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
-    for path in folder.iterdir():
-        if path != weights and _is_data_file(path.name):
-            with suppress(OSError):
+    try:
+        with written_whole(weights) as file:
+            file.write(data)
+        with written_whole(folder / MANIFEST) as file:
+            file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
+    finally:
+        _clear_unused(folder)
+
+
+def _clear_unused(folder: Path) -> None:
+    """Remove the data files that the manifest, old or new, does not name."""
+    with suppress(OSError, ModelError, DamageError):
+        used = _manifest(folder)["weights"]["file"]
+        for path in folder.iterdir():
+            if path.name != used and _is_data_file(path.name):
                 path.unlink()
 
 

@@ -27,14 +27,16 @@ class Summary(Settings):
 
 class Head(Settings):
     name: str
+    table: str  # The name of its data, which may have held other tasks too.
     kind: Kind
     labels: tuple[Label, ...]
     columns: Columns
     metric: str
     usual: tuple[float, ...]  # The best constant answer on the training rows, as a target.
-    sharpness: float = Field(1.0, gt=0, le=1e6)  # One over the temperature.
+    bounds: tuple[float, float] = (0.0, 0.0)  # A regression stays within what it was trained on.
+    sharpness: float = Field(default=1.0, gt=0, le=1e6)  # One over the temperature.
     thresholds: tuple[float, ...] = ()
-    min_confidence: float = Field(0.0, ge=0, le=1)
+    min_confidence: float = Field(default=0.0, ge=0, le=1)
     summary: Summary | None = None
 
     @model_validator(mode="after")
@@ -72,7 +74,7 @@ class Head(Settings):
     def decide(self, scores: Array) -> Array:
         """Return the answers in the form of targets."""
         if self.kind == "regression":
-            return scores[:, 0].astype(np.float64)
+            return scores[:, 0].astype(np.float64).clip(*self.bounds)
         if self.kind == "multi-label":
             return self.probabilities(scores) >= np.array(self.thresholds)
         return scores.argmax(axis=1)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-import manyhead
 from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
 from manyhead.data.task import Label
@@ -19,6 +18,7 @@ from manyhead.model.batches import accepted, collector_paused, map_batches
 from manyhead.model.evaluation import evaluate
 from manyhead.model.family import Family
 from manyhead.model.head import Head
+from manyhead.version import __version__
 
 PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
 
@@ -179,7 +179,7 @@ class Model:
         """Write the model as a folder. It replaces an earlier model there, and nothing else."""
         config, tensors = self._family.state()
         content = {
-            "manyhead_version": manyhead.__version__,
+            "manyhead_version": __version__,
             "encoder": self._family.encoder,
             "fingerprint": self.fingerprint,
             "main": self._main,

@@ -1,0 +1,49 @@
+"""A batch of output, and what all writers do with it."""
+
+import json
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+from manyhead.data.sheet import ABSENT, Sheet
+from manyhead.errors import DataError, listed
+
+
+class Column(NamedTuple):
+    name: str
+    values: list[Any]
+    example: Any = None  # A value of its type, where that is known beforehand.
+    rounded: bool = False  # Four decimals will do in a text file.
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None or value is ABSENT else str(value)
+
+
+def same_columns(names: list[str] | None, columns: list[Column], sheet: Sheet) -> list[str]:
+    now = [column.name for column in columns]
+    if names not in (None, now):
+        late = [name for name in now if name not in (names or ())]
+        raise DataError(
+            f"{sheet.source} has the new keys {listed(late)} late. Use --keep or --json."
+        )
+    return now
+
+
+def distinct_names(columns: list[Column]) -> list[str]:
+    uses = Counter[str]()
+    names = []
+    for column in columns:
+        uses[column.name] += 1
+        names.append(column.name + f"_{uses[column.name]}" * (uses[column.name] > 1))
+    return names
+
+
+def finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

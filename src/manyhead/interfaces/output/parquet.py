@@ -1,0 +1,67 @@
+"""Parquet output."""
+
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from manyhead.data.sheet import ABSENT, Sheet
+from manyhead.errors import DataError
+from manyhead.interfaces.output.columns import Column, cell_text, distinct_names, same_columns
+
+
+class ParquetWriter:
+    """Input columns keep their types if they came from Parquet, or else take the first batch's."""
+
+    def __init__(self, file: BinaryIO, sheet: Sheet) -> None:
+        self._file, self._sheet = file, sheet
+        self._names: list[str] | None = None
+        self._writer: Any = None
+
+    def write(self, columns: list[Column]) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        self._names = same_columns(self._names, columns, self._sheet)
+        if self._writer is None:
+            schema = pa.schema(zip(distinct_names(columns), map(self._type, columns), strict=True))
+            self._writer = pyarrow.parquet.ParquetWriter(self._file, schema)
+        arrays = []
+        for column, field in zip(columns, self._writer.schema, strict=True):
+            values = [None if value is ABSENT else value for value in column.values]
+            if field.type == pa.string():
+                values = [None if value is None else cell_text(value) for value in values]
+            try:
+                if pa.types.is_integer(field.type):  # Arrow would cut 1.5 to 1 without a word.
+                    arrays.append(
+                        pa.array(values, None if float in map(type, values) else field.type).cast(
+                            field.type
+                        )
+                    )
+                else:
+                    arrays.append(pa.array(values, field.type))
+            except (pa.ArrowException, OverflowError, UnicodeError) as error:
+                raise DataError(
+                    f"{self._sheet.source}: the column {column.name!r} is not all {field.type}, as "
+                    "Parquet needs. Write JSON Lines, or leave it out with --keep."
+                ) from error
+        self._writer.write_table(pa.table(arrays, schema=self._writer.schema))
+
+    def _type(self, column: Column) -> Any:
+        import pyarrow as pa
+
+        if column.example is not None:
+            return pa.array([column.example]).type
+        if self._sheet.schema is not None:
+            return self._sheet.schema.types[self._sheet.header.index(column.name)]
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            found = pa.array([None if value is ABSENT else value for value in column.values]).type
+            if not (pa.types.is_null(found) or "struct" in str(found) or "null" in str(found)):
+                return found
+        return pa.string()
+
+    def finish(self) -> None:
+        self._writer.close()
+
+    def close(self) -> None:
+        if self._writer is not None:
+            with suppress(OSError):
+                self._writer.close()

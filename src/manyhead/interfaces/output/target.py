@@ -1,0 +1,85 @@
+"""Where output goes, and which writer it gets."""
+
+import gzip
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol, Self
+
+from manyhead.data.reading import format_by_name
+from manyhead.data.sheet import Sheet
+from manyhead.errors import ManyheadError, SettingError
+from manyhead.files import written_whole
+from manyhead.interfaces.output.columns import Column
+from manyhead.interfaces.output.parquet import ParquetWriter
+from manyhead.interfaces.output.text import DelimitedWriter, JsonWriter
+from manyhead.interfaces.output.workbook import WorkbookWriter
+
+
+@dataclass(frozen=True)
+class Target:
+    path: Path | None
+    form: str | None
+    exact: bool
+
+    @classmethod
+    def of(cls, path: Path | None, as_json: bool, exact: bool) -> Self:
+        path = None if path in (None, Path("-")) else Path(str(path)).expanduser()
+        form = format_by_name(path) if path else None
+        if as_json and form not in (None, "json", "jsonl"):
+            raise SettingError(
+                f"--json does not fit {path}. Name the file .jsonl, or leave it out."
+            )
+        return cls(path, form or ("jsonl" if as_json else None), exact)
+
+    def form_for(self, input_form: str) -> str:
+        """Where the name says nothing, follow the input."""
+        return self.form or {"tsv": "tsv", "jsonl": "jsonl", "lines": "tsv"}.get(input_form, "csv")
+
+
+class Writer(Protocol):
+    def write(self, columns: list[Column]) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def close(self) -> None:
+        """Let go of what is held, finished or not."""
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with written_whole(path.expanduser()) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ManyheadError(
+            f"Cannot write {path}: {error.strerror}. Any earlier file of that name is unchanged."
+        ) from error
+
+
+@contextmanager
+def open_writer(target: Target, form: str, sheet: Sheet) -> Iterator[Writer]:
+    with ExitStack() as stack:
+        file: Any = (
+            stack.enter_context(output_file(target.path)) if target.path else sys.stdout.buffer
+        )
+        terminal = file.isatty()
+        if target.path and target.path.suffix.lower() == ".gz":
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        writer: Writer
+        if form == "parquet":
+            writer = ParquetWriter(file, sheet)
+        elif form == "xlsx":
+            writer = WorkbookWriter(file, sheet)
+        elif form in ("json", "jsonl"):
+            writer = JsonWriter(file, terminal, array=form == "json")
+        else:
+            delimiter = "\t" if form == "tsv" else ";" if sheet.delimiter == ";" else ","
+            writer = DelimitedWriter(file, terminal, delimiter, target.exact or terminal, sheet)
+        with closing(writer):
+            yield writer
+            writer.finish()
