@@ -12,7 +12,7 @@ from manyhead.data.dataset import Dataset
 from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
 from manyhead.data.task import TaskOptions
-from manyhead.errors import ModelError, SettingError, unknown
+from manyhead.errors import ModelError, SettingError, listed, unknown
 from manyhead.fast.family import FastFamily
 from manyhead.fast.settings import FastSettings
 from manyhead.model import folder
@@ -103,6 +103,8 @@ def run(job: Job, progress: bool) -> Model:
         log.info(dataset.described())
         for warning in label_warnings(dataset):
             log.warning(warning)
+    for name, unused in {d.table: d.unused for d in job.datasets if d.unused}.items():
+        log.info(f"Columns of {name!r} that are not used: {listed(unused)}")
     table = load_table(job.general.vectors)
     with reporting(progress) as report:
         family, held = training.train(job.datasets, table, job.family, job.general.seed, report)

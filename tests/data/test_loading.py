@@ -73,6 +73,10 @@ def test_lengths_must_agree():
         (["Billing, Refunds", "Shipping, Returns", "Other"], "single-label", None),
         (["[deleted]", "fine", "bad"], "single-label", None),
         (["1.5", "2", "NA", "-3e2"], "regression", [1.5, 2, -300]),
+        (["$1,200.50", "-$3", "$7.25"], "regression", [1200.5, -3, 7.25]),
+        (["1.5 kg", "2 kg", "30 kg"], "regression", [1.5, 2, 30]),
+        (["1 star", "2 star", "5 star"], "single-label", None),
+        (["Billing|Refund", "Billing|Invoice", "Other"], "single-label", None),
         (["1,234.5", "2.5", "−7"], "regression", [1234.5, 2.5, -7]),
         ([str(7 * i * i) for i in range(40)], "regression", [7 * i * i for i in range(40)]),
         (['["a", "b"]', "[]", "null", "['b']"], "multi-label", [["a", "b"], [], ["b"]]),
@@ -99,6 +103,7 @@ def test_decimal_commas(write):
         (["1,234", "2,500", "7"], {"kind": "regression"}, "line 2: .*decimals or thousands"),
         (["1,2", "1", "2"], {}, "number or two labels"),
         ([f"{i}.5" for i in range(20)] + ["4 stars"], {}, "line 22: .*'4 stars'"),
+        (["$1.5", "€2.5"], {"kind": "regression"}, "line 2: .*no number"),
         (["low", "high"], {"kind": "ordinal"}, "Set order"),
         (["low", "high", "mid"], {"order": "low,high"}, "'mid'. Add them"),
         (['["a"]', '["b"]', '["a", '], {}, "line 4: .*no valid list"),
@@ -137,6 +142,9 @@ def test_ids_dates_and_free_text_are_never_tasks():
         "price": [i * 1.5 % 7 for i in range(30)],
     }
     assert list(datasets(table)) == ["theme", "price"]
+    assert len(datasets(table)["theme"].unused) == 7
+    with pytest.raises(manyhead.DataError, match="position 0: 'price' holds 'inf'"):
+        datasets({**table, "price": [float("inf"), *table["price"][1:]]})
     assert dataset({**table, "Gold Label": LABELS}).columns.label == ("Gold Label",)
     assert dataset({"price": table}).columns.label == ("price",)
 

@@ -55,6 +55,7 @@ def test_choosing_tasks_columns_a_floor_and_more_labels(run, desk_folder):
     ("stdin", "texts"),
     [
         ('Question, about my bill\n\n"lost\n', ["Question, about my bill", "", '"lost']),
+        ("thanks a lot;title\n", ["thanks a lot;title"]),
         ("id,text\n1,my bill\n", ["my bill"]),
         ('{"text": "my bill"}\n', ["my bill"]),
         ("", []),

@@ -61,9 +61,7 @@ def as_label(cell: Any) -> Label | tuple[Label, ...] | None:
     if isinstance(cell, bool | int):
         return cell
     if isinstance(cell, float | Decimal):
-        if not math.isfinite(cell):
-            raise CellError(f"holds {cell}. Give a finite number, or leave it empty.")
-        return float(cell)
+        return float(cell) if math.isfinite(cell) else str(cell)
     if isinstance(cell, date):
         return cell.isoformat()
     if isinstance(cell, list | tuple | set | frozenset):

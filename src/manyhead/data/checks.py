@@ -34,7 +34,7 @@ def report(dataset: Dataset) -> dict[str, Any]:
         "source": dataset.source,
         "kind": dataset.kind,
         "pair": dataset.pair,
-        "columns": {"input": columns.pair or columns.text, "label": columns.label},
+        "columns": {"input": columns.pair or columns.text, "label": columns.label, "unused": dataset.unused},
         "rows": {"train": len(targets), **{split: len(rows) for split, rows in others.items()}},
         "labels": [{"label": label, "rows": rows} for label, rows in counts],
         "range": None if dataset.labels else [float(targets.min()), float(targets.max())],
@@ -48,6 +48,9 @@ def label_warnings(dataset: Dataset) -> list[str]:
     counts = dict(zip(dataset.labels, dataset.label_counts().tolist(), strict=True))
     if dataset.unlabelled:
         warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label.")
+    inputs = map("".join, dataset.train.inputs) if dataset.pair else dataset.train.inputs
+    if blank := [row for row, text in enumerate(inputs) if not text.strip()]:
+        warnings.append(f"{task} has {_rows(len(blank))} without text, {_where(dataset, blank)}.")
     if rare := [label for label, count in counts.items() if count < _RARE]:
         warnings.append(
             f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them."
@@ -81,8 +84,7 @@ def _row_warnings(dataset: Dataset, others: dict[str, Inputs]) -> list[str]:
     rows: dict[Hashable, list[int]] = defaultdict(list)
     for row, item in enumerate(dataset.train.inputs):
         rows[_ordered_identity(item)].append(row)
-    if blank := rows.pop(("", "") if dataset.pair else "", None):
-        warnings.append(f"{task} has {_rows(len(blank))} without text, {_where(dataset, blank)}.")
+    rows.pop(("", "") if dataset.pair else "", None)
     targets = dataset.train.targets
     repeated = [same for same in rows.values() if len(same) > 1]
     conflicts = [same for same in repeated if np.any(targets[same] != targets[same[0]])]
@@ -110,4 +112,4 @@ def _rows(count: int) -> str:
 
 def _where(dataset: Dataset, rows: list[int]) -> str:
     lines = listed((dataset.lines[row] for row in rows), most=5)
-    return f"at line{'s' * (len(rows) > 1)} {lines} of {dataset.source}"
+    return f"at {dataset.unit}{'s' * (len(rows) > 1)} {lines} of {dataset.source}"

@@ -41,7 +41,9 @@ class Dataset:
     groups: list[Any] | None = None  # Of the training rows, as are the next two.
     times: Array | None = None
     lines: list[int] = field(default_factory=list)
+    unit: str = "line"
     unlabelled: int = 0
+    unused: tuple[str, ...] = ()  # The table's columns that are neither input nor task.
     table: str = ""  # The name of the source, which may hold other tasks too.
     origin: Any = None  # The data as it was given, with all its splits.
 

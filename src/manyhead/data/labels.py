@@ -1,5 +1,6 @@
 """A column of labels: which kind of task it holds, and its values in that kind."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from manyhead.data.task import Kind, Label
 from manyhead.errors import DataError
 
 SEPARATORS = "|;,"
+_WITH_UNIT = re.compile(r"-?([$€£¥₹]\s?|)-?\d[\d.,' ]*?(\s?[$€£¥₹%]|\s[^\W\d]{1,5}|)")
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
 
@@ -79,11 +81,26 @@ class LabelColumn:
         return self.separator or next((mark for mark in SEPARATORS if mark in texts), None)
 
     @cached_property
+    def _unit(self) -> tuple[str, str]:
+        """The currency, per cent sign or unit that every cell has before or after its number."""
+        marks = set()
+        for value in self._present:
+            if not (isinstance(value, str) and (found := _WITH_UNIT.fullmatch(value))):
+                return "", ""
+            marks.add((found[1], found[2]))
+        return marks.pop() if len(marks) == 1 else ("", "")
+
+    def _number(self, value: Any, point: str) -> float | None:
+        if any(self._unit):
+            value = value.replace(self._unit[0], "", 1).removesuffix(self._unit[1])
+        return cells.as_number(value, point)
+
+    @cached_property
     def mostly_numbers(self) -> list[float]:
         """The distinct numbers, if nine tenths of the filled cells are numbers, or else none."""
         best: dict[Any, float] = {}
         for point in ".,":
-            numbers = {v: n for v in self._present if (n := cells.as_number(v, point)) is not None}
+            numbers = {v: n for v in self._present if (n := self._number(v, point)) is not None}
             best = max(best, numbers, key=len)
             if len(best) == len(self._present):
                 break
@@ -152,7 +169,7 @@ class LabelColumn:
 
     def numbers(self, decimal: str | None) -> list[float | None]:
         """Read the whole column by one convention, and refuse to guess between two."""
-        readings = [{v: cells.as_number(v, p) for v in self._present} for p in decimal or ".,"]
+        readings = [{v: self._number(v, p) for v in self._present} for p in decimal or ".,"]
         best = max(readings, key=lambda reading: sum(n is not None for n in reading.values()))
         for value, number in best.items():
             if number is None:

@@ -87,6 +87,9 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
         )
 
     groups = _label_groups(frame, source, options, columns)
+    used = {*columns.text, *(columns.pair or ()), options.group, options.time}
+    used |= {column.name for group in groups for column in group}
+    unused = tuple(name for name in frame.header if name and name not in used)
     datasets = []
     for group in groups:
         name = source.name if len(groups) == 1 or len(group) > 1 else group[0].name.strip()
@@ -96,7 +99,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
         dataset = _dataset(name, frame, inputs, group, columns, task_options, seed)
         if dev_frame is not None:
             dataset = replace(dataset, dev=_dev_examples(dev_frame, dataset, seed))
-        datasets.append(replace(dataset, table=source.name, origin=source.data))
+        datasets.append(replace(dataset, unused=unused, table=source.name, origin=source.data))
     return datasets
 
 
@@ -169,6 +172,7 @@ def _dataset(
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,
         lines=[frame.lines[row] for row in rows],
+        unit=frame.unit,
         unlabelled=len(frame.lines) - len(set(rows)),
     )
 

@@ -72,6 +72,8 @@ def checks(reports: Results) -> None:
         columns = task["columns"]
         _say(f"  input:  {(', ' if task['pair'] else ' + ').join(columns['input'])}")
         _say(f"  label:  {', '.join(columns['label']) or 'none; negatives are sampled'}")
+        if columns["unused"]:
+            _say(f"  unused: {', '.join(map(str, columns['unused']))}")
         _say("  rows:   " + ", ".join(f"{n:,} {split}" for split, n in task["rows"].items()))
         if task["labels"]:
             counts = sorted(task["labels"], key=lambda entry: -entry["rows"])

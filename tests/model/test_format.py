@@ -1,0 +1,38 @@
+"""What saved weights depend on. If a value here changes, models that exist would answer wrongly."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from manyhead.fast.features import vector_scales
+from manyhead.fast.pairs import AlignedPairs
+from manyhead.kernels.words import bigram_keys
+from manyhead.text.lexicon import Lexicon
+from manyhead.text.vectors import load_table
+
+TEXT = "Don’t lose MY naïve parcel №42, 我的卡 हिन्दी 😀 antidisestablishmentarianism!"
+
+
+def digest(*arrays):
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def test_the_keys_of_words_grams_and_bigrams():
+    ids, words = Lexicon().split([TEXT])
+    bigrams = np.empty(len(ids.values), np.uint64)
+    bigram_keys(*ids, words.keys, bigrams)
+    assert digest(*words.features(), bigrams) == "A"
+
+
+def test_the_default_table():
+    table = load_table("wordllama")
+    assert table.fingerprint == "B"
+    assert vector_scales(np.ones(1), table)[0] == pytest.approx(111, rel=1e-4)
+
+
+def test_the_features_of_pairs():
+    pairs = AlignedPairs([("my parcel", TEXT), ("parcel", TEXT)], load_table("wordllama"), 99)
+    dense = pairs.dense(np.arange(2))
+    assert digest(*pairs.sparse(0, 2)) == "C"
+    assert dense.ravel() @ np.cos(np.arange(dense.size)) == pytest.approx(222, abs=1e-3)
