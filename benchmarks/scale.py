@@ -39,7 +39,9 @@ def scale(scratch: Path) -> str:
         (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
         ours = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
         file = peers.fasttext_file(rows, scratch)
-        costs.append((*ours, measure.seconds(lambda file=file: peers.fasttext_model(file, epoch=5))))
+        costs.append(
+            (*ours, measure.seconds(lambda file=file: peers.fasttext_model(file, epoch=5)))
+        )
     growth = [large / small for small, large in zip(*costs, strict=True)]
     rows = [["100,000", *costs[0]], ["1,000,000", *costs[1]], ["Growth", *growth]]
     return measure.table(
@@ -80,7 +82,9 @@ def streaming(scratch: Path) -> str:
             lines.readline()
             lines.truncate()
         theirs = measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", source, out)
-        rows.append([name, ours.seconds, f"{ours.gigabytes:.2f}", 10 * theirs.seconds / ours.seconds])
+        rows.append(
+            [name, ours.seconds, f"{ours.gigabytes:.2f}", 10 * theirs.seconds / ours.seconds]
+        )
     return measure.table(
         ("`manyhead predict`, file to file", "Seconds", "Peak GB", "Speed against fastText"), rows
     )

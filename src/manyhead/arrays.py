@@ -21,6 +21,17 @@ class Ragged(NamedTuple):
     def rows(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def lengths(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    def cut(self, most: int) -> "Ragged":
+        """Return the same rows with at most so many values each."""
+        lengths = self.lengths
+        if lengths.max(initial=0) <= most:
+            return self
+        return self.keep(np.arange(len(self.values)) - self.starts[:-1].repeat(lengths) < most)
+
     def keep(self, mask: Array) -> "Ragged":
         """Return the same rows with only the values where `mask` is true."""
         return Ragged(self.values[mask], starts_of(mask)[self.starts])

@@ -4,6 +4,7 @@ Classes are numbers from 0, sets of labels are boolean matrices, and regression 
 Macro averages run over the classes that occur in the gold answers or the predictions.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from manyhead.arrays import Array
 
 # The metrics of each kind of task; the first is its default.
 METRICS = {
-    "single-label": ("macro_f1", "accuracy"),
-    "multi-label": ("macro_f1", "micro_f1", "accuracy"),
-    "ordinal": ("mae", "macro_f1", "accuracy"),
-    "regression": ("pearson", "spearman", "mae", "rmse"),
+    "single-label": ("macro_f1", "accuracy", "class_f1", "topic_recall"),
+    "multi-label": ("macro_f1", "micro_f1", "accuracy", "class_f1", "topic_recall"),
+    "ordinal": ("mae", "macro_f1", "accuracy", "class_f1", "topic_recall", "topic_mae"),
+    "regression": ("pearson", "spearman", "mae", "rmse", "topic_mae"),
 }
-ERRORS = ("mae", "rmse")  # In the task's own units, and better when lower.
+ERRORS = ("mae", "rmse", "topic_mae")  # In the task's own units, and better when lower.
+BY_TOPIC = ("topic_recall", "topic_mae")
 
 
 class Counts(NamedTuple):
@@ -61,6 +63,40 @@ def label_scores(gold: Array, predicted: Array) -> dict[str, float]:
         labelled = counts.predicted.sum() + counts.gold.sum()
         scores["micro_f1"] = float(2 * counts.right.sum() / max(labelled, 1))
     return scores
+
+
+def class_f1(gold: Array, predicted: Array, classes: Sequence[int]) -> float:
+    """The mean F1 of some classes, over all rows. A class that never occurs scores zero."""
+    return float(Counts.of(gold, predicted, max(classes) + 1).f1()[list(classes)].mean())
+
+
+def topic_recall(gold: Array, predicted: Array, topics: Array) -> float:
+    """Recall, averaged over the classes of each topic and then over topics.
+
+    A class that a topic has only among its predictions counts, with a recall of zero.
+    """
+    recalls = []
+    for rows in _rows_by(topics):
+        counts = Counts.of(gold[rows], predicted[rows])
+        if (occurring := counts.predicted + counts.gold > 0).any():
+            recalls.append(counts.recall()[occurring].mean())
+    return float(np.mean(recalls)) if recalls else 0.0
+
+
+def topic_mae(gold: Array, predicted: Array, topics: Array) -> float:
+    """Absolute error of values, averaged within each gold value, each topic, and over topics."""
+    errors = []
+    for rows in _rows_by(topics):
+        _, classes, sizes = np.unique(gold[rows], return_inverse=True, return_counts=True)
+        errors.append((np.bincount(classes, np.abs(gold[rows] - predicted[rows])) / sizes).mean())
+    return float(np.mean(errors))
+
+
+def _rows_by(topics: Array) -> list[list[int]]:
+    rows: dict[object, list[int]] = {}
+    for row, topic in enumerate(topics.tolist()):
+        rows.setdefault(topic, []).append(row)
+    return list(rows.values())
 
 
 def value_scores(gold: Array, predicted: Array) -> dict[str, float]:

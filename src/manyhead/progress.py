@@ -3,14 +3,18 @@
 import logging
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TypeAlias
 
 log = logging.getLogger("manyhead")
 
 # Told a stage's name and the share of it that is done, from any thread.
 Report: TypeAlias = Callable[[str, float], None]
+
+_SECONDS_BETWEEN_LINES = 60
 
 # C0 and C1 controls, and the marks that reorder what follows them.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,21 +31,33 @@ def silent(stage: str, share: float) -> None:
 
 @contextmanager
 def reporting(shown: bool) -> Iterator[Report]:
-    """Show bars on a terminal, and elsewhere one line as each stage begins."""
+    """Show bars on a terminal, and elsewhere a line as each stage begins and each minute after."""
     if not shown:
         yield silent
     elif sys.stderr.isatty():
         with _bars() as report:
             yield report
     else:
-        begun = set[str]()
+        yield _Lines()
 
-        def line(stage: str, share: float) -> None:
-            if stage not in begun:
-                begun.add(stage)
-                print(f"{inert(stage)} ...", file=sys.stderr, flush=True)
 
-        yield line
+class _Lines:
+    def __init__(self) -> None:
+        self._begun: dict[str, tuple[float, float]] = {}
+        self._last = 0.0
+
+    def __call__(self, stage: str, share: float) -> None:
+        now = time.monotonic()
+        if stage not in self._begun:
+            self._begun[stage], note = (now, share), "..."
+        elif now - self._last >= _SECONDS_BETWEEN_LINES and share > self._begun[stage][1]:
+            start, first = self._begun[stage]
+            left = timedelta(seconds=round((now - start) * (1 - share) / (share - first)))
+            note = f"... {share:.0%}, at most {left} left"
+        else:
+            return
+        self._last = now
+        print(inert(stage), note, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -53,7 +69,7 @@ def _bars() -> Iterator[Report]:
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
     stages: dict[str, progress.TaskID] = {}
     with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:

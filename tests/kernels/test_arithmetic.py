@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from manyhead.arrays import Ragged
-from manyhead.fast.matrix import Matrix
 from manyhead.kernels import bags, descent
+from manyhead.model.matrix import Matrix
 
 BAGS = Ragged(np.array([0, 2, 2, 1], np.int32), np.array([0, 3, 3, 4]))
 

@@ -24,22 +24,32 @@ def report(dataset: Dataset) -> dict[str, Any]:
     """Return what was understood, and every warning. This reads the test split too."""
     columns, targets = dataset.columns, dataset.train.targets
     others = {"dev": dataset.dev.inputs} if dataset.dev else {}
-    if has_splits(dataset.origin) and (test := split_of(dataset.origin, "test")) is not None:
-        frame = read_frame(test, reading_for(dataset.options, columns))
-        if not (places := remembered_columns(frame, columns, Columns())):
-            raise DataError(no_inputs(frame, dataset.name, columns))
-        others["test"] = inputs_of(frame, places, dataset.pair)
+    if test := [item for part in dataset.parts or [dataset] for item in _test_inputs(part)]:
+        others["test"] = test
     counts = zip(dataset.labels, dataset.label_counts().tolist(), strict=True)
     return {
         "source": dataset.source,
         "kind": dataset.kind,
         "pair": dataset.pair,
-        "columns": {"input": columns.pair or columns.text, "label": columns.label, "unused": dataset.unused},
+        "columns": {
+            "input": columns.pair or columns.text,
+            "label": columns.label,
+            "unused": dataset.unused,
+        },
         "rows": {"train": len(targets), **{split: len(rows) for split, rows in others.items()}},
         "labels": [{"label": label, "rows": rows} for label, rows in counts],
         "range": None if dataset.labels else [float(targets.min()), float(targets.max())],
         "warnings": label_warnings(dataset) + _row_warnings(dataset, others),
     }
+
+
+def _test_inputs(dataset: Dataset) -> Inputs:
+    if not has_splits(dataset.origin) or (test := split_of(dataset.origin, "test")) is None:
+        return []
+    frame = read_frame(test, reading_for(dataset.options, dataset.columns))
+    if not (places := remembered_columns(frame, dataset.columns, Columns())):
+        raise DataError(no_inputs(frame, dataset.name, dataset.columns))
+    return inputs_of(frame, places, dataset.pair)
 
 
 def label_warnings(dataset: Dataset) -> list[str]:
@@ -111,5 +121,9 @@ def _rows(count: int) -> str:
 
 
 def _where(dataset: Dataset, rows: list[int]) -> str:
+    for part in dataset.parts:  # Of several data sets, name the first that has such rows.
+        if own := [row for row in rows if row < len(part.train)]:
+            return _where(part, own)
+        rows = [row - len(part.train) for row in rows]
     lines = listed((dataset.lines[row] for row in rows), most=5)
     return f"at {dataset.unit}{'s' * (len(rows) > 1)} {lines} of {dataset.source}"

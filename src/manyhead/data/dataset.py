@@ -1,5 +1,6 @@
 """A task's examples, ready for training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -20,12 +21,23 @@ class Examples:
 
     inputs: Inputs
     targets: Array
+    topics: Array | None = None  # For the metrics that go by topic.
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        topics = [part.topics for part in parts if part.topics is not None]
+        return cls(
+            [item for part in parts for item in part.inputs],
+            np.concatenate([part.targets for part in parts]),
+            np.concatenate(topics) if topics else None,
+        )
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def take(self, rows: Array) -> "Examples":
-        return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows])
+        topics = None if self.topics is None else self.topics[rows]
+        return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows], topics)
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Dataset:
     unused: tuple[str, ...] = ()  # The table's columns that are neither input nor task.
     table: str = ""  # The name of the source, which may hold other tasks too.
     origin: Any = None  # The data as it was given, with all its splits.
+    classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
+    parts: tuple["Dataset", ...] = ()  # The data sets that it was joined from, if several.
 
     @property
     def pair(self) -> bool:
@@ -58,6 +72,11 @@ class Dataset:
     @property
     def balanced(self) -> bool:
         return self.metric != "accuracy" if self.options.balance is None else self.options.balance
+
+    @property
+    def width(self) -> int:
+        """How many scores the task has."""
+        return len(self.labels) or 1
 
     def described(self) -> str:
         """Say in one line how the data was understood."""

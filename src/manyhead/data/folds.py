@@ -23,10 +23,10 @@ def identity(item: Any) -> Hashable:
     return tuple(sorted(map(str, map(identity, item))))
 
 
-def assign_folds(dataset: Dataset, seed: int) -> Array:
+def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
     """Give each training row a fold: seeded, stratified, with repeats and groups kept together.
 
-    With a time column there is one fold, the latest fifth. A class whose rows would all leave
+    With a time column there is one fold, the latest rows. A class whose rows would all leave
     together is never held out, since nothing could be learned from that.
     """
     units = numbered(map(identity, dataset.train.inputs))
@@ -39,12 +39,12 @@ def assign_folds(dataset: Dataset, seed: int) -> Array:
         np.minimum.at(first_seen, units, dataset.times)
         times = first_seen[units]
         earlier = times[times < times.max()]
-        cut = min(np.quantile(times, 1 - 1 / FOLDS, method="lower"), earlier.max(initial=-np.inf))
+        cut = min(np.quantile(times, 1 - 1 / count, method="lower"), earlier.max(initial=-np.inf))
         folds = np.where(times > cut, 0, NEVER)
     else:
-        folds = _dealt(units, strata, np.random.default_rng(seed))
+        folds = _dealt(units, strata, count, np.random.default_rng(seed))
     if dataset.kind in ("single-label", "ordinal"):
-        places = np.unique(strata * (FOLDS + 1) + folds + 1) // (FOLDS + 1)
+        places = np.unique(strata * (count + 1) + folds + 1) // (count + 1)
         stranded = np.bincount(places)[strata] == 1
         folds[np.isin(units, units[stranded])] = NEVER
     return np.full_like(folds, NEVER) if folds.min() == folds.max() else folds
@@ -75,11 +75,11 @@ def _strata(dataset: Dataset) -> Array:
     return targets.astype(np.int64)
 
 
-def _dealt(units: Array, strata: Array, rng: np.random.Generator) -> Array:
+def _dealt(units: Array, strata: Array, count: int, rng: np.random.Generator) -> Array:
     """Deal the units out to the folds, stratum by stratum. A unit goes by its rarest stratum."""
     rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
     _, leaders = np.unique(units[rarest_first], return_index=True)
     order = np.lexsort((rng.random(len(leaders)), strata[rarest_first[leaders]]))
     folds = np.empty(len(order), np.int64)
-    folds[order] = np.arange(len(order)) % FOLDS
+    folds[order] = np.arange(len(order)) % count
     return folds[units]

@@ -1,7 +1,7 @@
 """From sources to data sets. The test split is never opened here."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from manyhead.arrays import Array
 from manyhead.data import columns as finding
 from manyhead.data.cells import as_time, is_missing
 from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.data.joining import joined
 from manyhead.data.labels import LabelColumn
 from manyhead.data.negatives import with_negatives
 from manyhead.data.reading import read_frame
+from manyhead.data.scoring import chosen_classes, topic_column, topics_in
 from manyhead.data.sheet import Frame, Reading
 from manyhead.data.sources import Source
 from manyhead.data.splits import has_splits, split_of
@@ -40,7 +42,16 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
     for key, value in given.items():
         task, _, option = key.rpartition(".")
         scoped.setdefault(task, {})[option] = value
-    found = [(s, dataset) for s in sources for dataset in _datasets(s, scoped, seed)]
+    parts: dict[Hashable, list[tuple[Source, Dataset]]] = {}
+    for number, source in enumerate(sources):
+        for dataset in _datasets(source, scoped, seed):
+            # Only a name that the user repeats joins data sets; that of two files does not.
+            key = source.name if source.named else number, dataset.name
+            parts.setdefault(key, []).append((source, dataset))
+    found = [
+        (same[0][0], joined([d for _, d in same]) if same[1:] else same[0][1])
+        for same in parts.values()
+    ]
     uses = Counter(dataset.name for _, dataset in found)
     datasets = [
         d if uses[d.name] == 1 or d.name == s.name else replace(d, name=f"{s.name}_{d.name}")
@@ -87,7 +98,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
         )
 
     groups = _label_groups(frame, source, options, columns)
-    used = {*columns.text, *(columns.pair or ()), options.group, options.time}
+    used = {*columns.text, *(columns.pair or ()), options.group, options.time, options.topic}
     used |= {column.name for group in groups for column in group}
     unused = tuple(name for name in frame.header if name and name not in used)
     datasets = []
@@ -108,7 +119,8 @@ def _label_groups(
 ) -> list[list[LabelColumn]]:
     """Return the label columns of each task in the table."""
     taken = [*columns.text, *(columns.pair or ())]
-    taken += [frame.header[finding.require(frame, n)] for n in (options.group, options.time) if n]
+    named = options.group, options.time, options.topic
+    taken += [frame.header[finding.require(frame, name)] for name in named if name]
     own = finding.find(frame, source.name) if source.named else None
     if options.label:
         found = [LabelColumn(frame, finding.require(frame, name)) for name in options.label]
@@ -149,9 +161,8 @@ def _dataset(
     separator = None
     if kind == "multi-label" and len(group) == 1:
         separator = options.separator or group[0].likeliest_separator()
-    columns = columns.model_copy(
-        update={"label": tuple(column.name for column in group), "separator": separator}
-    )
+    names, topic = tuple(column.name for column in group), topic_column(options, columns, place)
+    columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
     labels = label_list(answers, kind, options.order, place)
     if len(group) > 1:
@@ -161,6 +172,7 @@ def _dataset(
         cells = frame.columns[finding.require(frame, options.group)]
         alone = [is_missing(cell) or not str(cell).strip() for cell in cells]
         groups = [row if alone[row] else str(cells[row]).strip() for row in rows]
+    topics = topics_in(frame, rows, inputs, columns)
     return Dataset(
         name=name,
         source=frame.source,
@@ -168,7 +180,8 @@ def _dataset(
         labels=labels,
         columns=columns,
         options=options,
-        train=Examples(inputs, encode(answers, kind, labels, place)[0]),
+        train=Examples(inputs, encode(answers, kind, labels, place)[0], topics),
+        classes=chosen_classes(options, labels, place),
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,
         lines=[frame.lines[row] for row in rows],
@@ -181,7 +194,9 @@ def _kind(group: list[LabelColumn], options: TaskOptions, place: str) -> Kind:
     kind = options.kind
     if kind is None and (len(group) > 1 or options.separator):
         kind = "multi-label"
-    kind = kind or ("ordinal" if options.order else group[0].kind() if group else "single-label")
+    if kind is None:
+        kind = "ordinal" if options.order else group[0].kind() if group else "single-label"
+        kind = "ordinal" if (kind, options.metric) == ("single-label", "topic_mae") else kind
     if options.metric not in (None, *METRICS[kind]):
         raise SettingError(
             f"{place} is {kind}. " + unknown("metric", options.metric, METRICS[kind])
@@ -247,18 +262,18 @@ def labelled_like(
 
 def _dev_examples(frame: Frame, dataset: Dataset, seed: int) -> Examples | None:
     options = dataset.options.model_copy(update={"text": (), "pair": None, "label": ()})
-    _, inputs, answers = labelled_like(
+    rows, inputs, answers = labelled_like(
         frame, dataset.name, dataset.kind, dataset.columns, options, seed
     )
     targets, new = encode(answers, dataset.kind, dataset.labels, frame.source)
-    examples = Examples(inputs, targets)
+    examples = Examples(inputs, targets, topics_in(frame, rows, inputs, dataset.columns))
     if new:
         log.warning(
             f"{frame.source} has labels that {dataset.name!r} is not trained on, which are left "
             f"out of its dev score: {listed(new)}."
         )
         if dataset.kind == "multi-label":
-            return Examples(inputs, targets[:, : len(dataset.labels)])
+            return replace(examples, targets=targets[:, : len(dataset.labels)])
         examples = examples.take(np.flatnonzero(targets < len(dataset.labels)))
     return examples if len(examples) else None
 

@@ -36,9 +36,10 @@ def resolve(data: Any) -> Plan:
             plan.sources.extend(described.sources)
             plan.settings.update(described.settings)
         elif _is_named(item):
-            plan.sources.extend(_source(name, value) for name, value in item.items())
+            for name, value in item.items():
+                plan.sources.extend(_sources(name, value))
         else:
-            plan.sources.append(_source(None, item))
+            plan.sources.extend(_sources(None, item))
     if not plan.sources:
         raise DataError("No data was given. Give at least one file, folder or table.")
     return plan
@@ -66,11 +67,18 @@ def _is_named(data: Any) -> bool:
 
 def _is_column(values: Any) -> bool:
     if isinstance(values, list):
-        return not values or not (isinstance(values[0], Mapping | Path) or len(values) == 2)
+        is_source = len(values) == 2 or (values and isinstance(values[0], Mapping | Path | Task))
+        return not (is_source or (_are_parts(values) and all(map(os.path.lexists, values))))
     return hasattr(values, "shape") and len(values.shape) == 1
 
 
-def _source(name: Any, value: Any) -> Source:
+def _are_parts(data: Any) -> bool:
+    kinds = str | os.PathLike | Task
+    return isinstance(data, list) and bool(data) and all(isinstance(part, kinds) for part in data)
+
+
+def _sources(name: Any, value: Any) -> list[Source]:
+    """Return the one source of a task, or the several that it is made of."""
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise SettingError(f"A task cannot be named {name!r}. Give it a name that is a string.")
     task = value if isinstance(value, Task) else Task(value)
@@ -78,7 +86,12 @@ def _source(name: Any, value: Any) -> Source:
         Path(part).expanduser() if isinstance(part, str | os.PathLike) else part
         for part in (task.data, task.dev)
     )
-    return Source(name or _name_of(data), name is not None, data, dev, given_options(task))
+    if not _are_parts(data):
+        return [Source(name or _name_of(data), name is not None, data, dev, given_options(task))]
+    parts = [source for part in data for source in _sources(name or "label", part)]
+    if dev is not None:
+        parts[0] = parts[0]._replace(dev=dev)
+    return [part._replace(options=given_options(task) | part.options) for part in parts]
 
 
 def _name_of(data: Any) -> str:
@@ -109,10 +122,13 @@ def _described(path: Path) -> Plan:
         place = f"{path}, [tasks.{name}]: "
         data, dev = options.pop("data", None), options.pop("dev", None)
         TaskOptions.parse(options, place, others=("data", "dev"))
-        if not isinstance(data, str) or not isinstance(dev, str | None):
+        parts = data if _are_parts(data) else [data]
+        if not isinstance(parts[0], str) or not isinstance(dev, str | None):
             raise SettingError(f'{place}give its file or folder as data = "PATH".')
-        paths = (part and path.parent / Path(part).expanduser() for part in (data, dev))
-        sources.append(Source(name, True, *paths, options))  # type: ignore[call-arg, arg-type]
+        for part in parts:
+            train, dev = (p and path.parent / Path(p).expanduser() for p in (part, dev))
+            sources.append(Source(name, True, train, dev, options))
+            dev = None
     vectors = settings.get("vectors")
     if isinstance(vectors, str) and (path.parent / vectors).exists():
         settings["vectors"] = path.parent / vectors

@@ -25,7 +25,8 @@ class Task:
     """Labelled data, with whatever about it should not be left to inference.
 
     Args:
-        data: A file, a folder of splits, a frame, a list of dicts, or `(inputs, labels)`.
+        data: A file, a folder of splits, a frame, a list of dicts, or `(inputs, labels)`. A list of
+            paths or of `Task`s is one task made of several data sets.
         dev: Held-out data in any of those forms, in place of a folder's dev split.
         text: The column of the text. Several are joined.
         pair: The columns of the two texts of a pair.
@@ -39,7 +40,9 @@ class Task:
         group: A column whose rows stay together on one side of the dev split.
         time: A column of dates or numbers. The latest rows are held out.
         metric: The score that training reports.
-        weight: How much this task lends to the others. Zero lends nothing.
+        classes: The labels that the metric `class_f1` averages over.
+        topic: The column for `topic_recall` and `topic_mae`; by default a pair's first text.
+        weight: How much this task moves the other tasks, or a shared encoder. Zero is not at all.
         balance: Whether rare classes count for more. They do unless the metric is accuracy.
         min_confidence: The confidence under which the model abstains.
         min_precision: The share of answers that should be right; sets `min_confidence`.
@@ -62,6 +65,8 @@ class Task:
     group: str | None = None
     time: str | None = None
     metric: str | None = None
+    classes: Sequence[Label] | None = None
+    topic: str | None = None
     weight: float = 1.0
     balance: bool | None = None
     min_confidence: float | None = None
@@ -92,6 +97,7 @@ class Columns(Settings):
     pair: tuple[str, str] | None = None
     label: tuple[str, ...] = ()
     separator: str | None = None
+    topic: str | None = None
 
 
 class TaskOptions(Settings):
@@ -108,6 +114,8 @@ class TaskOptions(Settings):
     group: str | None = None
     time: str | None = None
     metric: str | None = None
+    classes: tuple[Label, ...] = ()
+    topic: str | None = None
     weight: float = Field(1.0, ge=0, le=100)
     balance: bool | None = None
     min_confidence: float | None = Field(None, ge=0, le=1)
@@ -125,7 +133,7 @@ class TaskOptions(Settings):
     def _one_or_several(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value
 
-    @field_validator("pair", "order", mode="before")
+    @field_validator("pair", "order", "classes", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value

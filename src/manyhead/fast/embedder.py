@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, joined
-from manyhead.fast.caches import MOST_WORDS, CachePool
 from manyhead.kernels import bags
+from manyhead.text.caches import MOST_WORDS, CachePool
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.table import Table
 

@@ -14,6 +14,7 @@ from manyhead.fast.linear import LinearHead
 from manyhead.fast.mixing import Loan, Mixer
 from manyhead.fast.network import PairHead
 from manyhead.fast.objective import as_logits, own_width
+from manyhead.model.family import WordVectors, no_context
 from manyhead.model.head import Head
 from manyhead.settings import Settings
 from manyhead.tensors import Stored, prefixed, require
@@ -50,6 +51,10 @@ class FastFamily:
     def fingerprint(self) -> str:
         return self._backbone.table.fingerprint
 
+    @property
+    def private_parts(self) -> dict[str, bool]:
+        return {name: isinstance(head, PairHead) for name, head in self._backbone.heads.items()}
+
     def scores(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         loans = [loan for task in tasks for loan in (Loan(task), *self._mixers[task].loans)]
         found = self._backbone.scores(inputs, loans)
@@ -62,6 +67,9 @@ class FastFamily:
     def embed_private(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         found = self._backbone.scores(inputs, map(Loan, tasks))
         return [as_logits(found[Loan(task)], len(self._mixers[task].bias)) for task in tasks]
+
+    def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
+        raise no_context(self.encoder)
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         table = self._backbone.table

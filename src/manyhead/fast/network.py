@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros
-from manyhead.fast.matrix import Matrix
 from manyhead.fast.pairs import AlignedPairs, dense_width, sparse_scales
 from manyhead.kernels import bags
 from manyhead.kernels.lanes import padded
+from manyhead.model.matrix import Matrix
 from manyhead.tensors import Stored
 from manyhead.text.keys import KeyIndex
 from manyhead.text.table import Table

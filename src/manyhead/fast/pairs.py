@@ -22,15 +22,12 @@ class AlignedPairs:
 
     def __init__(self, pairs: list[tuple[str, str]], table: Table, most_words: int) -> None:
         ids, words = Lexicon().split_all([text for pair in pairs for text in pair])
-        lengths = np.diff(ids.starts)
-        if cut := np.count_nonzero(lengths > most_words):
+        if cut := np.count_nonzero(ids.lengths > most_words):
             log.warning(
                 f"{cut:,} texts in pairs were cut to their first {most_words:,} words. "
                 "Train with a higher max_pair_words to read them whole."
             )
-            ids = ids.keep(
-                np.arange(len(ids.values)) - ids.starts[:-1].repeat(lengths) < most_words
-            )
+            ids = ids.cut(most_words)
         units = table.word_vectors(table.pieces.cut(words))
         norms = np.sqrt(np.square(units).sum(axis=1))
         units /= np.maximum(norms, 1e-9)[:, None]

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
-from manyhead.fast.caches import MOST_WORDS, CachePool
 from manyhead.fast.features import vector_scales
 from manyhead.fast.linear import LinearHead
-from manyhead.fast.matrix import Matrix
 from manyhead.kernels import bags, fold
 from manyhead.kernels.lanes import LANES, padded
+from manyhead.model.matrix import Matrix
+from manyhead.text.caches import MOST_WORDS, CachePool
 from manyhead.text.keys import KeyIndex
 from manyhead.text.lexicon import Lexicon, Words
 from manyhead.text.table import Table

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from manyhead.arrays import Array
 from manyhead.cores import thread_map
-from manyhead.data.dataset import Dataset, Inputs
+from manyhead.data.dataset import Dataset, Examples, Inputs
 from manyhead.data.folds import FOLDS, assign_folds, identity
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.family import FastFamily, in_units
@@ -174,13 +174,14 @@ def _mix(task: _Task, lenders: _Lenders, seed: int) -> tuple[Mixer, HeldOut]:
 
     *partial_mixers, mixer = thread_map(fit, range(FOLDS + 1))
 
-    def scored(rows: Evidence) -> Scored:
+    def scored(rows: Evidence, of: Examples) -> Scored:
         scores = mixer.apply(rows.own, rows.lent)
         if rows is tuning:
             for part, unaware in enumerate(partial_mixers):
                 own, lent, _ = rows.take(parts == part)
                 scores[parts == part] = unaware.apply(own, lent)
-        return Scored(in_units(scores, objective.units), rows.targets)
+        return Scored(in_units(scores, objective.units), of.targets, of.topics)
 
     borrowed = tuple(dict.fromkeys(loan.task for loan in mixer.loans))
-    return mixer, HeldOut(scored(folds), scored(dev) if dev else None, borrowed)
+    on_dev = scored(dev, dataset.dev) if dev and dataset.dev else None
+    return mixer, HeldOut(scored(folds, examples), on_dev, borrowed)

@@ -11,7 +11,7 @@ from manyhead.metrics import ERRORS
 from manyhead.progress import inert
 
 Results = Mapping[str, Mapping[str, Any]]
-_HELD_OUT = {"dev": "dev", "folds": "cross-validated", "latest": "latest", "none": "none"}
+_HELD_OUT = {"folds": "cross-validated", "sample": "held out"}
 
 
 def as_json(results: Results) -> None:
@@ -27,13 +27,14 @@ def training(summary: Results) -> None:
             task["metric"],
             _score(task["metric"], task["score"]),
             _score(task["metric"], task["baseline"]),
-            f"{task['held_out_rows']:,} {_HELD_OUT[task['held_out']]}",
+            f"{task['held_out_rows']:,} {_HELD_OUT.get(task['held_out'], task['held_out'])}",
             ", ".join(task["borrows_from"]) or "-",
         )
         for name, task in summary.items()
     ]
     header = "task", "kind", ">rows", "metric", ">dev", ">majority", "scored on", "borrows from"
-    _table(header, rows)
+    columns = len(header) - (not any(task["borrows_from"] for task in summary.values()))
+    _table(header[:columns], [row[:columns] for row in rows])
     for name, task in summary.items():
         if task["min_confidence"]:
             _say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")

@@ -9,7 +9,7 @@ from manyhead.data.task import Columns
 from manyhead.errors import SettingError
 from manyhead.interfaces.feed import Batch, Feed, Source
 from manyhead.interfaces.output.target import output_file
-from manyhead.model.model import Model, heads_of
+from manyhead.model.model import Model, embeds_pairs, heads_of
 from manyhead.progress import log
 
 
@@ -21,9 +21,9 @@ def embed(model: Model, source: Source, output: Path, part: str, normalize: bool
         )
     heads = heads_of(model)
     tasks = {name: head.columns for name, head in heads.items() if not head.pair}
-    tasks = (
-        {part: heads[part].columns} if part in heads else tasks or {part: Columns(text=("text",))}
-    )
+    if part in tasks or embeds_pairs(model, part):
+        tasks = {part: heads[part].columns}
+    tasks = tasks or {part: Columns(text=("text",))}
     with Feed(source, tasks, all_needed=False).opened() as feed, output_file(output) as file:
         view = next(iter(feed.views.values()))
 

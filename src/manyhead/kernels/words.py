@@ -43,6 +43,11 @@ def _word_end(text: Array, classes: Array, start: int, at: int, letters: bool) -
 
 
 @helper
+def _may_go_on(byte: Any, classes: Array) -> Any:
+    return (byte >= 0x80) | (classes[byte] == LETTER)
+
+
+@helper
 def _first_bytes(text: Array, at: int, count: int) -> Any:
     half = np.uint64(4 * max(min(count, 8), 0))  # Two shifts, since one by 64 bits is undefined.
     return eight_bytes(text, at) & ~(~np.uint64(0) << half << half)
@@ -76,7 +81,7 @@ def split(text: Array, classes: Array, keys: Array, spans: Array, starts: Array)
                 at = end
                 continue
             end = _word_end(text, classes, at, end, classes[point] != SOLO)
-        elif end - at == SLACK or text[np.uint64(end)] >= 0x80:
+        elif end - at == SLACK or _may_go_on(text[np.uint64(end)], classes):
             end = _word_end(text, classes, at, end, True)
         word = np.uint64(words)
         keys[word], spans[word, 0], spans[word, 1] = _word_key(text, at, end), at, end

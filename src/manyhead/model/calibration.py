@@ -13,9 +13,10 @@ _OWN_THRESHOLD_FROM = 20  # A label with fewer held-out rows takes the common th
 _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 
 
-def fit_head(dataset: Dataset, held: HeldOut) -> Head:
+def plain_head(dataset: Dataset) -> Head:
+    """Return a task's head before any calibration."""
     targets = dataset.train.targets
-    head = Head(
+    return Head(
         name=dataset.name,
         table=dataset.table,
         kind=dataset.kind,
@@ -25,10 +26,17 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
         usual=_usual(dataset),
         bounds=(0.0, 0.0) if dataset.labels else (targets.min(), targets.max()),
         thresholds=(0.5,) * len(dataset.labels) if dataset.kind == "multi-label" else (),
+        classes=dataset.classes,
         min_confidence=dataset.options.min_confidence or 0.0,
     )
+
+
+def fit_head(dataset: Dataset, held: HeldOut) -> Head:
+    head = plain_head(dataset)
     parts = [held.folds] if held.dev is None else [held.folds, held.dev]
-    pooled = Scored(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    pooled = Scored._make(
+        None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*parts, strict=True)
+    )
     if len(pooled.targets) and dataset.kind != "regression":
         head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
         if dataset.kind == "multi-label":
@@ -36,14 +44,14 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     if (precision := dataset.options.min_precision) is not None:
         head = head.model_copy(update={"min_confidence": _floor(head, pooled, precision)})
 
-    scores, gold = held.dev or held.folds
-    source = "dev" if held.dev else "folds" if dataset.times is None else "latest"
+    scores, gold, topics = held.dev or held.folds
+    source = "dev" if held.dev else held.method if dataset.times is None else "latest"
     summary = Summary(
         rows=len(dataset.train),
         held_out=source if len(gold) else "none",
         held_out_rows=len(gold),
-        score=head.score(gold, head.decide(scores))[head.metric] if len(gold) else None,
-        baseline=head.baseline(gold)[head.metric] if len(gold) else None,
+        score=head.score(gold, head.decide(scores), topics)[head.metric] if len(gold) else None,
+        baseline=head.baseline(gold, topics)[head.metric] if len(gold) else None,
         borrows_from=held.borrows_from,
     )
     return head.model_copy(update={"summary": summary})
@@ -82,17 +90,18 @@ def _sharpness(head: Head, held: Scored) -> float:
 def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
     """Tune one threshold for the task's metric, and for macro-F1 one for each frequent label."""
     probabilities = head.probabilities(held.scores)
+    gold = held.targets
     decisions = (probabilities >= threshold for threshold in _THRESHOLDS)
     trials = [
-        (head.score(held.targets, decided)[head.metric], metrics.Counts.of(held.targets, decided))
+        (head.score(gold, decided, held.topics)[head.metric], metrics.Counts.of(gold, decided))
         for decided in decisions
     ]
     tie_break = -1e-9 * np.abs(_THRESHOLDS - 0.5)
     common = _THRESHOLDS[np.argmax([score for score, _ in trials] + tie_break)]
     thresholds = np.full(head.width, common)
-    if head.metric == "macro_f1":
+    if head.metric in ("macro_f1", "class_f1"):
         f1 = np.array([counts.f1() for _, counts in trials]) + tie_break[:, None]
-        frequent = held.targets.sum(axis=0) >= _OWN_THRESHOLD_FROM
+        frequent = gold.sum(axis=0) >= _OWN_THRESHOLD_FROM
         thresholds[frequent] = _THRESHOLDS[f1.argmax(axis=0)][frequent]
     return tuple(thresholds.tolist())
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,29 @@ from manyhead.data.dataset import Inputs
 from manyhead.data.loading import labelled_like, reading_for
 from manyhead.data.names import LABELS, plain
 from manyhead.data.reading import read_frame
+from manyhead.data.scoring import chosen_classes, topic_column, topics_in
 from manyhead.data.sheet import Frame
 from manyhead.data.sources import Source, resolve
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import encode
 from manyhead.data.task import Label, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.model.family import Scored
 from manyhead.model.head import Head
 from manyhead.progress import log
 
 _CONFUSIONS = 10
+
+
+class _Part(NamedTuple):
+    """The labelled rows that one data set has for a task."""
+
+    head: Head
+    inputs: Inputs
+    answers: list[Any]
+    topics: Array | None
+    source: str
+    split: str | None
 
 
 def evaluate(
@@ -33,7 +46,7 @@ def evaluate(
     given: Mapping[str, Any],
     details: bool,
 ) -> dict[str, dict[str, Any]]:
-    results: dict[str, dict[str, Any]] = {}
+    found: dict[str, list[_Part]] = {}
     for source in resolve(data).sources:
         options = TaskOptions.parse({**given, **source.options})
         split, part = _held_out(source)
@@ -42,21 +55,48 @@ def evaluate(
         reading = reading_for(options, *(head.columns for head in heads.values()))
         frame = read_frame(part, reading, f"The data of {source.name!r}")
         for head in _heads_for(source, frame, heads, options):
-            if head.name in results:
+            if head.name in found and not source.named:
                 raise SettingError(
-                    f"Two data sets are for task {head.name!r}. Score one at a time."
+                    f"Two data sets are for task {head.name!r}. Score one at a time, or to pool "
+                    f"them give each as {head.name}=PATH."
                 )
-            _, inputs, answers = labelled_like(
+            head = _with_metrics(head, options, frame)
+            rows, inputs, answers = labelled_like(
                 frame, head.name, head.kind, head.columns, options, 0
             )
             if not inputs:
                 raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
-            gold, new = encode(answers, head.kind, head.labels, frame.source)
-            _check_new_labels(head, new, gold, frame.source)
-            result = _scored(head, score(inputs, [head])[0], gold, [*head.labels, *new], details)
-            where = {"split": split, "source": frame.source} if details else {}
-            results[head.name] = result | where
+            topics = topics_in(frame, rows, inputs, head.columns)
+            part = _Part(head, inputs, answers, topics, frame.source, split)
+            found.setdefault(head.name, []).append(part)
+
+    results = {}
+    for name, parts in found.items():
+        head, place = parts[0].head, " and ".join(part.source for part in parts)
+        inputs = [item for part in parts for item in part.inputs]
+        gold, new = encode([a for p in parts for a in p.answers], head.kind, head.labels, place)
+        _check_new_labels(head, new, gold, place)
+        known = [part.topics for part in parts if part.topics is not None]
+        topics = np.concatenate(known) if len(known) == len(parts) else None
+        scored = Scored(score(inputs, [head])[0], gold, topics)
+        results[name] = _report(head, scored, [*head.labels, *new], details)
+        if details:
+            split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
+            results[name] |= {"split": split or None, "source": place}
     return results
+
+
+def _with_metrics(head: Head, options: TaskOptions, frame: Frame) -> Head:
+    """Take the classes and topics that are asked for now, over those of training."""
+    place = f"Task {head.name!r}"
+    topic = topic_column(options, head.columns, place)
+    needed = options.topic or {head.metric, options.metric} & {*metrics.BY_TOPIC}
+    if topic and not needed and topic not in (head.columns.pair or ()):
+        topic = topic if find_all(frame, [topic]) else None
+    update: dict[str, Any] = {"columns": head.columns.model_copy(update={"topic": topic})}
+    if options.classes or not head.classes:
+        update["classes"] = chosen_classes(options, head.labels, place)
+    return head.model_copy(update=update)
 
 
 def _held_out(source: Source) -> tuple[str | None, Any]:
@@ -116,12 +156,11 @@ def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str) ->
     log.warning(f"{problem} They count as mistakes.")
 
 
-def _scored(
-    head: Head, scores: Array, gold: Array, labels: list[Label], details: bool
-) -> dict[str, Any]:
+def _report(head: Head, scored: Scored, labels: list[Label], details: bool) -> dict[str, Any]:
+    scores, gold, topics = scored
     known = head.decide(scores)
     decided = np.pad(known, [(0, 0), (0, len(labels) - head.width)]) if gold.ndim == 2 else known
-    result: dict[str, Any] = dict(head.score(gold, decided))
+    result: dict[str, Any] = dict(head.score(gold, decided, topics))
     if head.min_confidence:
         answered = head.confidences(head.probabilities(scores), known) >= head.min_confidence
         result["coverage"] = float(answered.mean())
@@ -129,7 +168,8 @@ def _scored(
             result["precision"] = float(metrics.right(gold, decided)[answered].mean())
     if not details:
         return result
-    result |= {"rows": len(gold), "baseline": head.baseline(gold), "classes": [], "confusions": []}
+    result |= {"rows": len(gold), "baseline": head.baseline(gold, topics)}
+    result |= {"classes": [], "confusions": []}
     if head.kind != "regression":
         counts = metrics.Counts.of(gold, decided, len(labels))
         columns = counts.gold, counts.precision(), counts.recall(), counts.f1()

@@ -1,10 +1,13 @@
 """What a family of models supplies to `Model`."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Inputs
+from manyhead.errors import SettingError
+
+WordVectors: TypeAlias = tuple[list[str], Array]  # A text's words, and a row for each.
 
 
 class Family(Protocol):
@@ -17,6 +20,10 @@ class Family(Protocol):
     def fingerprint(self) -> str:
         """A digest that changes whenever the shared embedding does."""
 
+    @property
+    def private_parts(self) -> Mapping[str, bool]:
+        """The tasks that have a private embedding, and whether it is one of pairs."""
+
     def scores(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         """Return each task's scores before calibration.
 
@@ -24,10 +31,13 @@ class Family(Protocol):
         """
 
     def embed(self, texts: list[str], normalize: bool) -> Array:
-        """Return the shared embedding."""
+        """Return the shared embedding, with no columns if there is none."""
 
     def embed_private(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         """Return each task's private embedding."""
+
+    def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
+        """Return each text's contextual vectors from these encoders; `None` is the shared one."""
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         """Return all that is needed to restore it, as JSON values and arrays."""
@@ -38,6 +48,7 @@ class Scored(NamedTuple):
 
     scores: Array
     targets: Array
+    topics: Array | None
 
 
 class HeldOut(NamedTuple):
@@ -46,3 +57,11 @@ class HeldOut(NamedTuple):
     folds: Scored  # Training rows, each scored while it was held out. May be empty.
     dev: Scored | None
     borrows_from: tuple[str, ...] = ()
+    method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
+
+
+def no_context(encoder: str) -> SettingError:
+    return SettingError(
+        f"The encoder {encoder!r} has no contextual word vectors. Train with biattention, bilstm "
+        "or transformer."
+    )

@@ -18,7 +18,7 @@ class Summary(Settings):
     """How the task's training went."""
 
     rows: int
-    held_out: str  # "dev", "folds", "latest" or "none"
+    held_out: str  # "dev", "folds", "sample", "latest" or "none"
     held_out_rows: int
     score: float | None
     baseline: float | None
@@ -36,6 +36,7 @@ class Head(Settings):
     bounds: tuple[float, float] = (0.0, 0.0)  # A regression stays within what it was trained on.
     sharpness: float = Field(default=1.0, gt=0, le=1e6)  # One over the temperature.
     thresholds: tuple[float, ...] = ()
+    classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     min_confidence: float = Field(default=0.0, ge=0, le=1)
     summary: Summary | None = None
 
@@ -45,6 +46,7 @@ class Head(Settings):
         fits = len(self.thresholds) == several and len(self.usual) == max(several, 1)
         if self.kind in ("single-label", "ordinal"):
             fits = fits and len(self.labels) > 1 and self.usual[0] in range(len(self.labels))
+        fits = fits and {*self.classes} <= {*range(len(self.labels))}
         if not fits or self.metric not in metrics.METRICS[self.kind]:
             raise ValueError("its labels, thresholds and metric do not fit together")
         if (self.kind == "regression") != (not self.labels):
@@ -118,21 +120,28 @@ class Head(Settings):
             for value, confidence, top in zip(values, confidences, tops.tolist(), strict=True)
         ]
 
-    def score(self, gold: Array, decided: Array) -> dict[str, float]:
-        """Return every metric of this kind of task."""
+    def score(self, gold: Array, decided: Array, topics: Array | None) -> dict[str, float]:
+        """Return every metric that this task has."""
         if self.kind == "regression":
-            return metrics.value_scores(gold, decided)
-        scores = metrics.label_scores(gold, decided)
+            scores = metrics.value_scores(gold, decided)
+        else:
+            scores = metrics.label_scores(gold, decided)
+            if self.classes:
+                scores["class_f1"] = metrics.class_f1(gold, decided, self.classes)
+            if topics is not None:
+                scores["topic_recall"] = metrics.topic_recall(gold, decided, topics)
         if self.kind == "ordinal":
-            levels = _levels(self.labels)
-            scores["mae"] = float(np.abs(levels[gold] - levels[decided]).mean())
+            gold, decided = _levels(self.labels)[np.stack([gold, decided])]
+            scores["mae"] = float(np.abs(gold - decided).mean())
+        if topics is not None and "mae" in scores:
+            scores["topic_mae"] = metrics.topic_mae(gold, decided, topics)
         return scores
 
-    def baseline(self, gold: Array) -> dict[str, float]:
+    def baseline(self, gold: Array, topics: Array | None) -> dict[str, float]:
         """Score the constant answer: the majority class, or for regression the mean."""
         usual = np.zeros(gold.shape[1:] or 1, gold.dtype)
         usual[: len(self.usual)] = self.usual
-        return self.score(gold, np.broadcast_to(usual, gold.shape))
+        return self.score(gold, np.broadcast_to(usual, gold.shape), topics)
 
     def _floor(self, floor: float | None) -> float:
         return self.min_confidence if floor is None else floor

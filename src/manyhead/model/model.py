@@ -131,17 +131,10 @@ class Model:
         """Return a float32 row for each input, of length one if `normalize` is set.
 
         `part` is `"shared"`, a task's name for its private part, or `"all"` for the shared part
-        followed by the private part of each task on single texts.
+        followed by each private part that takes single texts.
         """
         items = accepted(inputs)
-        if part not in (*PARTS, *self._heads):
-            raise SettingError(unknown("part", part, [*PARTS, *self._heads]))
-        if part not in PARTS:
-            private = [self._head(part, items).name]
-        elif items and not isinstance(items[0], str):
-            raise DataError(f"The {part!r} part embeds single texts, but these are pairs.")
-        else:
-            private = [name for name, h in self._heads.items() if part == "all" and not h.pair]
+        private = self._private(part, items)
 
         def embedded(batch: Inputs) -> Array:
             parts = self._family.embed_private(batch, private) if private else []
@@ -155,14 +148,26 @@ class Model:
         out = np.empty((len(items), embedded([]).shape[1]), np.float32)
         if not out.shape[1]:
             raise SettingError(
-                "This model was trained with vectors='none', so it has no shared embedding. "
-                "Give a task's name as the part, or train with vectors."
+                "This model has no shared embedding, since it was trained with vectors='none' or "
+                "as separate networks. Give a task's name as the part."
             )
         done = 0
         for block in map_batches(embedded, items):
             out[done : done + len(block)] = block
             done += len(block)
         return out
+
+    def embed_words(
+        self, texts: Iterable[str], part: str = "shared"
+    ) -> list[tuple[list[str], Array]]:
+        """Return for each text its words, and a float32 row for each word in its context.
+
+        `part` is as for `embed`. A transformer gives its own tokens in place of words.
+        """
+        items = accepted(texts)
+        parts = [*([None] if part in PARTS else []), *self._private(part, items)]
+        batches = map_batches(lambda batch: self._family.embed_words(batch, parts), items)
+        return list(chain.from_iterable(batches))
 
     def evaluate(
         self, data: Any, *, details: bool = False, **options: Any
@@ -194,6 +199,24 @@ class Model:
         batches = map_batches(lambda batch: self._family.scores(batch, names), items, width)
         return [np.concatenate(blocks) for blocks in zip(*batches, strict=True)]
 
+    def _private(self, part: str, items: Inputs) -> list[str]:
+        """Return the tasks whose private parts belong to this part."""
+        of_pairs = self._family.private_parts
+        if part not in (*PARTS, *self._heads):
+            raise SettingError(unknown("part", part, [*PARTS, *of_pairs]))
+        if part not in (*PARTS, *of_pairs):
+            raise SettingError(
+                f"Task {part!r} has no encoder of its own. Use the part 'shared', or train with "
+                "sharing='private'."
+            )
+        if part not in PARTS and of_pairs[part]:
+            return [self._head(part, items).name]
+        if items and not isinstance(items[0], str):
+            raise DataError(f"The {part!r} part embeds single texts, but these are pairs.")
+        if part not in PARTS:
+            return [part]
+        return [name for name, pair in of_pairs.items() if part == "all" and not pair]
+
     def _head(self, task: str | None, items: Inputs) -> Head:
         if task is None:
             fitting = [head.name for head in self._chosen(None, items)]
@@ -217,8 +240,12 @@ class Model:
 
 
 def heads_of(model: Model) -> Mapping[str, Head]:
-    """For the package's own interfaces, as is `scores_of`. Neither is public."""
+    """For the package's own interfaces, as are the next two. None is public."""
     return model._heads
+
+
+def embeds_pairs(model: Model, part: str) -> bool:
+    return part not in PARTS and model._family.private_parts.get(part, False)
 
 
 def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array]:

@@ -65,3 +65,14 @@ def classes() -> Array:
         script = table[first : last + 1]
         script[script == LETTER] = SOLO
     return table
+
+
+@cache
+def spaced_classes() -> Array:
+    """The rule of Ebner et al.: split at white space, and at five marks that stay as words."""
+    table = np.where(classes() == SPACE, SPACE, LETTER).astype(np.uint8)
+    table[[ord(mark) for mark in "'-.,!"]] = SOLO
+    return table
+
+
+TOKENIZERS = {"unicode": classes, "ebner": spaced_classes}

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, joined
 from manyhead.kernels import words as kernels
-from manyhead.text.characters import classes, pack
+from manyhead.text.characters import TOKENIZERS, pack
 from manyhead.text.keys import KeyIndex
 
 _BLOCK = 1 << 20  # Characters
@@ -37,13 +37,17 @@ class Words(NamedTuple):
 class Lexicon(KeyIndex):
     """The words seen so far. A word is known by its key alone; its spelling is not kept."""
 
+    def __init__(self, tokenizer: str = "unicode") -> None:
+        super().__init__()
+        self._classes = TOKENIZERS[tokenizer]
+
     def split(self, texts: Sequence[str]) -> tuple[Ragged, Words]:
         """Return each text's word numbers, and the words that are new, in order of number."""
         text = pack(texts)
         # No word is shorter than a byte. Only the part of these that is used takes up memory.
         keys, spans = np.empty(len(text), np.uint64), np.empty((len(text), 2), np.uint32)
         starts = np.empty(len(texts) + 1, np.int64)
-        kernels.split(text, classes(), keys, spans, starts)
+        kernels.split(text, self._classes(), keys, spans, starts)
         ids, firsts = self.add_new(keys[: starts[-1]])
         return Ragged(ids, starts), self._spell(text, spans[firsts].astype(np.int64))
 
