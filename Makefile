@@ -30,5 +30,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
 	touch $@

@@ -24,6 +24,9 @@ SECTIONS = {
     "startup": "speed",
     "scale": "scale",
     "streaming": "scale",
+    "recurrent": "neural",
+    "adversarial": "neural",
+    "encoders": "neural",
 }
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

@@ -31,6 +31,7 @@ FILLER = [
     "just",
     "quite",
 ]
+ODD = ["", "   ", "qzxv jjkq", "😀🎉", "我的卡在哪里", "\0", "\ud800", "a" * 5000]
 THEMES = {
     "animal": ["dog", "cat", "horse", "rabbit", "sheep", "tiger"],
     "food": ["bread", "cheese", "soup", "apple", "rice", "pasta"],

@@ -10,9 +10,7 @@ import pytest
 
 import manyhead
 from manyhead import Task
-from tests.samples import EXAMPLES, FILLER, THEMES, nonsense, python, sentence, themed
-
-ODD = ["", "   ", "qzxv jjkq", "😀🎉", "我的卡在哪里", "\0", "\ud800", "a" * 5000]
+from tests.samples import EXAMPLES, FILLER, ODD, THEMES, nonsense, python, sentence, themed
 
 
 def test_an_input_gets_the_same_bits_in_any_batch(desk, desk_folder):

@@ -86,7 +86,7 @@ def test_features_are_the_word_and_its_padded_grams():
 
 
 def test_a_lexicon_keeps_its_numbers_as_it_grows():
-    lexicon = Lexicon(room=2)
+    lexicon = Lexicon()
     texts = [f"w{i} w{i // 2}" for i in range(3000)]
     first, words = lexicon.split(texts)
     again, new = lexicon.split(texts)

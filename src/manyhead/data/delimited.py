@@ -99,6 +99,8 @@ class _Parser:
         self._spaced = f"{delimiter} " in header
         self._quotes_all = '"' in header
         self._quotes_nothing = False
+        # GLUE's SNLI puts up to five annotators' labels under one heading, before the gold one.
+        self._ends_in_votes = header.rstrip().endswith("\tlabel1\tgold_label")
 
     def _next(self) -> tuple[int, str] | None:
         return self._ahead.popleft() if self._ahead else next(self._lines, None)
@@ -130,6 +132,8 @@ class _Parser:
             return [line.rstrip("\r\n")]
         if len(cells) > width and not filled(cells[width:]):
             return cells[:width]
+        if self._ends_in_votes and width < len(cells) < width + 5:
+            return [*cells[: width - 1], cells[-1]]
         if 1 < len(cells) < width:  # Some programs leave out empty cells at the end.
             return cells + [""] * (width - len(cells))
         return Fault(

@@ -16,7 +16,7 @@ _FORMS = "a path, a frame, a list of dicts, or a tuple of (texts, labels)"
 
 
 def is_table(data: Any) -> bool:
-    return hasattr(type(data), "column_names") or hasattr(data, "columns")
+    return any(hasattr(type(data), name) for name in ("column_names", "columns"))
 
 
 def as_list(values: Any) -> list[Any]:

@@ -41,6 +41,16 @@ _TOO_LONG = "\udfff"
 _UNREADABLE = re.compile("[\ud800-\udfff]")
 TOO_LONG = f"the row has over {limits.ROW_CHARACTERS:,} characters. Split or shorten it."
 
+# Python refuses the five bytes that Windows-1252 leaves unassigned. Windows reads them as Latin-1.
+_AS_WINDOWS = "manyhead-latin-1"
+
+
+def _as_latin_1(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_latin_1)
+
 
 class TextStream:
     """`head` is the beginning of the text, and looking at it consumes nothing."""
@@ -49,6 +59,7 @@ class TextStream:
         self.source, self._encoding = source, encoding
         self.head = binary.peek().decode(encoding, "ignore").removeprefix("\ufeff")
         errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+        errors = _AS_WINDOWS if encoding == "cp1252" else errors
         self._text = io.TextIOWrapper(binary, encoding, errors, newline="")
 
     def read(self, size: int) -> str:

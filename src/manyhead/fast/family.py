@@ -14,7 +14,7 @@ from manyhead.fast.linear import LinearHead
 from manyhead.fast.mixing import Loan, Mixer
 from manyhead.fast.network import PairHead
 from manyhead.fast.objective import as_logits, own_width
-from manyhead.model.family import WordVectors, no_context
+from manyhead.model.family import WordVectors, in_units, no_context
 from manyhead.model.head import Head
 from manyhead.settings import Settings
 from manyhead.tensors import Stored, prefixed, require
@@ -109,8 +109,3 @@ class FastFamily:
             if head.kind == "regression":
                 units[head.name] = task.centre, task.spread
         return cls(backbone, mixers, units)
-
-
-def in_units(scores: Array, units: tuple[float, float] | None) -> Array:
-    """Turn a regression's standard scores into the task's own units."""
-    return scores if units is None else scores.astype(np.float64) * units[1] + units[0]

@@ -11,7 +11,7 @@ from manyhead.cores import thread_map
 from manyhead.data.dataset import Dataset, Examples, Inputs
 from manyhead.data.folds import FOLDS, assign_folds, identity
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.family import FastFamily, in_units
+from manyhead.fast.family import FastFamily
 from manyhead.fast.linear import LinearHead, fit_linear
 from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned
 from manyhead.fast.network import PairHead
@@ -19,7 +19,7 @@ from manyhead.fast.network_training import fit_network
 from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
 from manyhead.model.batches import map_batches
-from manyhead.model.family import HeldOut, Scored
+from manyhead.model.family import HeldOut, Scored, in_units
 from manyhead.progress import Report
 from manyhead.text.table import Table
 

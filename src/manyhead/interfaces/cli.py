@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import manyhead
-from manyhead.errors import ManyheadError, SettingError
+from manyhead.errors import ManyheadError, SettingError, unknown
 from manyhead.progress import inert, log
 
 _PLAIN: dict[str, Any] = {
@@ -46,6 +46,8 @@ Settings = Annotated[
     Option("--set", metavar="KEY=VALUE", help="A setting, or one task's as TASK.KEY=VALUE."),
 ]
 OnError = Annotated[str, Option(metavar="stop|skip", help="What to do at an unreadable row.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+Trust = Annotated[bool, Option("--trust-code", help="Import the encoder that the model names.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -68,9 +70,14 @@ def _program(
 def train(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
-    encoder: Annotated[str | None, Option(help="The family of model: fast.")] = None,
+    encoder: Annotated[
+        str | None,
+        Option(
+            help="fast (default), bilstm, biattention, dan, conditional, transformer, module:Class."
+        ),
+    ] = None,
     sharing: Annotated[
-        str | None, Option(help="private (default) lets tasks borrow from each other, or none.")
+        str | None, Option(help="none or private; for neural encoders also full or adversarial.")
     ] = None,
     vectors: Annotated[
         str | None,
@@ -78,6 +85,12 @@ def train(
     ] = None,
     main: Annotated[str | None, Option(metavar="TASK", help="The model's default task.")] = None,
     seed: Annotated[int | None, Option(help="The random seed; 0 by default.")] = None,
+    preset: Annotated[
+        str | None, Option(help="paper: the settings of the encoder's paper.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
+    ] = False,
     text: Text = None,
     pair: Pair = None,
     label: Label = None,
@@ -87,7 +100,7 @@ def train(
     sheet: SheetName = None,
     settings: Settings = None,
     json: Json = False,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Train one model on all the data sets."""
     from manyhead import api
@@ -95,13 +108,19 @@ def train(
     from manyhead.model.folder import check_target
 
     check_target(output.expanduser())
-    if quiet:
-        log.setLevel(logging.WARNING)
+    # Under torchrun every process trains, and the first speaks and saves for all.
+    follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
+    if quiet or follower:
+        log.setLevel(logging.ERROR if follower else logging.WARNING)
     general = _given(encoder=encoder, sharing=sharing, vectors=vectors, main=main, seed=seed)
+    general |= _given(preset=preset, resume=resume or None)
     columns = _given(text=text, pair=pair, label=label, kind=kind)
     file = _given(format=format, encoding=encoding, sheet=sheet)
-    job = api.prepare(_sources(data), general | columns | file | _parsed(settings))
-    model = api.run(job, progress=not quiet)
+    checkpoints = Path(f"{os.path.abspath(output.expanduser())}.run")  # noqa: PTH100
+    job = api.prepare(_sources(data), general | columns | file | _parsed(settings), checkpoints)
+    model = api.run(job, progress=not (quiet or follower))
+    if follower:
+        return
     model.save(output)
     (display.as_json if json else display.training)(model.summary())
     log.info(f"Saved the model to {output}")
@@ -133,6 +152,7 @@ def predict(
         bool, Option("--exact", help="Put no ' before text that a spreadsheet would run.")
     ] = False,
     json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
+    trust_code: Trust = False,
 ) -> None:
     """Label each row of a file, adding TASK_predicted and TASK_confidence."""
     from manyhead.interfaces import feed, predicting
@@ -141,7 +161,8 @@ def predict(
     options = _given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
     target = Target.of(output, json, exact)
-    predicting.predict(manyhead.load(model), source, target, task, keep, top_k, min_confidence)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    predicting.predict(loaded, source, target, task, keep, top_k, min_confidence)
 
 
 @app.command()
@@ -156,13 +177,15 @@ def evaluate(
     sheet: SheetName = None,
     settings: Settings = None,
     json: Json = False,
+    trust_code: Trust = False,
 ) -> None:
     """Score a model on labelled data: a folder's test split, or else dev."""
     from manyhead.interfaces import display
 
     options = _given(text=text, pair=pair, label=label)
     options |= _given(format=format, encoding=encoding, sheet=sheet) | _parsed(settings)
-    results = manyhead.load(model).evaluate(_sources(data), details=True, **options)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    results = loaded.evaluate(_sources(data), details=True, **options)
     (display.as_json if json else display.evaluation)(results)
 
 
@@ -179,13 +202,14 @@ def embed(
     encoding: Encoding = None,
     sheet: SheetName = None,
     on_error: OnError = "stop",
+    trust_code: Trust = False,
 ) -> None:
     """Write one float32 vector for each row of a file."""
     from manyhead.interfaces import embedding, feed
 
     options = _given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
-    embedding.embed(manyhead.load(model), source, output, part, normalize)
+    embedding.embed(manyhead.load(model, trust_code=trust_code), source, output, part, normalize)
 
 
 @app.command()
@@ -210,6 +234,55 @@ def check(
     options |= _given(format=format, encoding=encoding, sheet=sheet) | _parsed(settings)
     datasets = api.prepare(_sources(data), options).datasets
     (display.as_json if json else display.checks)({d.name: report(d) for d in datasets})
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[str, Argument(metavar="ahmad-source|ebner", help="The tables to reproduce.")],
+    data: Annotated[
+        Path,
+        Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds a folder for each data set."),
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="DIR", help="Keeps the runs; runs/PAPER-SCALE by default."
+        ),
+    ] = None,
+    scale: Annotated[str, Option(metavar="laptop|paper", help="How large a setting.")] = "laptop",
+    seeds: Annotated[
+        int | None, Option(min=1, help="How many seeds; by default 3, or 1 for recurrent rows.")
+    ] = None,
+    rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
+    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these, for ebner.")] = None,
+    vectors: Annotated[str | None, Option(metavar="FILE", help="GloVe, or other vectors.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting for each neural run."),
+    ] = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
+    from manyhead.interfaces import display
+    from manyhead.studies import ahmad, ebner
+    from manyhead.studies.runs import Study
+
+    if paper not in (papers := ("ahmad-source", "ebner")):
+        raise SettingError(unknown("paper", paper, papers))
+    if tasks and paper != "ebner":
+        raise SettingError("Each row of ahmad-source has its own tasks. Choose with --rows.")
+    if quiet:
+        log.setLevel(logging.WARNING)
+    out = (output or Path("runs", f"{paper}-{scale}")).expanduser()
+    study = Study(data.expanduser(), out, scale, seeds, vectors, _parsed(settings), not quiet)
+    found = (
+        ebner.reproduce(study, rows, tasks) if paper == "ebner" else ahmad.reproduce(study, rows)
+    )
+    if json:
+        display.as_json(found.figures)
+    else:
+        display.tables(found.tables)
 
 
 @data_app.command("list")

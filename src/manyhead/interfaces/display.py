@@ -66,6 +66,12 @@ def evaluation(results: Results) -> None:
             _table(("gold", "mistaken for", ">rows"), rows)
 
 
+def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]]]]) -> None:
+    for number, (title, header, rows) in enumerate(titled):
+        print("\n" * bool(number) + title, end="\n\n")
+        _table(header, rows)
+
+
 def checks(reports: Results) -> None:
     for number, (name, task) in enumerate(reports.items()):
         print(end="\n" * bool(number))

@@ -84,3 +84,20 @@ def count_texts(
             for j in range(feature_starts[ids[i]], feature_starts[ids[i] + 1]):
                 out[features[j]] += seen[features[j]] != text + 1
                 seen[features[j]] = text + 1
+
+
+@kernel
+def max_and_mean(ids: Array, starts: Array, table: Array, out: Array) -> None:
+    """Write the maximum of each bag's rows, and beside it their mean. No bag may be empty."""
+    width = table.shape[1]
+    for bag in range(len(starts) - 1):
+        highest, mean = out[bag, :width], out[bag, width:]
+        for column in range(width):
+            highest[column] = mean[column] = table[ids[starts[bag]], column]
+        for i in range(starts[bag] + 1, starts[bag + 1]):
+            row = table[ids[i]]
+            for column in range(width):
+                highest[column] = row[column] if row[column] > highest[column] else highest[column]
+                mean[column] += row[column]
+        for column in range(width):
+            mean[column] /= np.float32(starts[bag + 1] - starts[bag])

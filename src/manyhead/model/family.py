@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Inputs
 from manyhead.errors import SettingError
@@ -58,6 +60,22 @@ class HeldOut(NamedTuple):
     dev: Scored | None
     borrows_from: tuple[str, ...] = ()
     method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
+
+
+def in_units(scores: Array, units: tuple[float, float] | None) -> Array:
+    """Turn a regression's standard scores into the task's own units."""
+    return scores if units is None else scores.astype(np.float64) * units[1] + units[0]
+
+
+def unit_rows(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+
+def no_shared() -> SettingError:
+    return SettingError(
+        "This model has no shared embedding, since it was trained with vectors='none' or as "
+        "separate networks. Give a task's name as the part."
+    )
 
 
 def no_context(encoder: str) -> SettingError:

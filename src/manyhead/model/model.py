@@ -16,7 +16,7 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
 from manyhead.model.batches import accepted, collector_paused, map_batches
 from manyhead.model.evaluation import evaluate
-from manyhead.model.family import Family
+from manyhead.model.family import Family, no_shared, unit_rows
 from manyhead.model.head import Head
 from manyhead.version import __version__
 
@@ -138,19 +138,16 @@ class Model:
 
         def embedded(batch: Inputs) -> Array:
             parts = self._family.embed_private(batch, private) if private else []
-            parts = [_unit(array) if normalize else array for array in parts]
+            parts = [unit_rows(array) if normalize else array for array in parts]
             if part in PARTS:
                 parts.insert(0, self._family.embed(batch, normalize))
             if len(parts) == 1:
                 return parts[0]
-            return _unit(np.hstack(parts)) if normalize else np.hstack(parts)
+            return unit_rows(np.hstack(parts)) if normalize else np.hstack(parts)
 
         out = np.empty((len(items), embedded([]).shape[1]), np.float32)
         if not out.shape[1]:
-            raise SettingError(
-                "This model has no shared embedding, since it was trained with vectors='none' or "
-                "as separate networks. Give a task's name as the part."
-            )
+            raise no_shared()
         done = 0
         for block in map_batches(embedded, items):
             out[done : done + len(block)] = block
@@ -255,7 +252,3 @@ def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array
 def check_floor(floor: float | None) -> None:
     if floor is not None and not (isinstance(floor, Real) and 0 <= float(floor) <= 1):
         raise SettingError(f"min_confidence cannot be {floor!r}. Give a number from 0 to 1.")
-
-
-def _unit(rows: Array) -> Array:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

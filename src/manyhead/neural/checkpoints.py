@@ -1,0 +1,84 @@
+"""A run's folder: a log for people, and the checkpoint that `resume` goes on from."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from manyhead.errors import SettingError
+from manyhead.files import written_whole
+from manyhead.neural.plugins import name_of
+from manyhead.neural.settings import NeuralSettings
+from manyhead.progress import log
+
+# These may differ when a run is resumed.
+_FREE = {"epochs", "patience", "device", "bf16", "checkpoints", "checkpoint_seconds", "resume"}
+_SAVING_SHARE = 0.05  # The most of the time that goes into checkpoints.
+
+
+class RunFolder:
+    """Does nothing without the setting `checkpoints`, and only reads unless it `writes`."""
+
+    def __init__(self, settings: NeuralSettings, suffix: str, origin: Any, writes: bool) -> None:
+        """`origin` holds whatever else decides the run. `suffix` tells networks apart."""
+        folder = (settings.checkpoints or Path()).expanduser()
+        self._checkpoint, self._log = (
+            folder / f"checkpoint{suffix}.pt",
+            folder / f"log{suffix}.jsonl",
+        )
+        self._settings, self._writes = settings, writes and settings.checkpoints is not None
+        self._identity = settings.model_dump(mode="json", exclude={*_FREE, "losses"})
+        self._identity["losses"] = [name_of(loss) for loss in settings.losses]
+        self._identity["data or seed"] = hashlib.sha256(json.dumps(origin).encode()).hexdigest()
+        self._due = time.monotonic() + settings.checkpoint_seconds
+
+    def earlier(self) -> dict[str, Any] | None:
+        """Return the state to go on from, if any."""
+        path, resume = self._checkpoint, self._settings.resume
+        if self._settings.checkpoints is None or not path.exists():
+            if resume:
+                log.info(f"There is no {path}, so training starts from the beginning.")
+            return None
+        try:
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+            differing = [k for k, value in self._identity.items() if saved["run"].get(k) != value]
+            state, finished = saved["state"], saved["finished"]
+        except Exception as error:  # Unpickling can raise nearly anything.
+            raise SettingError(
+                f"{path} is no readable checkpoint. Remove it to start anew."
+            ) from error
+        if resume and differing:
+            raise SettingError(
+                f"{path} is from a run that differs in its {', '.join(differing)}. Repeat that "
+                "run's command, or leave out resume to start anew."
+            )
+        if not (resume or finished or differing):
+            raise SettingError(
+                f"{path} holds an unfinished run of this training. Go on with --resume or "
+                "resume=True, or remove the file to start anew."
+            )
+        return state if resume else None
+
+    def write_log(self, records: list[dict[str, Any]], anew: bool = False) -> None:
+        if self._writes:
+            self._log.parent.mkdir(parents=True, exist_ok=True)
+            with self._log.open("w" if anew else "a", encoding="utf-8") as file:
+                file.writelines(json.dumps(record) + "\n" for record in records)
+
+    def save(self, state: Callable[[], dict[str, Any]], finished: bool = False) -> None:
+        """Write a checkpoint, if one is due."""
+        start = time.monotonic()
+        if not self._writes or (start < self._due and not finished):
+            return
+        try:
+            with written_whole(self._checkpoint) as file:
+                torch.save({"run": self._identity, "finished": finished, "state": state()}, file)
+        except (OSError, RuntimeError) as error:  # The run is worth more than its checkpoint.
+            log.warning(f"Cannot write {self._checkpoint} ({error}). Training goes on.")
+        if seconds := self._settings.checkpoint_seconds:
+            now = time.monotonic()
+            self._due = now + max(seconds, (now - start) / _SAVING_SHARE)

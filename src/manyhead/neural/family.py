@@ -1,0 +1,171 @@
+"""A trained neural model: one network, or with `sharing="none"` one for each task."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from manyhead.arrays import Array, Tensors
+from manyhead.data.dataset import Inputs
+from manyhead.model.family import WordVectors, in_units, no_context, no_shared, unit_rows
+from manyhead.model.head import Head
+from manyhead.neural.bag import BagRunner
+from manyhead.neural.plugins import require_extra
+from manyhead.neural.protocols import Shape
+from manyhead.neural.settings import Architecture
+from manyhead.neural.vocabulary import Read, Reader, Vocabulary, texts_of
+from manyhead.progress import log
+from manyhead.settings import Settings
+from manyhead.tensors import Stored, prefixed, require
+from manyhead.text.characters import SPLITTER_VERSION
+from manyhead.text.table import Table
+
+
+class Runner(Protocol):
+    """A trained network. A part is a task's name, or `None` for the shared encoder."""
+
+    def logits(self, read: Read, tasks: Sequence[str]) -> list[Array]: ...
+
+    def vectors(self, read: Read, part: str | None) -> Array: ...
+
+    def states(self, read: Read, part: str | None) -> Array: ...
+
+    def tensors(self) -> Tensors: ...
+
+
+class Member(NamedTuple):
+    reader: Reader
+    runner: Runner
+    tasks: tuple[str, ...]
+
+
+class _Config(Settings):
+    architecture: Architecture
+    table: str
+    units: dict[str, tuple[float, float]]
+
+
+class NeuralFamily:
+    def __init__(
+        self,
+        architecture: Architecture,
+        table: Table,
+        members: Sequence[Member],
+        shapes: Mapping[str, Shape],
+        units: Mapping[str, tuple[float, float]],
+    ) -> None:
+        """`units` holds the centre and spread of each regression task."""
+        self._architecture, self._table, self._members = architecture, table, members
+        self._shapes, self._units = shapes, units
+        self._separate = len(members) > 1
+        self._warned = False
+
+    @property
+    def encoder(self) -> str:
+        return self._architecture.encoder
+
+    @cached_property
+    def fingerprint(self) -> str:
+        architecture, (reader, runner, _) = self._architecture, self._members[0]
+        reading = [SPLITTER_VERSION, architecture.tokenizer, reader.limit, self._table.fingerprint]
+        digest = hashlib.sha256(json.dumps([self.encoder, *reading]).encode())
+        shared = {name: a for name, a in runner.tensors().items() if name.startswith("shared.")}
+        for _, array in sorted((shared | reader.tensors()).items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    @property
+    def private_parts(self) -> dict[str, bool]:
+        own = self._architecture.has_private or self._separate
+        return dict.fromkeys(self._shapes if own else (), False)
+
+    def scores(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
+        found: dict[str, Array] = {}
+        for member in self._members:
+            for pair in (False, True):  # Without inputs, both kinds may be asked for at once.
+                if own := [t for t in tasks if t in member.tasks and self._shapes[t].pair == pair]:
+                    read = self._read(member, texts_of(inputs, pair))
+                    found.update(zip(own, member.runner.logits(read, own), strict=True))
+        return [in_units(found[task], self._units.get(task)) for task in tasks]
+
+    def embed(self, texts: list[str], normalize: bool) -> Array:
+        if self._separate:
+            return np.zeros((len(texts), 0), np.float32)
+        member = self._members[0]
+        vectors = member.runner.vectors(self._read(member, texts), None)
+        return unit_rows(vectors) if normalize else vectors
+
+    def embed_private(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
+        places = map(self._place, tasks)
+        return [m.runner.vectors(self._read(m, inputs), part) for m, part in places]
+
+    def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
+        if self.encoder == "dan":
+            raise no_context(self.encoder)
+        places = [self._place(part) for part in parts if part or not self._separate]
+        if not places:
+            raise no_shared()
+        reads = [self._read(member, texts) for member, _ in places]
+        states = [m.runner.states(r, part) for (m, part), r in zip(places, reads, strict=True)]
+        ids, joined = reads[0].ids, np.hstack(states)
+        words = list(map(reads[0].spell, ids.values.tolist()))
+        spans = zip(ids.starts[:-1].tolist(), ids.starts[1:].tolist(), strict=True)
+        return [(words[a:b], joined[a:b]) if words[a] else ([], joined[:0]) for a, b in spans]
+
+    def _place(self, part: str | None) -> tuple[Member, str | None]:
+        member = next(member for member in self._members if part in (None, *member.tasks))
+        return member, None if self._separate else part
+
+    def _read(self, member: Member, texts: list[str]) -> Read:
+        read = member.reader.read(texts)
+        if read.cut and not self._warned:
+            self._warned = True
+            log.warning(
+                f"Only the first {member.reader.limit:,} words or tokens of a text are read, as in "
+                "training. Split longer texts, or train with a higher max_words."
+            )
+        return read
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        tensors = prefixed("table", self._table.tensors())
+        for number, (reader, runner, _) in enumerate(self._members):
+            tensors |= prefixed(f"reader{number}", reader.tensors())
+            tensors |= prefixed(f"network{number}", runner.tensors())
+        architecture = self._architecture.model_dump(include={*Architecture.model_fields})
+        table = self._table.pieces.kind
+        return {"architecture": architecture, "table": table, "units": self._units}, tensors
+
+    @classmethod
+    def restore(
+        cls, encoder: str, saved: Any, stored: Stored, heads: Sequence[Head], own: Any
+    ) -> Self:
+        """`own` is the user's encoder, or its name once they have agreed to import it."""
+        config = _Config.model_validate(saved)
+        architecture = config.architecture
+        require(architecture.encoder == encoder, "it names two encoders")
+        numeric = {head.name for head in heads if head.kind == "regression"}
+        require({*config.units} == numeric, "its lists of tasks differ")
+        table = Table.restore(stored.under("table"), config.table)
+        shapes = {head.name: Shape(head.kind, head.pair, head.width) for head in heads}
+        members = []
+        for number, names in enumerate(task_groups(list(shapes), architecture)):
+            words, weights = stored.under(f"reader{number}"), stored.under(f"network{number}")
+            tasks = {name: shapes[name] for name in names}
+            if encoder == "dan":
+                reader = Vocabulary.restore(words, table, architecture)
+                runner = BagRunner(weights, architecture, tasks, reader.width)
+                members.append(Member(reader, runner, names))
+                continue
+            require_extra(encoder)
+            from manyhead.neural.runner import restore
+
+            members.append(Member(*restore(words, weights, table, architecture, tasks, own), names))
+        return cls(architecture, table, members, shapes, config.units)
+
+
+def task_groups(names: Sequence[str], architecture: Architecture) -> list[tuple[str, ...]]:
+    """Return the tasks of each network."""
+    return [(name,) for name in names] if architecture.sharing == "none" else [tuple(names)]

@@ -1,0 +1,149 @@
+"""All that training changes, and the losses of one batch."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from manyhead.arrays import Array
+from manyhead.errors import SettingError
+from manyhead.neural.corpus import Corpus, Rows
+from manyhead.neural.devices import Team, seeded
+from manyhead.neural.label_transfer import LabelTransfer
+from manyhead.neural.network import Network
+from manyhead.neural.plugins import imported, name_of
+from manyhead.neural.protocols import Layout, Loss, Step
+from manyhead.neural.ragged import Texts, chunks, pick
+from manyhead.neural.separation import Adversarial, Orthogonality
+from manyhead.neural.settings import NeuralSettings
+from manyhead.neural.targets import TaskLoss
+from manyhead.neural.unigram import Unigram
+from manyhead.neural.vocabulary import BLANK
+from manyhead.progress import Report
+
+
+class Objective(nn.Module):
+    """One module, so that PyTorch's data-parallel wrapper sees every parameter."""
+
+    def __init__(
+        self,
+        network: Network,
+        corpus: Corpus,
+        settings: NeuralSettings,
+        main: str | None,
+        seed: int,
+        team: Team,
+    ) -> None:
+        super().__init__()
+        self.network, self.corpus, self._settings = network, corpus, settings
+        self._device = team.device
+        self._sparse = team.size == 1  # Not every backend can exchange sparse gradients.
+        vectors = torch.from_numpy(corpus.read.vectors)
+        self.words = nn.Parameter(vectors, requires_grad=settings.tune and len(vectors) > 0)
+        self._pooled: Tensor | None = None
+        self._task_losses = {name: TaskLoss(split) for name, split in corpus.splits.items()}
+        with seeded(seed, "losses"):
+            self._extras = dict(_extra_losses(network, corpus, settings, main))
+        self.losses = nn.ModuleList(m for m in self._extras.values() if isinstance(m, nn.Module))
+        gpu = team.device.type == "cuda"
+        bf16 = (
+            gpu and torch.cuda.is_bf16_supported(False) if settings.bf16 is None else settings.bf16
+        )
+        self._autocast = partial(torch.autocast, team.device.type, torch.bfloat16, bf16)
+        self.to(team.device)
+
+    def encode_once(self, report: Report) -> None:
+        """Keep a frozen encoder's vector for every text."""
+        parts = chunks(self.corpus.read.ids.lengths, False)
+        self.eval()
+        pooled = []
+        for done, numbers in enumerate(parts):
+            report("Encoding the texts", done / len(parts))
+            with torch.no_grad(), self._autocast():
+                pooled.append(self.network.encode(self._texts(numbers, False), None).vectors)
+        report("Encoding the texts", 1)
+        self._pooled = torch.cat(pooled)
+
+    def forward(self, task: str, rows: Array, epoch: int) -> dict[str, Tensor]:
+        """Return the weighted terms of the loss, by name."""
+        train, weight = self.corpus.train[task], self.corpus.weights[task]
+        texts = self._texts(train.texts(rows), train.pair)
+        with self._autocast():
+            shared = self.network.encode(texts, None)
+            logits, parts = self.network(texts, task, shared, weight)
+
+        def logits_of(other: str) -> Tensor:
+            with self._autocast():
+                return self.network(texts, other, shared, weight)[0]
+
+        wanted = self._task_losses[task].wanted(train.examples.targets[rows], self._device)
+        alpha = self._settings.weight_of("ugr_alpha", task, 1.0)
+        terms = {"task": alpha * self._task_losses[task](logits, wanted)}
+        private = parts[1] if parts[1:] else None
+        step = Step(task, epoch, rows, logits, wanted, parts[0], private, logits_of)
+        for name, loss in self._extras.items() if weight else ():
+            if (term := loss(step)) is None:
+                continue
+            if not isinstance(term, Tensor) or term.ndim:
+                raise SettingError(f"The loss {name} must return a tensor of one number, or None.")
+            terms[name] = term
+        return terms
+
+    @torch.no_grad()
+    def logits(self, task: str, rows: Rows) -> tuple[Array, float]:
+        """Return the logits of all these rows, and the task's loss on them."""
+        blocks = []
+        for some in chunks(self.corpus.read.ids.lengths[rows.texts()], rows.pair):
+            texts = self._texts(rows.texts(some), rows.pair)
+            with self._autocast():
+                blocks.append(self.network(texts, task, self.network.encode(texts, None))[0])
+        logits, loss = torch.cat(blocks), self._task_losses[task]
+        wanted = loss.wanted(rows.examples.targets, self._device)
+        return logits.cpu().numpy(), loss(logits, wanted).item()
+
+    def _texts(self, numbers: Array, pair: bool) -> Texts:
+        ids = self.corpus.read.ids.take(numbers)
+        if not len(self.words):
+            pooled = None if self._pooled is None else pick(self._pooled, numbers)
+            return Texts.of(ids, pair, None, self._device)._replace(pooled=pooled)
+        if self.training and self._settings.word_dropout:
+            kept = torch.rand(len(ids.values)).numpy() >= self._settings.word_dropout
+            ids = ids._replace(values=np.where(kept, ids.values, BLANK))
+        embed = nn.functional.embedding
+        look_up = partial(embed, weight=self.words, padding_idx=BLANK, sparse=self._sparse)
+        return Texts.of(ids, pair, look_up, self._device)
+
+
+def _extra_losses(
+    network: Network, corpus: Corpus, settings: NeuralSettings, main: str | None
+) -> Iterator[tuple[str, Loss]]:
+    tasks = {name: shape for name, shape in network.tasks.items() if corpus.weights[name]}
+    layout = Layout(tasks, main if main in tasks else None, network.shared.width)
+    if settings.sharing == "adversarial":
+        yield "adversarial", Adversarial(layout, settings.beta)
+        yield "orthogonality", Orthogonality(settings.gamma)
+    betas = {task: settings.weight_of("ugr_beta", task, 0.0) for task in tasks}
+    if any(betas.values()):
+        words = {task: corpus.last_texts(task) for task in tasks if betas[task]}
+        yield (
+            "unigram",
+            Unigram(layout, betas, words, network.shared.first_width, settings.ugr_words),
+        )
+    if settings.label_transfer:
+        words = {task: corpus.last_texts(task) for task in tasks}
+        embeddings: Callable[[str], Tensor] = lambda task: network.head(task).output.weight  # noqa: E731
+        yield "label_transfer", LabelTransfer(layout, words, embeddings, settings.pretrain_epochs)
+    names = [name_of(given) for given in settings.losses]
+    for number, (name, given) in enumerate(zip(names, settings.losses, strict=True), 1):
+        yield name if names.count(name) == 1 else f"{name} {number}", _own_loss(given, layout)
+
+
+def _own_loss(given: Any, layout: Layout) -> Loss:
+    found = imported(given, "loss")
+    loss = found(layout) if isinstance(found, type) else found
+    if not callable(loss):
+        raise SettingError(f"The loss {name_of(given)} cannot be called. Give it a forward(step).")
+    return loss

@@ -1,0 +1,46 @@
+"""Code that the base install lacks: the `neural` extra, and the user's own classes."""
+
+import importlib.util
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from manyhead.errors import SettingError
+from manyhead.neural.settings import OUTSIDE_NAME
+
+
+def require_extra(encoder: str) -> None:
+    for package in ("torch", "transformers") if encoder == "transformer" else ("torch",):
+        if importlib.util.find_spec(package) is None:
+            raise SettingError(
+                f"The encoder {encoder!r} needs the package {package}. "
+                "Install the extra that brings it: pip install 'manyhead[neural]'"
+            )
+
+
+def name_of(given: Any) -> str:
+    """Return `module:Class` for a class or one of its objects. A name stays as it is."""
+    if isinstance(given, str):
+        return given
+    named = given if hasattr(given, "__qualname__") else type(given)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def imported(given: Any, what: str) -> Any:
+    """Return what `module:Class` names, looking in the current folder too."""
+    if not isinstance(given, str):
+        return given
+    if not OUTSIDE_NAME.fullmatch(given):
+        raise SettingError(f"Cannot tell what the {what} {given!r} is. Name it as module:Class.")
+    here = str(Path.cwd())
+    sys.path.append(here)
+    try:
+        return pkgutil.resolve_name(given)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingError(
+            f"Cannot import the {what} {given!r}: {error}. Put its module in the current folder "
+            "or on PYTHONPATH, or in Python give the class itself."
+        ) from error
+    finally:
+        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(here)]

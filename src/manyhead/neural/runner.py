@@ -1,0 +1,98 @@
+"""A trained network on PyTorch, with arrays going in and out."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyhead.arrays import Array, Tensors
+from manyhead.errors import SettingError
+from manyhead.neural.devices import chosen_device, seeded
+from manyhead.neural.network import Network
+from manyhead.neural.plugins import name_of
+from manyhead.neural.protocols import Shape
+from manyhead.neural.ragged import Texts, chunks, pick
+from manyhead.neural.settings import ENCODERS, Architecture
+from manyhead.neural.vocabulary import Read, Reader, Vocabulary, text_numbers
+from manyhead.tensors import DamageError, Stored
+from manyhead.text.table import Table
+
+# PyTorch spreads each call over the cores, so calls take turns.
+_TURN = threading.Lock()
+
+
+class TorchRunner:
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self._network, self._device = network.to(device).eval(), device
+
+    def logits(self, read: Read, tasks: Sequence[str]) -> list[Array]:
+        network = self._network
+
+        def all_logits(texts: Texts) -> Tensor:
+            shared = network.encode(texts, None)
+            return torch.cat([network(texts, task, shared)[0] for task in tasks], dim=1)
+
+        ends = np.cumsum([network.tasks[task].outputs for task in tasks])
+        return np.hsplit(self._run(read, network.tasks[tasks[0]].pair, all_logits), ends[:-1])
+
+    def vectors(self, read: Read, part: str | None) -> Array:
+        return self._run(read, False, lambda texts: self._network.encode(texts, part).vectors)
+
+    def states(self, read: Read, part: str | None) -> Array:
+        return self._run(read, False, lambda texts: self._network.encode(texts, part).states)
+
+    def tensors(self) -> Tensors:
+        return arrays_of(self._network)
+
+    def _run(self, read: Read, pair: bool, work: Callable[[Texts], Tensor]) -> Array:
+        if not read.ids.rows:  # Blank texts show how wide the result is.
+            blanks = read.ids._replace(values=np.zeros(2, np.int32), starts=np.arange(3))
+            return self._run(read._replace(ids=blanks), pair, work)[:0]
+        with _TURN, torch.no_grad():
+            vectors = torch.from_numpy(read.vectors).to(self._device)
+            look_up = partial(pick, vectors) if len(vectors) else None
+            results = []
+            for rows in chunks(read.ids.lengths, pair):
+                ids = read.ids.take(text_numbers(rows, read.ids.rows, pair))
+                results.append(work(Texts.of(ids, pair, look_up, self._device)).float().cpu())
+            return torch.cat(results).numpy()
+
+
+def arrays_of(network: Network) -> Tensors:
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+
+def restore(
+    words: Stored,
+    weights: Stored,
+    table: Table,
+    architecture: Architecture,
+    tasks: Mapping[str, Shape],
+    own: Any,
+) -> tuple[Reader, TorchRunner]:
+    reader: Reader
+    if architecture.encoder == "transformer":
+        from manyhead.neural import transformer
+
+        with seeded(0):
+            (reader, own), inputs = transformer.restore(words), 0
+    else:
+        reader = vocabulary = Vocabulary.restore(words, table, architecture)
+        inputs = vocabulary.width
+    network = Network(architecture, tasks, inputs, own)
+    try:
+        wanted = arrays_of(network).items()
+        saved = {name: weights.array(name, a.dtype.type, *a.shape) for name, a in wanted}
+    except DamageError as error:
+        if architecture.encoder in ENCODERS:
+            raise
+        raise SettingError(
+            f"The encoder {name_of(own)} does not fit the saved weights: {error}. Use the class as "
+            "it was in training, or give load() an object of the same shape as encoder=."
+        ) from error
+    network.load_state_dict({name: torch.tensor(array) for name, array in saved.items()})
+    return reader, TorchRunner(network, chosen_device())

@@ -1,0 +1,42 @@
+"""What each kind of task asks of its logits."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from manyhead.arrays import Array
+from manyhead.neural.corpus import Split
+
+
+class TaskLoss:
+    """Cross-entropy, for each label in a multi-label task; for a regression the squared error."""
+
+    def __init__(self, split: Split) -> None:
+        dataset = split.dataset
+        self._shape, self._units = split.shape, split.units
+        shares = np.maximum(dataset.label_counts(), 1) / len(dataset.train)
+        # The weights of a label's negatives and positives. Both ways, their mean is one.
+        weights = np.ones((2, dataset.width))
+        if dataset.balanced and dataset.kind == "multi-label":
+            weights = 0.5 / np.stack([1 - shares, shares]).clip(0.01, 0.99)
+        elif dataset.balanced and dataset.labels:
+            weights /= shares * len(shares)
+        self._weights = torch.tensor(weights, dtype=torch.float32)
+
+    def wanted(self, targets: Array, device: torch.device) -> Tensor:
+        """Return the ideal outputs, one column for each logit."""
+        if self._units:
+            targets = ((targets - self._units[0]) / self._units[1])[:, None]
+        elif targets.ndim == 1:
+            targets = targets[:, None] == np.arange(self._shape.outputs)
+        return torch.from_numpy(targets.astype(np.float32)).to(device)
+
+    def __call__(self, logits: Tensor, wanted: Tensor) -> Tensor:
+        negative, positive = self._weights.to(logits.device)
+        if self._shape.kind == "regression":
+            return functional.mse_loss(logits, wanted)
+        if self._shape.kind == "multi-label":
+            weights = torch.where(wanted > 0, positive, negative)
+            return functional.binary_cross_entropy_with_logits(logits, wanted, weights)
+        return functional.cross_entropy(logits, wanted, positive)

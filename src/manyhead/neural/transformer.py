@@ -1,0 +1,135 @@
+"""A Hugging Face encoder as the shared part. A saved model holds all of it, and needs no hub."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from manyhead.arrays import Ragged, Tensors, starts_of
+from manyhead.errors import SettingError
+from manyhead.neural.encoders import TextEncoder, text_by_text
+from manyhead.neural.protocols import Encoded
+from manyhead.neural.ragged import Texts, in_groups
+from manyhead.neural.vocabulary import Read
+from manyhead.tensors import DamageError, Stored, require
+
+_TOKEN_CHARACTERS = 100  # No token is longer, so the rest of a long text need not be split.
+# What would make `transformers` import code or fetch kernels, or record this machine's paths.
+_UNSAFE_KEYS = ("_", "auto_map", "attn_implementation", "experts_implementation", "quantization")
+
+
+class Tokens:
+    """Reads texts for a transformer, and keeps the configuration that its ids belong to."""
+
+    def __init__(self, tokenizer: str, config: dict[str, Any], limit: int) -> None:
+        self._tokenizer = Tokenizer.from_str(tokenizer)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(limit)
+        self._saved = {"tokenizer": tokenizer, "config": config, "limit": limit}
+        self.limit = limit
+        self.size: int = max(self._tokenizer.get_vocab().values()) + 1
+
+    def read(self, texts: Sequence[str]) -> Read:
+        ids, cut = [], 0
+        for text in texts:  # One at a time: the library's batch calls start threads of their own.
+            valid = text[: _TOKEN_CHARACTERS * self.limit].encode("utf-8", "replace").decode()
+            tokens = self._tokenizer.encode(valid)
+            ids.append(tokens.ids or [0])
+            cut += bool(tokens.overflowing) or len(valid) < len(text)
+        starts = starts_of(np.fromiter(map(len, ids), np.int64, len(ids)))
+        flat = Ragged(np.fromiter(chain.from_iterable(ids), np.int32), starts)
+        return Read(flat, np.zeros((0, 0), np.float32), cut, self._tokenizer.id_to_token)
+
+    def tensors(self) -> Tensors:
+        return {"json": np.frombuffer(json.dumps(self._saved, sort_keys=True).encode(), np.uint8)}
+
+
+class Transformer(TextEncoder):
+    """The mean of the last layer's states."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.width = model.config.hidden_size
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        if isinstance(getattr(self.model, "pooler", None), nn.Module):
+            self.model.pooler = None
+
+    def train(self, mode: bool = True) -> "Transformer":
+        """A frozen model does without dropout."""
+        return super().train(mode and any(weights.requires_grad for weights in self.parameters()))
+
+    def forward(self, texts: Texts) -> Encoded:
+        if texts.pooled is not None:
+            return text_by_text(texts, texts.pooled, texts.pooled, np.ones_like(texts.lengths))
+        return text_by_text(texts, *in_groups(texts, self._encode), texts.lengths)
+
+    def _encode(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        return states, (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+
+def pretrained(name: str, max_words: int) -> tuple[Tokens, Transformer]:
+    place = str(Path(name).expanduser()) if name.startswith("~") else name
+    try:
+        with _quiet():
+            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                place, trust_remote_code=False
+            )
+            model = transformers.AutoModel.from_pretrained(
+                place, trust_remote_code=False, dtype=torch.float32
+            )
+        # RoBERTa and its kin keep two positions for themselves.
+        positions = getattr(model.config, "max_position_embeddings", max_words + 2) - 2
+        limit = min(max(max_words, 3), tokenizer.model_max_length, positions)
+        config = _safe(json.loads(model.config.to_json_string(use_diff=False)))
+        return Tokens(tokenizer.backend_tokenizer.to_str(), config, limit), Transformer(model)
+    except Exception as error:  # The hub's client raises its HTTP library's errors too.
+        cause = str(error).strip().partition("\n")[0]
+        raise SettingError(
+            f"Cannot load the transformer {name!r} ({cause}). Set pretrained to the hub name or "
+            "folder of a text encoder that needs no code of its own."
+        ) from error
+
+
+def restore(stored: Stored) -> tuple[Tokens, Transformer]:
+    """Return the reader, and an encoder of the right shape whose weights are yet to be set."""
+    content = stored.array("json", np.uint8, None).tobytes()
+    try:
+        saved = json.loads(content)
+        tokens = Tokens(**saved)
+        with _quiet():
+            config = transformers.AutoConfig.for_model(**_safe(saved["config"]))
+            model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+    except Exception as error:  # Neither library raises anything more specific.
+        raise DamageError(f"its transformer cannot be built ({error})") from error
+    require(tokens.size <= len(model.get_input_embeddings().weight), "it has too many tokens")
+    return tokens, Transformer(model)
+
+
+def _safe(config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    return {key: _safe(value) for key, value in config.items() if not key.startswith(_UNSAFE_KEYS)}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the notes on a checkpoint's unused heads, and the bars that come with every load."""
+    logging: Any = transformers.utils.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

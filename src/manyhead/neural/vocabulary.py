@@ -1,0 +1,116 @@
+"""From texts to numbered words and their vectors. This needs no PyTorch."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from manyhead.arrays import Array, Ragged, Tensors, starts_of
+from manyhead.data.dataset import Inputs
+from manyhead.neural.settings import Architecture
+from manyhead.tensors import Stored, require
+from manyhead.text.keys import KeyIndex
+from manyhead.text.lexicon import Lexicon, Words
+from manyhead.text.pieces import WholeWords
+from manyhead.text.table import Table
+
+BLANK = 0  # The word that stands for an empty text or a dropped word. Its vector is zero.
+_SPREAD = 0.5  # Of the numbers in a typical word vector, as in GloVe.
+
+
+class Read(NamedTuple):
+    """Texts as numbers. None is empty, and none is longer than the limit."""
+
+    ids: Ragged
+    vectors: Array  # A row for each number, or no rows where the encoder has its own.
+    cut: int  # How many texts were over the limit.
+    spell: Callable[[int], str]
+
+
+class Reader(Protocol):
+    @property
+    def limit(self) -> int: ...
+
+    def read(self, texts: Sequence[str]) -> Read: ...
+
+    def tensors(self) -> Tensors: ...
+
+
+def texts_of(inputs: Inputs, pair: bool) -> list[str]:
+    """Lay pairs out as all first texts, then all second ones."""
+    return [item[side] for side in (0, 1) for item in inputs] if pair else inputs
+
+
+def text_numbers(rows: Array, count: int, pair: bool) -> Array:
+    """Return where the texts of some rows stand among the `count` texts of `texts_of`."""
+    return np.concatenate([rows, rows + count // 2]) if pair else rows
+
+
+class Vocabulary:
+    """A word's vector is its tuned row if it has one, and otherwise comes from the table."""
+
+    def __init__(self, table: Table, architecture: Architecture, keys: Array, rows: Array) -> None:
+        self._table, self._architecture = table, architecture
+        self._tuned, self._rows = KeyIndex.of(keys), rows
+        self.width: int = rows.shape[1]
+
+    @classmethod
+    def untuned(cls, table: Table, architecture: Architecture, width: int) -> Self:
+        """`width` counts only where there is no table."""
+        rows = np.zeros((0, table.dimensions or width), np.float32)
+        return cls(table, architecture, np.zeros(0, np.uint64), rows)
+
+    def tuned(self, keys: Array, rows: Array) -> "Vocabulary":
+        return Vocabulary(self._table, self._architecture, keys, rows)
+
+    @property
+    def limit(self) -> int:
+        return self._architecture.max_words
+
+    def read(self, texts: Sequence[str]) -> Read:
+        return self.read_with_keys(texts)[0]
+
+    def read_with_keys(self, texts: Sequence[str]) -> tuple[Read, Array]:
+        """Words are numbered from one, in order of first sight. The keys start with that word's."""
+        ids, words = Lexicon(self._architecture.tokenizer).split_all(texts)
+        cut = int((ids.lengths > self.limit).sum())
+        ids = ids.cut(self.limit)
+        empty = ids.starts[:-1][ids.lengths == 0]
+        ids = Ragged(np.insert(ids.values + 1, empty, BLANK), starts_of(ids.lengths.clip(1)))
+        spellings = cache(lambda: ["", *words.strings()])
+        return Read(ids, self._vectors(words), cut, lambda word: spellings()[word]), words.keys
+
+    def _vectors(self, words: Words) -> Array:
+        vectors = np.zeros((len(words.keys) + 1, self.width), np.float32)
+        places = self._tuned.find(words.keys)
+        vectors[1:][places >= 0] = self._rows[places[places >= 0]]
+        if self._table.dimensions:
+            others = np.flatnonzero(places < 0)
+            vectors[others + 1] = self._pretrained(
+                Words(words.keys[others], words.points.take(others))
+            )
+        return vectors
+
+    def _pretrained(self, words: Words) -> Array:
+        table = self._table
+        vectors = table.word_vectors(table.pieces.cut(words))[:, : self.width]
+        if isinstance(table.pieces, WholeWords):
+            return vectors
+        # A subword table is made to be averaged, and all but silences words such as "not".
+        norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        import os
+
+        power = float(os.environ.get("POWER", 0.5))
+        wanted = _SPREAD * self.width**0.5 * (norms / table.mean_norm) ** power
+        return vectors * (wanted / norms.clip(1e-9))
+
+    def tensors(self) -> Tensors:
+        return {"keys": self._tuned.keys, "rows": self._rows}
+
+    @classmethod
+    def restore(cls, stored: Stored, table: Table, architecture: Architecture) -> Self:
+        keys = stored.keys("keys")
+        rows = stored.array("rows", np.float32, len(keys), table.dimensions or None)
+        require(rows.shape[1], "its word vectors are empty")
+        return cls(table, architecture, keys, rows)

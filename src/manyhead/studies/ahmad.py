@@ -1,0 +1,136 @@
+"""The source tasks of Ahmad et al. (2018): Tables 2 and 10."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from manyhead.data.dataset import Dataset
+from manyhead.data.task import Task
+from manyhead.model.model import Model
+from manyhead.studies.runs import Findings, Printed, Rows, Study, chosen, datasets_of, shown
+
+_SETS = {"quora": ("quora",), "snli": ("snli",), "multinli": ("multinli",)}
+_SETS["allnli"] = "snli", "multinli"
+_SCORED = ("quora", "snli", "matched", "mismatched")
+_COLUMNS = [f"{name}_{split}" for name in _SCORED for split in ("dev", "test")]
+
+_LAPTOP_PAIRS, _LAPTOP_DEV = 20_000, 2000
+_LAPTOP = {"hidden": 128, "head_hidden": 256, "epochs": 3, "sampling": "proportional"}
+
+
+class Row(NamedTuple):
+    tasks: tuple[str, ...]
+    sharing: str
+    paper: str = ""  # The paper's accuracies in the order of `_COLUMNS`; "-" where it has none.
+    encoder: str = "bilstm"
+    half: bool = False  # Each task has half of SNLI's rows, as in Table 7.
+
+
+def _block(name: str, tasks: tuple[str, ...], *paper: str) -> dict[str, Row]:
+    ways = "full", "private", "adversarial"
+    return {f"{name}-{w}": Row(tasks, w, figures) for w, figures in zip(ways, paper, strict=True)}
+
+
+_NLI, _ALL = ("snli", "multinli"), ("quora", "snli", "multinli")
+ROWS = {
+    "quora": Row(("quora",), "none", "87.1 86.7 - - - - - -"),
+    "snli": Row(("snli",), "none", "- - 84.7 84.5 - - - -"),
+    "multinli": Row(("multinli",), "none", "- - - - 70.2 70.8 70.8 69.8"),
+    "allnli": Row(("allnli",), "none"),
+    **_block(
+        "snli+multinli",
+        _NLI,
+        "- - 85.1 85.1 71.4 70.8 71.2 70.1",
+        "- - 85.0 85.3 71.7 71.8 71.4 70.6",
+        "- - 84.9 84.9 70.9 71.0 71.4 70.0",
+    ),
+    **_block(
+        "quora+snli",
+        ("quora", "snli"),
+        "86.8 86.6 84.9 84.8 - - - -",
+        "87.0 86.8 84.8 84.7 - - - -",
+        "87.5 87.0 85.2 84.9 - - - -",
+    ),
+    **_block(
+        "quora+allnli",
+        ("quora", "allnli"),
+        "87.3 86.8 85.2 84.8 69.9 70.0 70.3 68.9",
+        "86.9 86.0 85.2 84.7 70.7 70.8 70.5 69.3",
+        "87.0 86.6 84.7 84.3 70.2 69.6 69.4 68.3",
+    ),
+    **_block(
+        "all",
+        _ALL,
+        "86.6 85.9 84.3 84.3 70.3 70.1 69.7 69.6",
+        "87.6 87.0 85.2 85.2 71.2 71.0 71.0 70.1",
+        "86.6 86.3 84.6 84.7 70.7 71.0 70.7 70.1",
+    ),
+    "quora+snli-half": Row(("quora", "snli"), "private", half=True),
+    "snli-biattention": Row(("snli",), "none", encoder="biattention"),
+    "snli+multinli-biattention": Row(_NLI, "private", "- - - 85.8 - 73.3 - 72.3", "biattention"),
+    "all-biattention": Row(_ALL, "private", "- 87.1 - 86.1 - 73.8 - 72.8", "biattention"),
+}
+
+
+class _Source:
+    """The three data sets at the study's scale. Each file is read when it is first needed."""
+
+    def __init__(self, study: Study) -> None:
+        self._rows, small = cache(study.rows), study.scale == "laptop"
+        self._train = slice(_LAPTOP_PAIRS if small else None)
+        self._dev = slice(_LAPTOP_DEV if small else None)
+
+    def scored(self, name: str, split: str) -> Rows:
+        """MultiNLI's test labels are not public, so its dev rows take turns as dev and test."""
+        if name in _SETS:
+            rows = self._rows(name, split)
+        else:
+            rows = self._rows("multinli", f"dev_{name}", "dev" if name == "matched" else "test")
+            rows = rows.take(slice(split == "test", None, 2))
+        return rows.take(self._dev) if split == "dev" else rows
+
+    def datasets(self, row: Row) -> list[Dataset]:
+        def part(name: str) -> Task:
+            rows = self._rows(name, "train").take(self._train)
+            if row.half:
+                rows = rows.take(slice(len(self._rows("snli", "train").inputs[self._train]) // 2))
+            return Task(rows, dev=self.scored("matched" if name == "multinli" else name, "dev"))
+
+        data = {task: Task([part(name) for name in _SETS[task]]) for task in row.tasks}
+        return datasets_of(data, metric="accuracy")
+
+    def measure(self, row: Row, model: Model) -> dict[str, Any]:
+        scores = {}
+        for task in row.tasks:
+            for column in _COLUMNS:
+                name, split = column.split("_")
+                if (name if name in _SETS else "multinli") in _SETS[task]:
+                    scores[column] = model.evaluate({task: self.scored(name, split)})[task][
+                        "accuracy"
+                    ]
+        return {"accuracy": scores}
+
+
+def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
+    source = _Source(study)
+    figures, lines = {}, []
+    for name in chosen("row", rows, ROWS):
+        row = ROWS[name]
+        settings = {"encoder": row.encoder, "sharing": row.sharing, "vectors": study.vectors}
+        settings |= _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
+        data, measure = partial(source.datasets, row), partial(source.measure, row)
+        runs = [
+            study.result(f"{name}-seed{seed}", {**settings, "seed": seed}, data, measure, keep=True)
+            for seed in range(study.seeds or 1)
+        ]
+        ours = {column: [run["accuracy"][column] for run in runs] for column in runs[0]["accuracy"]}
+        given = zip(_COLUMNS, row.paper.split(), strict=False)
+        paper = {column: round(float(text) / 100, 3) for column, text in given if text != "-"}
+        figures[name] = {"ours": ours, "paper": paper}
+        lines.append([name, *(shown(ours[c]) if c in ours else "" for c in _COLUMNS)])
+        if paper:
+            lines.append(["  paper", *(shown([paper[c]]) if c in paper else "" for c in _COLUMNS)])
+    names = "Quora", "SNLI", "MNLI-m", "MNLI-mm"
+    header = ["row", *(text for name in names for text in (f">{name} dev", ">test"))]
+    title = f"Tables 2 and 10: accuracy, at {study.scale} scale"
+    return Findings({"scale": study.scale, "rows": figures}, [Printed(title, header, lines)])

@@ -1,0 +1,159 @@
+"""What the papers' reproductions share: their data, their finished runs, and their tables."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any, NamedTuple
+
+from manyhead import api
+from manyhead.data.dataset import Dataset, Inputs
+from manyhead.data.loading import load_datasets
+from manyhead.data.sources import resolve
+from manyhead.data.splits import split_of
+from manyhead.errors import DataError, SettingError, unknown
+from manyhead.files import written_whole
+from manyhead.metrics import ERRORS
+from manyhead.model.model import Model
+from manyhead.progress import log
+from manyhead.text.table import Table
+from manyhead.text.vectors import load_table
+
+SCALES = ("laptop", "paper")
+
+
+class Rows(NamedTuple):
+    inputs: Inputs
+    labels: list[Any]
+
+    def take(self, rows: slice) -> "Rows":
+        return Rows(self.inputs[rows], self.labels[rows])
+
+
+class Printed(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Findings(NamedTuple):
+    figures: dict[str, Any]  # For `--json`.
+    tables: list[Printed]
+
+
+@dataclass
+class Study:
+    """What the user asked for, and the folder that holds the runs."""
+
+    data: Path
+    out: Path
+    scale: str = "laptop"
+    seeds: int | None = None
+    vectors: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # For every neural run.
+    progress: bool = False
+    _tables: dict[str, Table] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.scale not in SCALES:
+            raise SettingError(unknown("scale", self.scale, SCALES))
+        if self.vectors and Path(self.vectors).expanduser().exists():
+            self.vectors = str(Path(self.vectors).expanduser().resolve())
+
+    def folder(self, name: str) -> Path:
+        """Find a data set in the data folder, or one level below it."""
+        for place in (self.data / name, *sorted(self.data.glob(f"*/{name}"))):
+            if place.is_dir():
+                return place
+        raise DataError(
+            f"{self.data} has no folder {name!r}, in it or one level down. Give --data a folder "
+            "laid out as docs/papers.md describes."
+        )
+
+    def rows(self, name: str, *splits: str) -> Rows:
+        """Read the first of these splits that the data set has."""
+        folder = self.folder(name)
+        for split in splits:
+            if files := sorted(folder.glob(f"{split}.*")) or split_of(folder, split):
+                dataset = datasets_of({name: files[0]}, kind="single-label")[0]
+                labels = [dataset.labels[number] for number in dataset.train.targets.tolist()]
+                return Rows(dataset.train.inputs, labels)
+        raise DataError(f"{folder} has no {splits[-1]} file. Add it, as docs/papers.md describes.")
+
+    def result(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        datasets: Callable[[], Sequence[Dataset]],
+        measure: Callable[[Model], dict[str, Any]],
+        keep: bool = False,
+    ) -> dict[str, Any]:
+        """Return a run's figures. It is trained only if it has not been, with the same settings."""
+        path, run = self.out / "results" / f"{name}.json", self.out / "runs" / name
+        model_folder = self.out / "models" / name
+        neural = settings.get("encoder", "fast") != "fast"
+        settings = {**settings, **self.settings} if neural else settings
+        asked = {"data": os.path.realpath(self.data), "scale": self.scale, **settings}
+        if (done := _read(path)).get("settings") == json.loads(json.dumps(asked)) and (
+            not keep or model_folder.exists()
+        ):
+            return done
+        log.info(f"Running {name}")
+        checkpoint, marker = run / "checkpoint.pt", run / "settings.json"
+        resume = checkpoint.exists() and _read(marker) == json.loads(json.dumps(asked))
+        job = api.prepare_loaded(
+            datasets(), {**settings, "checkpoints": run, "resume": resume} if neural else settings
+        )
+        if neural:
+            _write(marker, asked)
+        if job.vectors not in self._tables:
+            self._tables[job.vectors] = load_table(job.vectors)
+        model = api.run(job, self.progress, self._tables[job.vectors])
+        done = {"settings": asked, **measure(model), **(_costs(run) if neural else {})}
+        if keep:
+            model.save(model_folder)
+        _write(path, done)
+        checkpoint.unlink(missing_ok=True)
+        return done
+
+
+def datasets_of(data: Any, **options: Any) -> list[Dataset]:
+    return load_datasets(resolve(data).sources, options, seed=0)
+
+
+def chosen(what: str, asked: Sequence[str] | None, known: Iterable[str]) -> list[str]:
+    """Return the names that were asked for, in the table's order; all if none were."""
+    names = [name.strip() for entry in asked or () for name in entry.split(",")]
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise SettingError(unknown(what, name, known))
+    return [name for name in known if name in names or not names]
+
+
+def shown(values: Sequence[float], metric: str = "accuracy") -> str:
+    """Write the mean over seeds, and their standard deviation if there are several."""
+    factor, digits = (1, 3) if metric in ERRORS else (100, 1)
+    spread = f"±{factor * stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{factor * mean(values):.{digits}f}{spread}"
+
+
+def _costs(run: Path) -> dict[str, Any]:
+    start, *epochs = map(json.loads, (run / "log.jsonl").read_text("utf-8").splitlines())
+    seconds = mean(epoch["seconds"] for epoch in epochs)
+    return {"parameters": start["parameters"], "epochs": len(epochs), "epoch_seconds": seconds}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _write(path: Path, content: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(path) as file:
+        file.write(json.dumps(content, indent=1).encode())

@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+
+import manyhead
+from manyhead import api
+from manyhead.studies import ahmad, ebner
+from manyhead.studies.runs import Study
+from tests.samples import real, themed
+
+NLI = "entailment", "neutral", "contradiction"
+LABELS = {
+    **dict.fromkeys(("snli", "multinli", "absa_l", "absa_r", "target", "fnc1"), NLI),
+    **{"quora": ("same", "other"), "topic2": ("negative", "positive")},
+    **{"stance": ("FAVOR", "AGAINST", "NONE"), "topic5": (-2, -1, 0, 1, 2)},
+}
+TINY = "-q", "--set=hidden=2", "--set=head_hidden=2", "--set=epochs=1"
+
+
+@pytest.fixture
+def reproduce(run, write, tmp_path):
+    for name, labels in LABELS.items():
+        splits = ("dev_matched", "dev_mismatched") if name == "multinli" else ("dev", "test")
+        for seed, split in enumerate(("train", *splits)):
+            texts, topics = themed(20, seed)
+            rows = (f"{topics[n]}\t{texts[n]}\t{labels[n % len(labels)]}\n" for n in range(20))
+            write(f"data/sets/{name}/{split}.tsv", "text_a\ttext_b\tlabel\n" + "".join(rows))
+    places = "--data", tmp_path / "data", "-o", tmp_path / "out"
+    return lambda paper, *more, **options: run("reproduce", paper, *places, *TINY, *more, **options)
+
+
+@pytest.fixture
+def glove(write):
+    return "--vectors", write("glove.txt", "dog 1 2\ncat 2 1\nthe 0 1\n")
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    jobs, run = [], api.run
+    monkeypatch.setattr(api, "run", lambda job, *rest: jobs.append(job) or run(job, *rest))
+    return jobs
+
+
+def test_every_row_of_ahmad_runs_once_and_keeps_its_model(reproduce, glove, trained, tmp_path):
+    rows = json.loads(reproduce("ahmad-source", *glove, "--json").out)["rows"]
+    assert list(rows) == list(ahmad.ROWS)
+    assert all(row["paper"].keys() <= row["ours"].keys() for row in rows.values())
+    assert rows["all-private"]["paper"]["snli_test"] == 0.852
+    assert "  paper" in reproduce("ahmad-source", *glove).out
+    assert len(trained) == len(rows)
+    for name, sizes in ("allnli", [40]), ("quora+snli-half", [10, 10]):
+        model = manyhead.load(tmp_path / "out" / "models" / f"{name}-seed0")
+        assert [task["rows"] for task in model.summary().values()] == sizes
+
+    assert "±" in reproduce("ahmad-source", *glove, "--rows=snli", "--seeds=2").out
+    assert len(trained) == len(rows) + 1
+    reproduce("ahmad-source", *glove, "--rows=snli", "--set=hidden=3")
+    assert len(trained) == len(rows) + 2
+
+
+def test_every_row_of_ebner_runs_and_beta_is_chosen_on_dev(reproduce, glove, trained, tmp_path):
+    chosen = *glove, "--tasks=topic5,topic2", "--seeds=1"
+    rows = json.loads(reproduce("ebner", *chosen, "--json").out)["rows"]
+    assert list(rows) == list(ebner.ROWS)
+    for task, best in ("topic5", min), ("topic2", max):
+        paths = (tmp_path / "out" / "results").glob(f"gmtl-dan-{task}-beta*")
+        scores = [json.loads(path.read_text())["dev"] for path in paths]
+        assert (len(scores), rows["gmtl-dan"][task]["runs"][0]["dev"]) == (3, best(scores))
+    assert [d.name for d in trained[-1].datasets] == [
+        "topic5",
+        "fnc1",
+        "multinli",
+        "absa_l",
+        "target",
+    ]
+    runs = len(trained)
+    printed = reproduce("ebner", *chosen).out
+    assert all(text in printed for text in ("topic2 pooled", "Table 4", "423,918"))
+    assert len(trained) == runs
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ebnr"], "Did you mean 'ebner'"),
+        (["ebner", "--rows=stl-dam"], "Did you mean 'stl-dan'"),
+        (["ebner", "--rows=mtl-dan-glove"], "--vectors"),
+        (["ebner", "--scale=huge"], "Unknown scale"),
+        (["ahmad-source", "--tasks=snli"], "--rows"),
+        (["ahmad-source", "--data=nowhere"], "has no folder 'quora'"),
+    ],
+)
+def test_mistakes_get_one_message(reproduce, arguments, message):
+    assert message in reproduce(*arguments, status=2).err
+
+
+def test_constant_answers_score_as_published(tmp_path):
+    tasks = ebner.Tasks(Study(real(""), tmp_path))
+    wanted = {"absa_l": 0.600, "absa_r": 0.711, "stance": 0.297, "topic2": 0.520, "topic5": 1.025}
+    assert np.allclose(
+        [tasks.constant(t)["test"] for t in wanted], list(wanted.values()), atol=5e-4
+    )
