@@ -97,13 +97,8 @@ class Vocabulary:
         vectors = table.word_vectors(table.pieces.cut(words))[:, : self.width]
         if isinstance(table.pieces, WholeWords):
             return vectors
-        # A subword table is made to be averaged, and all but silences words such as "not".
-        norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-        import os
-
-        power = float(os.environ.get("POWER", 0.5))
-        wanted = _SPREAD * self.width**0.5 * (norms / table.mean_norm) ** power
-        return vectors * (wanted / norms.clip(1e-9))
+        # A subword table is made to be averaged and normalised, so its scale is arbitrary.
+        return vectors * np.float32(_SPREAD * self.width**0.5 / table.mean_norm)
 
     def tensors(self) -> Tensors:
         return {"keys": self._tuned.keys, "rows": self._rows}
