@@ -72,7 +72,9 @@ def recurrent(scratch: Path) -> str:
     trials = {
         "plain": lambda: _plain_loop(snli),
         "bilstm": lambda: _epoch_seconds(manyhead.Task(snli, dev=dev), scratch, **sizes),
-        "conditional": lambda: _epoch_seconds(ebner, scratch, encoder="conditional", preset="paper"),
+        "conditional": lambda: _epoch_seconds(
+            ebner, scratch, encoder="conditional", preset="paper"
+        ),
         "dan": lambda: _epoch_seconds(ebner, scratch, encoder="dan", preset="paper"),
     }
     times = measure.best_times(trials, rounds=3)

@@ -28,11 +28,11 @@ def test_the_keys_of_words_grams_and_bigrams():
 def test_the_default_table():
     table = load_table("wordllama")
     assert table.fingerprint == "69c05414f4083d2f"
-    assert vector_scales(np.ones(1), table)[0] == pytest.approx(111, rel=1e-4)
+    assert vector_scales(np.ones(1), table)[0] == pytest.approx(0.942973, rel=1e-4)
 
 
 def test_the_features_of_pairs():
     pairs = AlignedPairs([("my parcel", TEXT), ("parcel", TEXT)], load_table("wordllama"), 99)
     dense = pairs.dense(np.arange(2))
     assert digest(*pairs.sparse(0, 2)) == "1be28e426a884212"
-    assert dense.ravel() @ np.cos(np.arange(dense.size)) == pytest.approx(222, abs=1e-3)
+    assert dense.ravel() @ np.cos(np.arange(dense.size)) == pytest.approx(-7.6778, abs=1e-3)

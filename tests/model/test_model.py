@@ -122,8 +122,9 @@ def test_probabilities_are_calibrated_on_noisy_labels():
 def test_balancing_favours_the_rare_class_unless_accuracy_is_asked_for():
     rng = np.random.default_rng(0)
     data = [sentence(rng) for _ in range(300)], ["common"] * 270 + ["rare"] * 30
+    unseen = [sentence(rng) for _ in range(300)]
     shares = [
-        manyhead.train(Task(data, **options)).predict_proba([""])[0, 1]
+        manyhead.train(Task(data, **options)).predict_proba(unseen)[:, 1].mean()
         for options in ({}, {"balance": False}, {"metric": "accuracy"})
     ]
-    assert shares[0] != shares[1] == shares[2]
+    assert shares[0] > shares[1] == shares[2]

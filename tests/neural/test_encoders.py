@@ -157,7 +157,8 @@ def test_an_update_touches_only_the_words_of_its_batch(train, optimizer, monkeyp
 
     def watched(self, factor):
         words = self._objective.words
-        before, used = words.detach().clone(), words.grad.to_dense().any(dim=1)
+        before, used = words.detach().clone(), torch.zeros(len(words), dtype=torch.bool)
+        used[words.grad.coalesce().indices()[0]] = True
         norm = step(self, factor)
         changed = (words != before).any(dim=1)
         checked.append(bool(changed.any() and not used.all() and not changed[~used].any()))

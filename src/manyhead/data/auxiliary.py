@@ -37,6 +37,7 @@ def with_auxiliary(
     for name in auxiliary:
         if name not in by_name:
             raise SettingError(
-                f"The auxiliary task {name!r} is not among {listed(by_name)}. Add it as {name}=PATH."
+                f"The auxiliary task {name!r} is not among {listed(by_name)}. "
+                f"Add it as {name}=PATH."
             )
     return [by_name[name] for name in dict.fromkeys([main, *auxiliary])]

@@ -46,8 +46,8 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
     for number, source in enumerate(sources):
         for dataset in _datasets(source, scoped, seed):
             # Only a name that the user repeats joins data sets; that of two files does not.
-            key = source.name if source.named else number, dataset.name
-            parts.setdefault(key, []).append((source, dataset))
+            identity = source.name if source.named else number, dataset.name
+            parts.setdefault(identity, []).append((source, dataset))
     found = [
         (same[0][0], joined([d for _, d in same]) if same[1:] else same[0][1])
         for same in parts.values()

@@ -73,7 +73,7 @@ def _is_column(values: Any) -> bool:
 
 
 def _are_parts(data: Any) -> bool:
-    kinds = str | os.PathLike | Task
+    kinds = str, os.PathLike, Task
     return isinstance(data, list) and bool(data) and all(isinstance(part, kinds) for part in data)
 
 
@@ -82,6 +82,7 @@ def _sources(name: Any, value: Any) -> list[Source]:
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise SettingError(f"A task cannot be named {name!r}. Give it a name that is a string.")
     task = value if isinstance(value, Task) else Task(value)
+    data: Any
     data, dev = (
         Path(part).expanduser() if isinstance(part, str | os.PathLike) else part
         for part in (task.data, task.dev)

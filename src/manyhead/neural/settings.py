@@ -123,7 +123,7 @@ class NeuralSettings(Architecture):
             "Adversarial sharing needs two tasks with a weight above zero. Use sharing=private.": (
                 adversarial and sum(dataset.options.weight > 0 for dataset in datasets) < 2
             ),
-            "A frozen transformer cannot oppose a discriminator. Set tune=true or sharing=private.": (
+            "A frozen transformer cannot be adversarial. Set tune=true or sharing=private.": (
                 adversarial and transformer and not self.tune
             ),
             "pretrained names a transformer. Add encoder=transformer, or give word vectors.": (

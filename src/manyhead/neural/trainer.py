@@ -3,6 +3,8 @@
 import math
 import time
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -111,13 +113,13 @@ class Trainer:
         return state.epoch >= self._epochs or waited >= self._patience or too_slow
 
     def _step(self, model: nn.Module, turn: Turn) -> None:
-        """Every process takes its share of the same batch, so their mean gradient is the batch's."""
+        """Each process takes its share of one batch, so their mean gradient is the batch's."""
         state, team, start = self._state, self._team, time.perf_counter()
         rows = self._schedule.rows(turn)
         mine = rows[team.rank :: team.size]
         with seeded(self._seed, *turn, team.rank, device=team.device):
             terms = model(turn.task, mine if len(mine) else rows[:1], state.epoch)
-            loss = sum(terms.values())
+            loss = reduce(add, terms.values())
             (loss * (len(mine) * team.size / len(rows))).backward()
         self._check(self._optimizer.step(state.rate), turn.task)
         self._check(loss.item(), turn.task)
@@ -143,15 +145,11 @@ class Trainer:
         for task, rows in self._corpus.dev.items():
             logits, loss = self._objective.logits(task, rows)
             self._check(loss, task)
-            split, gold, topics = (
-                self._corpus.splits[task],
-                rows.examples.targets,
-                rows.examples.topics,
-            )
+            split = self._corpus.splits[task]
+            gold, topics = rows.examples.targets, rows.examples.topics
             head = plain_head(split.dataset)
-            merit = score = head.score(gold, head.decide(in_units(logits, split.units)), topics)[
-                head.metric
-            ]
+            answers = head.decide(in_units(logits, split.units))
+            merit = score = head.score(gold, answers, topics)[head.metric]
             if head.metric in ERRORS:
                 merit = 1 - score / (head.baseline(gold, topics)[head.metric] or 1.0)
             scores[task] = {"metric": head.metric, "dev": score, "dev_loss": loss, "merit": merit}

@@ -1,4 +1,4 @@
-"""Training a neural model: read the texts, build each network, train it, and score what it left out."""
+"""Training a neural model: read the texts, train each network, and score what it left out."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -68,7 +68,7 @@ def train(
     shapes = {name: split.shape for name, split in splits.items()}
     units = {name: split.units for name, split in splits.items() if split.units}
     family = NeuralFamily(settings, table, members, shapes, units)
-    held = {}
+    held: dict[str, HeldOut] = {}
     for name, split in splits.items():
         report("Calibrating", len(held) / len(splits))
         held[name] = _held_out(family, split)

@@ -46,7 +46,8 @@ class Tokens:
             cut += bool(tokens.overflowing) or len(valid) < len(text)
         starts = starts_of(np.fromiter(map(len, ids), np.int64, len(ids)))
         flat = Ragged(np.fromiter(chain.from_iterable(ids), np.int32), starts)
-        return Read(flat, np.zeros((0, 0), np.float32), cut, self._tokenizer.id_to_token)
+        spell = self._tokenizer.id_to_token
+        return Read(flat, np.zeros((0, 0), np.float32), cut, lambda token: spell(token) or "")
 
     def tensors(self) -> Tensors:
         return {"json": np.frombuffer(json.dumps(self._saved, sort_keys=True).encode(), np.uint8)}

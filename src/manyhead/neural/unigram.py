@@ -32,7 +32,7 @@ class Unigram(nn.Module):
         super().__init__()
         self._tasks, self._betas = list(layout.tasks), betas
         counts = np.bincount(np.concatenate([ids.values for ids in words.values()]))
-        size = min(most, np.count_nonzero(counts))
+        size = min(most, int(np.count_nonzero(counts)))
         ranks = np.argsort(-counts, kind="stable").argsort().clip(max=size)
         self._words = {task: ids._replace(values=ranks[ids.values]) for task, ids in words.items()}
         self.labels = nn.ModuleList(

@@ -9,13 +9,22 @@ from manyhead.data.task import Task
 from manyhead.model.model import Model
 from manyhead.studies.runs import Findings, Printed, Rows, Study, chosen, datasets_of, shown
 
-_SETS = {"quora": ("quora",), "snli": ("snli",), "multinli": ("multinli",)}
-_SETS["allnli"] = "snli", "multinli"
+_SETS: dict[str, tuple[str, ...]] = {
+    "quora": ("quora",),
+    "snli": ("snli",),
+    "multinli": ("multinli",),
+    "allnli": ("snli", "multinli"),
+}
 _SCORED = ("quora", "snli", "matched", "mismatched")
 _COLUMNS = [f"{name}_{split}" for name in _SCORED for split in ("dev", "test")]
 
 _LAPTOP_PAIRS, _LAPTOP_DEV = 20_000, 2000
-_LAPTOP = {"hidden": 128, "head_hidden": 256, "epochs": 3, "sampling": "proportional"}
+_LAPTOP: dict[str, Any] = {
+    "hidden": 128,
+    "head_hidden": 256,
+    "epochs": 3,
+    "sampling": "proportional",
+}
 
 
 class Row(NamedTuple):
@@ -105,9 +114,8 @@ class _Source:
             for column in _COLUMNS:
                 name, split = column.split("_")
                 if (name if name in _SETS else "multinli") in _SETS[task]:
-                    scores[column] = model.evaluate({task: self.scored(name, split)})[task][
-                        "accuracy"
-                    ]
+                    report = model.evaluate({task: self.scored(name, split)})
+                    scores[column] = report[task]["accuracy"]
         return {"accuracy": scores}
 
 
@@ -116,8 +124,8 @@ def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
     figures, lines = {}, []
     for name in chosen("row", rows, ROWS):
         row = ROWS[name]
-        settings = {"encoder": row.encoder, "sharing": row.sharing, "vectors": study.vectors}
-        settings |= _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
+        sizes = _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
+        settings = dict(sizes, encoder=row.encoder, sharing=row.sharing, vectors=study.vectors)
         data, measure = partial(source.datasets, row), partial(source.measure, row)
         runs = [
             study.result(f"{name}-seed{seed}", {**settings, "seed": seed}, data, measure, keep=True)
