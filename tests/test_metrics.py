@@ -5,6 +5,8 @@ from sklearn import metrics as reference
 
 from manyhead import metrics
 
+GOLD, PREDICTED, TOPICS = np.random.default_rng(1).integers([[4], [4], [9]], size=(3, 50))
+
 
 @pytest.mark.parametrize("shape", [(50,), (50, 4)])
 def test_label_scores_equal_scikit_learns(shape):
@@ -31,3 +33,20 @@ def test_value_scores_equal_scipys():
         }
     )
     assert metrics.value_scores(gold, 0 * predicted)["pearson"] == 0
+
+
+@pytest.mark.parametrize("classes", [[0, 2], [1], [3, 6]])
+def test_class_f1_equals_scikit_learns(classes):
+    expected = reference.f1_score(GOLD, PREDICTED, labels=classes, average="macro", zero_division=0)
+    assert metrics.class_f1(GOLD, PREDICTED, classes) == pytest.approx(expected)
+
+
+def test_scores_by_topic_equal_scikit_learns():
+    recalls, errors = [], []
+    for topic in set(TOPICS):
+        gold, predicted = GOLD[topic == TOPICS], PREDICTED[topic == TOPICS]
+        recalls.append(reference.recall_score(gold, predicted, average="macro", zero_division=0))
+        weights = 1 / np.bincount(gold)[gold]
+        errors.append(reference.mean_absolute_error(gold, predicted, sample_weight=weights))
+    assert metrics.topic_recall(GOLD, PREDICTED, TOPICS) == pytest.approx(np.mean(recalls))
+    assert metrics.topic_mae(GOLD, PREDICTED, TOPICS) == pytest.approx(np.mean(errors))

@@ -57,7 +57,7 @@ class BiLSTM(nn.Module):
 
         weights, biases = (torch.cat(self._both(name)) for name in ("weight_ih", "bias_ih"))
         projected = torch.addmm(biases, texts.vectors, weights.T).view(2 * len(texts.vectors), -1)
-        states, cells = _Recurrence.apply(
+        states, cells = _Recurrence.apply(  # type: ignore[no-untyped-call]
             projected,
             torch.stack(self._both("weight_hh")),
             *(memory.index_select(1, torch.from_numpy(order)) for memory in start),

@@ -119,4 +119,6 @@ def scaled_gradient(values: Tensor, factor: float) -> Tensor:
     """Return the same values, with their gradient multiplied on its way back."""
     if factor == 0:  # A gradient of zeros would still let momentum move the weights.
         return values.detach()
-    return values if factor == 1 else _ScaledGradient.apply(values, factor)
+    if factor == 1:
+        return values
+    return _ScaledGradient.apply(values, factor)  # type: ignore[no-untyped-call]
