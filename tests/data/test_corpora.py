@@ -40,8 +40,14 @@ FISH = "Fish & chips were fine but dear."
             "gold_label\tsentence1\tsentence2\npositive\ta\tb\n-\tc\td\nnegative\te\tf\n",
             [("a", "b"), ("e", "f")],
         ),
+        (
+            "a.tsv",
+            "sentence1\tsentence2\tlabel1\tgold_label\n"
+            "a\tb\tx\tx\tx\tx\tx\tpositive\ne\tf\tx\tnegative\n",
+            [("a", "b"), ("e", "f")],
+        ),
     ],
-    ids=["aspects", "targets", "topics", "stance", "fnc1", "snli"],
+    ids=["aspects", "targets", "topics", "stance", "fnc1", "snli", "glue"],
 )
 def test_original_formats(write, name, content, pairs):
     write("a_bodies.csv", 'Body ID,articleBody\n1,"first\nbody"\n2,second\n')
@@ -54,7 +60,8 @@ def test_every_real_sample_is_one_task_on_pairs(group):
     paths = [p for p in real(f"{group}/original-samples").rglob("*.*") if "bodies" not in p.name]
     assert len(paths) >= 5
     for path in paths:
-        found = dataset(path, negatives=int("quora" in path.name))  # Its sample is all duplicates.
+        one_label = "quora" in path.name or "glue_snli_train" in path.name
+        found = dataset(path, negatives=int(one_label))
         assert (found.pair, found.kind, found.unlabelled) == (True, "single-label", 0), path
         assert len(found.labels) <= 5 < len(found.train), path
         assert all(a and b and "(ROOT" not in a for a, b in found.train.inputs), path

@@ -100,3 +100,9 @@ def test_splitting_in_blocks_changes_nothing():
     (ids, words), (whole_ids, whole_words) = Lexicon().split_all(texts), Lexicon().split(texts)
     assert all(map(np.array_equal, ids, whole_ids))
     assert words.strings() == whole_words.strings()
+
+
+def test_the_tokenizer_of_ebner_splits_only_at_spaces_and_five_marks():
+    ids, words = Lexicon("ebner").split_all(["Don't RE-read #it?! @you:(a),b.c"])
+    found = [words.strings()[word] for word in ids.values]
+    assert " ".join(found) == "don ' t re - read #it? ! @you:(a) , b . c"

@@ -29,7 +29,7 @@ def trainer(request, train):
 
 @pytest.fixture(scope="module")
 def model(trainer):
-    return trainer(epochs=40, patience=40)
+    return trainer(epochs=40, patience=40, word_dropout=0)
 
 
 def outputs(model, texts):

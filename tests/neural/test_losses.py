@@ -65,14 +65,27 @@ def test_multi_label_and_regression():
 
 
 def test_the_encoder_climbs_the_loss_that_the_discriminator_descends():
-    loss = zeroed(Adversarial(LAYOUT, beta=0.1))
-    nn.init.eye_(loss.discriminator.weight)
-    vectors = floats([[log(3), 0]])
-    value = loss(step("a", shared=encoded(vectors)))
+    # The tasks stand at 1 and -1. If the logits differ by d = 2w, the discriminator minimises
+    # log(1 + exp(-d)) + 0.01 w^2, so 1 / (1 + exp(d)) = 0.005 d, and d is 3.913.
+    loss = Adversarial(LAYOUT, beta=0.1)
+    for _ in range(3):
+        loss(step("b", shared=encoded(floats([[-1, 0]]))))
+        value = loss(step("a", shared=encoded(vectors := floats([[1, 0]]))))
     value.backward()
-    assert value.item() == pytest.approx(log(4 / 3))
-    assert loss.discriminator.bias.grad.tolist() == pytest.approx([-1 / 4, 1 / 4])
-    assert vectors.grad[0].tolist() == pytest.approx([0.1 / 4, -0.1 / 4])
+    wrong = 0.005 * 3.913
+    assert value.item() == pytest.approx(-log(1 - wrong), rel=0.02)
+    # Descending this gradient moves the vector towards the other task.
+    assert vectors.grad[0].tolist() == pytest.approx([0.1 * wrong * 3.913, 0], rel=0.02)
+
+
+@pytest.mark.parametrize("rows", [1, 100, 700])
+def test_the_discriminator_keeps_up_when_tasks_swap_places(rows):
+    loss = Adversarial(LAYOUT, beta=0.1)
+    for place in (1, -1):
+        for _ in range(-(-128 // rows)):
+            loss(step("b", rows, encoded(floats([[-place, 0]] * rows))))
+            value = loss(step("a", rows, encoded(floats([[place, 0]] * rows))))
+        assert value.item() < 0.05
 
 
 def test_orthogonality_by_hand():

@@ -63,7 +63,7 @@ class Optimizer:
         if words.grad is not None:
             words.grad = words.grad.coalesce() if words.grad.is_sparse else words.grad.to_sparse(1)
             gradients.append(words.grad.values())
-        # Apart, so that a decoder or a discriminator cannot hold the model back.
+        # Apart, so that an extra loss's own layers cannot hold the model back.
         norm = _clip(gradients, self._clip) + _clip(_gradients(self._losses), self._clip)
         for part, rates in self._groups:
             for group, rate in zip(part.param_groups, rates, strict=True):

@@ -47,7 +47,7 @@ class NeuralSettings(Architecture):
     word_dropout: float = Field(0.0, ge=0, lt=1)
     pretrained: str = "sentence-transformers/all-MiniLM-L6-v2"
 
-    beta: float = Field(0.05, ge=0)
+    beta: float = Field(0.005, ge=0)
     gamma: float = Field(1e-4, ge=0)
     ugr_alpha: _Weights = Field(default_factory=dict)
     ugr_beta: _Weights = Field(default_factory=dict)
