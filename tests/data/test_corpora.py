@@ -60,7 +60,7 @@ def test_every_real_sample_is_one_task_on_pairs(group):
     paths = [p for p in real(f"{group}/original-samples").rglob("*.*") if "bodies" not in p.name]
     assert len(paths) >= 5
     for path in paths:
-        one_label = "quora" in path.name or "glue_snli_train" in path.name
+        one_label = "quora" in path.name or path.match("glue_*_train.*")
         found = dataset(path, negatives=int(one_label))
         assert (found.pair, found.kind, found.unlabelled) == (True, "single-label", 0), path
         assert len(found.labels) <= 5 < len(found.train), path

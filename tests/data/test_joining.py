@@ -17,7 +17,7 @@ def test_data_sets_with_other_columns_and_labels_make_one_task(write, caplog):
 
 def test_a_repeated_name_joins_and_a_repeated_file_name_does_not(write, run):
     a, b = write("a/t.csv", FIRST), write("b/t.csv", SECOND)
-    assert "4 rows" in run("check", f"all={a}", f"all={b}").out
+    assert "yes (2), no (1), maybe (1)" in run("check", f"all={a}", f"all={b}").out
     with pytest.raises(manyhead.ManyheadError, match="'t'"):
         datasets([a, b])
 

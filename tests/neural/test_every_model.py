@@ -24,12 +24,13 @@ QUICK = {"learning_rate": 0.02, "tune_rate": 0.005}
 )
 def trainer(request, train):
     encoder, sharing = request.param
-    return partial(train, encoder, sharing=sharing, tune=True, **QUICK)
+    hidden = 32 if encoder == "dan" else 8  # Of eight ReLUs, too few stay alive.
+    return partial(train, encoder, sharing=sharing, tune=True, hidden=hidden, **QUICK)
 
 
 @pytest.fixture(scope="module")
 def model(trainer):
-    return trainer(epochs=40, patience=40, word_dropout=0)
+    return trainer(epochs=40, patience=40)
 
 
 def outputs(model, texts):
