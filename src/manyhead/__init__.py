@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from manyhead.api import load, train
     from manyhead.data.task import Task
     from manyhead.model.model import Model
+    from manyhead.studies.compare import compare
 
 __all__ = [
     "DataError",
@@ -21,11 +22,18 @@ __all__ = [
     "ModelError",
     "SettingError",
     "Task",
+    "compare",
     "load",
     "train",
 ]
 
-_HOMES = {"load": "api", "train": "api", "Task": "data.task", "Model": "model.model"}
+_HOMES = {
+    "load": "api",
+    "train": "api",
+    "Task": "data.task",
+    "Model": "model.model",
+    "compare": "studies.compare",
+}
 
 
 def __getattr__(name: str) -> Any:

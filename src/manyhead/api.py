@@ -2,65 +2,32 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import ValidationError
 
-from manyhead.data.auxiliary import with_auxiliary
-from manyhead.data.checks import label_warnings
-from manyhead.data.dataset import Dataset
-from manyhead.data.loading import load_datasets
-from manyhead.data.sources import resolve
-from manyhead.data.task import TaskOptions
-from manyhead.errors import ModelError, SettingError, listed, unknown
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset, Inputs
+from manyhead.errors import ModelError, SettingError
 from manyhead.fast.family import FastFamily
 from manyhead.fast.settings import FastSettings
+from manyhead.jobs import ENCODERS, Job, is_encoder, prepare, prepare_loaded
 from manyhead.model import folder
 from manyhead.model.calibration import fit_head
-from manyhead.model.family import Family, HeldOut
+from manyhead.model.family import Family, HeldOut, Trials
 from manyhead.model.head import Head
-from manyhead.model.model import Model
-from manyhead.neural import settings as neural
-from manyhead.neural.plugins import name_of, require_extra
+from manyhead.model.model import Model, family_of, heads_of, main_of, scores_of
+from manyhead.neural.family import NeuralFamily
+from manyhead.neural.plugins import require_extra
 from manyhead.neural.settings import NeuralSettings
-from manyhead.progress import Report, log, reporting
-from manyhead.settings import Settings
+from manyhead.progress import Report, reporting, silent
 from manyhead.tensors import DamageError, Stored, require
 from manyhead.text.table import Table
 from manyhead.text.vectors import load_table
 
-ENCODERS = ("fast", *neural.ENCODERS)
-
-
-class _General(Settings):
-    encoder: Any = "fast"
-    vectors: str | None = None
-    main: str | None = None
-    auxiliary: tuple[str, ...] | None = None
-    seed: int = Field(0, ge=0)
-
-    @field_validator("vectors", mode="before")
-    @classmethod
-    def _name_or_path(cls, value: Any) -> Any:
-        # Made absolute, a path is never taken for a hub name.
-        return str(Path(value).expanduser().absolute()) if isinstance(value, os.PathLike) else value
-
-    @field_validator("auxiliary", mode="before")
-    @classmethod
-    def _comma_separated(cls, value: Any) -> Any:
-        return (
-            [*filter(None, map(str.strip, value.split(",")))] if isinstance(value, str) else value
-        )
-
-
-class Job(NamedTuple):
-    """Data and settings that have been read and checked."""
-
-    datasets: list[Dataset]
-    general: _General
-    family: FastSettings | NeuralSettings
-    vectors: str
+NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
 
 
 def train(
@@ -71,6 +38,7 @@ def train(
     vectors: str | os.PathLike[str] | None = None,
     main: str | None = None,
     seed: int | None = None,
+    base: Model | str | os.PathLike[str] | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Model:
@@ -88,98 +56,90 @@ def train(
         main: The task that the model answers for when none is named, and that early stopping
             follows.
         seed: Decides the held-out rows and the order of training. The default is 0.
+        base: A trained model, or its folder, to add the tasks to. Its tasks answer as before,
+            but for any that the data has too, which are replaced. `base` itself is not changed.
         progress: Whether to show progress on standard error.
         settings: The family's further settings, and any option of `Task` as a default for all.
     """
     named = dict(encoder=encoder, sharing=sharing, vectors=vectors, main=main, seed=seed)  # noqa: C408
     given = {name: value for name, value in named.items() if value is not None}
-    return run(prepare(data, given | settings), progress)
-
-
-def prepare(data: Any, settings: Mapping[str, Any], checkpoints: Path | None = None) -> Job:
-    """`checkpoints` is where a neural model's go unless the settings say otherwise."""
-    plan = resolve(data)
-    general, family, options = _parsed({**plan.settings, **settings}, checkpoints)
-    return _job(load_datasets(plan.sources, options, general.seed), general, family)
-
-
-def prepare_loaded(datasets: Sequence[Dataset], settings: Mapping[str, Any]) -> Job:
-    """Like `prepare`, for data that has been read already, with its options."""
-    general, family, _ = _parsed(dict(settings), None)
-    return _job(datasets, general, family)
-
-
-def _parsed(
-    chosen: dict[str, Any], checkpoints: Path | None
-) -> tuple[_General, FastSettings | NeuralSettings, dict[str, Any]]:
-    """Share the settings out: the general ones, the family's, and the tasks' options."""
-    general = _General.parse({k: chosen.pop(k) for k in _General.model_fields if k in chosen})
-    encoder = name_of(general.encoder)
-    if not _is_encoder(encoder):
-        raise SettingError(unknown("encoder", encoder, [*ENCODERS, "module:Class"]))
-    of_tasks = [key for key in chosen if "." in key or key in TaskOptions.model_fields]
-    options = {k: chosen.pop(k) for k in of_tasks if k.rpartition(".")[2] not in neural.PER_TASK}
-    others = [*_General.model_fields, *TaskOptions.model_fields]
-    if encoder == "fast":
-        for key in chosen:
-            if (
-                key.rpartition(".")[2]
-                in NeuralSettings.model_fields.keys() - FastSettings.model_fields
-            ):
-                raise SettingError(
-                    f"{key} is a setting of the neural encoders. Leave it out, or set encoder to "
-                    f"one of {listed(neural.ENCODERS)}."
-                )
-        return general, FastSettings.parse(chosen, others=others), options
-    if encoder == "transformer" and general.vectors is not None:
-        raise SettingError("A transformer takes no word vectors. Name its model as pretrained.")
-    family = NeuralSettings.of(encoder, {"checkpoints": checkpoints, **chosen}, others)
-    return general, family, {"balance": False, **options} if family.preset else options
-
-
-def _is_encoder(name: str) -> bool:
-    return name in ENCODERS or bool(neural.OUTSIDE_NAME.fullmatch(name))
-
-
-def _job(
-    datasets: Sequence[Dataset], general: _General, family: FastSettings | NeuralSettings
-) -> Job:
-    chosen = with_auxiliary(datasets, general.main, general.auxiliary)
-    vectors = "wordllama" if general.vectors is None else general.vectors
-    if isinstance(family, NeuralSettings):
-        if general.vectors is None and (family.random_words or family.encoder == "transformer"):
-            vectors = "none"
-        family = family.for_tasks(chosen, has_vectors=vectors != "none")
-    return Job(chosen, general, family, vectors)
+    if isinstance(base, str | os.PathLike):
+        base = load(base)
+    if not isinstance(base, Model | None):
+        raise SettingError("base must be a model, or the folder that holds one.")
+    return run(prepare(data, given | settings, base=base), progress)
 
 
 def run(job: Job, progress: bool, table: Table | None = None) -> Model:
     """Train. `table` is the job's vectors, where they have been loaded already."""
+    return run_with_held_out(job, progress, table)[0]
+
+
+def run_with_held_out(
+    job: Job, progress: bool, table: Table | None = None
+) -> tuple[Model, dict[str, HeldOut]]:
     if isinstance(job.family, NeuralSettings):
         require_extra(job.family.encoder)
-    for dataset in job.datasets:
-        log.info(dataset.described())
-        for warning in label_warnings(dataset):
-            log.warning(warning)
-    for name, unused in {d.table: d.unused for d in job.datasets if d.unused}.items():
-        log.info(f"Columns of {name!r} that are not used: {listed(unused)}")
+    job.announce()
     with reporting(progress) as report:
-        family, held = _trained(job, table or load_table(job.vectors), report)
-        heads = [fit_head(dataset, held[dataset.name]) for dataset in job.datasets]
-    return Model(family, heads, job.general.main)
+        return _trained(job, table, report)
 
 
-def _trained(job: Job, table: Table, report: Report) -> tuple[Family, dict[str, HeldOut]]:
-    datasets, general, settings, _ = job
+def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict[str, HeldOut]]:
+    datasets, general, settings, vectors, _, base = job
+    old: Any = base and family_of(base)
+    table = old.table if old else table or load_table(vectors)
+    family: Family
     if isinstance(settings, FastSettings):
         from manyhead.fast.training import train as train_fast
 
-        return train_fast(datasets, table, settings, general.seed, report)
-    from manyhead.neural.training import train as train_neural
+        family, held = train_fast(datasets, table, settings, general.seed, report, old)
+    else:
+        from manyhead.neural.training import train as train_neural
 
-    return train_neural(
-        datasets, table, settings, general.encoder, general.main, general.seed, report
-    )
+        family, held = train_neural(
+            datasets, table, settings, general.encoder, general.main, general.seed, report, old
+        )
+    heads = dict(heads_of(base) if base else {})
+    heads |= {dataset.name: fit_head(dataset, held[dataset.name]) for dataset in datasets}
+    return Model(family, [*heads.values()], general.main or (base and main_of(base))), held
+
+
+def trials_for(job: Job) -> Trials:
+    """Return a way to train many models with the job's settings, on parts of its data."""
+    if isinstance(job.family, FastSettings):
+        from manyhead.fast.trials import FastTrials
+
+        return FastTrials(load_table(job.vectors), job.family, job.general.seed)
+    require_extra(job.family.encoder)
+    return _Retraining(job.given)
+
+
+class _Retraining:
+    """Trains each model from nothing. PyTorch's seeds are global, so each needs a process."""
+
+    shares_memory = False
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = {k: v for k, v in given.items() if k not in ("checkpoints", "auxiliary")}
+
+    def running(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def forget(self, dataset: Dataset) -> None:
+        """Nothing is kept."""
+
+    def run(
+        self, main: Dataset, others: Sequence[Dataset], inputs: Inputs, seed: int
+    ) -> tuple[Head, Array]:
+        names = {"", main.name, *(other.name for other in others)}
+        settings = {k: v for k, v in self._given.items() if k.rpartition(".")[0] in names}
+        for key in () if others else NEED_PARTNERS:
+            settings.pop(key, None)
+        job = prepare_loaded([main, *others], {**settings, "main": main.name, "seed": seed})
+        model, _ = _trained(job, None, silent)
+        head = heads_of(model)[main.name]
+        return head, scores_of(model, inputs, [head])[0]
 
 
 def load(path: str | os.PathLike[str], *, trust_code: bool = False, encoder: Any = None) -> Model:
@@ -208,7 +168,7 @@ def _restore(
     encoder: Any = manifest.get("encoder")
     tasks, main, saved = manifest.get("tasks"), manifest.get("main"), manifest.get("family")
     require(isinstance(encoder, str), "it names no encoder")
-    if not _is_encoder(encoder):
+    if not is_encoder(encoder):
         raise ModelError(f"{place} needs the encoder {encoder!r}. Upgrade manyhead to open it.")
     if encoder not in ENCODERS and own is None and trust_code is not True:
         raise ModelError(
@@ -221,7 +181,5 @@ def _restore(
     require(main is None or main in names, "its main task is unknown")
     if encoder == "fast":
         return Model(FastFamily.restore(saved, stored, heads), heads, main)
-    from manyhead.neural.family import NeuralFamily
-
     own = encoder if own is None else own
     return Model(NeuralFamily.restore(encoder, saved, stored, heads, own), heads, main)

@@ -9,7 +9,7 @@ import numpy as np
 from manyhead.data.cells import as_number, key_of
 from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.data.folds import identity
+from manyhead.data.identity import identity
 from manyhead.data.loading import reading_for
 from manyhead.data.names import plain
 from manyhead.data.reading import read_frame

@@ -1,12 +1,14 @@
 """A task's examples, ready for training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.data.identity import digests
 from manyhead.data.task import Columns, Kind, Label, TaskOptions
 from manyhead.errors import listed
 from manyhead.metrics import METRICS
@@ -35,12 +37,23 @@ class Examples:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    @cached_property
+    def digests(self) -> Array:
+        return digests(self.inputs)
+
+    @cached_property
+    def text_digests(self) -> Array:
+        """Of each single text, or each side of a pair, with a line for each row."""
+        if not self.inputs or isinstance(self.inputs[0], str):
+            return self.digests[:, None]
+        return digests(text for pair in self.inputs for text in pair).reshape(-1, 2)
+
     def take(self, rows: Array) -> "Examples":
         topics = None if self.topics is None else self.topics[rows]
         return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows], topics)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     source: str
@@ -77,6 +90,13 @@ class Dataset:
     def width(self) -> int:
         """How many scores the task has."""
         return len(self.labels) or 1
+
+    def keeping(self, rows: Array) -> "Dataset":
+        """Return the task with only these of its training rows."""
+        groups = None if self.groups is None else [self.groups[row] for row in rows.tolist()]
+        times = None if self.times is None else self.times[rows]
+        train = self.train.take(rows)
+        return replace(self, train=train, groups=groups, times=times, lines=[], parts=())
 
     def described(self) -> str:
         """Say in one line how the data was understood."""

@@ -1,26 +1,25 @@
 """Choosing which training rows are held out, and when."""
 
-import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data.dataset import Dataset
+from manyhead.data.dataset import Dataset, Inputs
+from manyhead.data.identity import identity
 
 FOLDS = 5
 NEVER = -1  # The fold of rows that are always trained on.
 
 
-def identity(item: Any) -> Hashable:
-    """Return what repeats of an input share: its text without regard to case or spacing.
-
-    A pair is the same in either order.
-    """
-    if isinstance(item, str):
-        return " ".join(unicodedata.normalize("NFKC", item).lower().split())
-    return tuple(sorted(map(str, map(identity, item))))
+def units_of(inputs: Inputs, groups: Sequence[Any] | None = None) -> Array:
+    """Number the rows so that repeats of an input, and the rows of a group, have one number."""
+    units = numbered(map(identity, inputs))
+    if groups is None:
+        return units
+    joined = components(units, len(units) + numbered(groups))  # By a shared input.
+    return numbered(joined[units].tolist())
 
 
 def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
@@ -29,10 +28,7 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
     With a time column there is one fold, the latest rows. A class whose rows would all leave
     together is never held out, since nothing could be learned from that.
     """
-    units = numbered(map(identity, dataset.train.inputs))
-    if dataset.groups is not None:
-        joined = components(units, len(units) + numbered(dataset.groups))  # By a shared input.
-        units = numbered(joined[units].tolist())
+    units = units_of(dataset.train.inputs, dataset.groups)
     strata = _strata(dataset)
     if dataset.times is not None:
         first_seen = np.full(units.max() + 1, np.inf)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from manyhead.data.folds import components, identity, numbered
+from manyhead.data.folds import components, numbered
+from manyhead.data.identity import identity
 from manyhead.data.task import Label
 from manyhead.errors import DataError, listed
 

@@ -1,6 +1,6 @@
 """Every task's own scores, before the tasks borrow from each other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from manyhead.fast.mixing import Loan
 from manyhead.fast.network import PairHead
 from manyhead.fast.pairs import AlignedPairs
 from manyhead.fast.scorer import Scorer
+from manyhead.model.batches import map_batches
 from manyhead.text.table import Table
 
 
@@ -20,11 +21,11 @@ class Backbone:
         self, table: Table, heads: Mapping[str, LinearHead | PairHead], max_pair_words: int
     ) -> None:
         self.table, self.heads, self.max_pair_words = table, heads, max_pair_words
-        self._linear = {name: h for name, h in heads.items() if isinstance(h, LinearHead)}
+        self.linear = {name: h for name, h in heads.items() if isinstance(h, LinearHead)}
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(list(self._linear.values()), self.table)
+        return Scorer(list(self.linear.values()), self.table)
 
     def scores(self, inputs: Inputs, wanted: Iterable[Loan]) -> dict[Loan, Array]:
         """Return at least the wanted scores. Each text is read once, however many heads use it."""
@@ -36,7 +37,7 @@ class Backbone:
                 continue
             if isinstance(head, LinearHead):
                 texts = inputs if loan.side is None else [pair[loan.side] for pair in inputs]
-                loans = (Loan(name, loan.side) for name in self._linear)
+                loans = (Loan(name, loan.side) for name in self.linear)
                 found.update(zip(loans, self._scorer.scores(texts), strict=True))
                 continue
             if pair_features is None:
@@ -45,9 +46,17 @@ class Backbone:
             found[loan] = head.scores(*pair_features)
         return found
 
-    def offers(self, borrower: str) -> list[Loan]:
+    def all_scores(self, inputs: Inputs, loans: Sequence[Loan]) -> dict[Loan, Array]:
+        """Like `scores`, for any number of inputs."""
+        batches = list(map_batches(lambda batch: self.scores(batch, loans), inputs))
+        return {loan: np.concatenate([batch[loan] for batch in batches]) for loan in loans}
+
+    def takes_pairs(self, task: str) -> bool:
+        return task not in self.linear
+
+    def offers(self, borrower: str, pair: bool) -> list[Loan]:
         """List what other tasks can say about the borrower's inputs."""
-        if borrower in self._linear:
-            return [Loan(name) for name in self._linear if name != borrower]
-        pairs = [Loan(name) for name in self.heads if name not in self._linear and name != borrower]
-        return pairs + [Loan(name, side) for name in self._linear for side in (0, 1)]
+        if not pair:
+            return [Loan(name) for name in self.linear if name != borrower]
+        pairs = [Loan(name) for name in self.heads if name not in self.linear and name != borrower]
+        return pairs + [Loan(name, side) for name in self.linear for side in (0, 1)]

@@ -14,12 +14,13 @@ from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
 from manyhead.kernels import bags, words
 from manyhead.kernels.dual import Design
 from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Lexicon
+from manyhead.text.lexicon import Lexicon, Words
 from manyhead.text.table import Table
 
 # Each kind of sparse feature has its IDF times this as its value. Saved models depend on VECTOR.
 WORD, GRAM, BIGRAM = 0.7, 0.25, 0.7
 VECTOR = 3.5
+_COMMON_WORDS, _COMMON_FROM = 3000, 3
 
 
 class Vocabulary(NamedTuple):
@@ -28,6 +29,7 @@ class Vocabulary(NamedTuple):
     keys: Array
     square_gains: Array  # Each one's squared value, less that of an unseen feature of its kind.
     unseen: Array  # The squared value of an unseen word, and of an unseen n-gram.
+    common: Array  # The words that explanations may name, as UTF-8 with spaces between.
 
 
 def vector_scales(norms: Array, table: Table) -> Array:
@@ -72,7 +74,11 @@ def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Voc
     sparse = *renumbered(features, kept), *renumbered(bigrams, kept)
     design = Design(*ids, *sparse, values[kept].astype(np.float32), scales, dense)
     unseen = (np.array([WORD, GRAM]) * rarest) ** 2
-    return design, Vocabulary(index.keys[kept], gains[kept].astype(np.float32), unseen)
+    word_counts = counts[features.values[features.starts[:-1]]]
+    named = np.flatnonzero(commonest(word_counts, _COMMON_WORDS, _COMMON_FROM))
+    spelled = Words(distinct.keys[named], distinct.points.take(named)).strings()
+    common = np.frombuffer(" ".join(spelled).encode(), np.uint8)
+    return design, Vocabulary(index.keys[kept], gains[kept].astype(np.float32), unseen, common)
 
 
 def commonest(counts: Array, most: int, at_least: int = 1) -> Array:

@@ -1,8 +1,8 @@
 """The head of a task on single texts: one convex problem over shared and private features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from itertools import product
 from typing import Self
 
@@ -15,6 +15,7 @@ from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
 from manyhead.tensors import Stored
+from manyhead.text.keys import KeyIndex
 from manyhead.text.table import Table
 
 
@@ -22,13 +23,26 @@ from manyhead.text.table import Table
 class LinearHead:
     keys: Array
     weights: Array  # For each sparse feature, already multiplied by its value.
-    square_gains: Array  # This and the next are as in `features.Vocabulary`.
+    square_gains: Array  # This, the next and the last are as in `features.Vocabulary`.
     unseen: Array
     dense: Array
     bias: Array
+    common: Array
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex.of(self.keys)
+
+    def look_up(self, keys: Array) -> tuple[Array, Array]:
+        """Return the weights and square gains of these features, with zeros for unseen ones."""
+        places = self._index.find(keys)
+        weights, gains = np.zeros((len(keys), len(self.bias))), np.zeros(len(keys))
+        known = places >= 0
+        weights[known], gains[known] = self.weights[places[known]], self.square_gains[places[known]]
+        return weights, gains
 
     def tensors(self) -> Tensors:
-        return dict(vars(self))
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def restore(cls, stored: Stored, width: int, table: Table) -> Self:
@@ -40,6 +54,7 @@ class LinearHead:
             stored.array("unseen", np.float64, 2),
             stored.array("dense", np.float32, table.dimensions, width),
             stored.array("bias", np.float32, width),
+            stored.array("common", np.uint8, None),
         )
 
 
@@ -77,5 +92,6 @@ def fit_linear(
         else:
             sparse[column], dense[:, column] = solution.weights[:count], solution.weights[count:]
         report(done / len(jobs))
-    keys, gains, unseen = vocabulary
-    return LinearHead(keys, sparse.T, gains, unseen, dense[: table.dimensions], dense[-1]), scores
+    keys, gains, unseen, common = vocabulary
+    shared, bias = dense[: table.dimensions], dense[-1]
+    return LinearHead(keys, sparse.T, gains, unseen, shared, bias, common), scores

@@ -33,18 +33,16 @@ def plain_head(dataset: Dataset) -> Head:
 
 def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     head = plain_head(dataset)
-    parts = [held.folds] if held.dev is None else [held.folds, held.dev]
-    pooled = Scored._make(
-        None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*parts, strict=True)
-    )
-    if len(pooled.targets) and dataset.kind != "regression":
+    pooled = held.pooled()
+    if len(pooled.rows) and dataset.kind != "regression":
         head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
         if dataset.kind == "multi-label":
             head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})
     if (precision := dataset.options.min_precision) is not None:
         head = head.model_copy(update={"min_confidence": _floor(head, pooled, precision)})
 
-    scores, gold, topics = held.dev or held.folds
+    rows, scores = held.dev or held.folds
+    gold, topics = rows.targets, rows.topics
     source = "dev" if held.dev else held.method if dataset.times is None else "latest"
     summary = Summary(
         rows=len(dataset.train),
@@ -74,9 +72,9 @@ def _sharpness(head: Head, held: Scored) -> float:
     scores = held.scores.astype(np.float64)
     doubt = 1 / (len(scores) + 2)
     if head.kind == "multi-label":
-        wanted = (scores * np.where(held.targets, 1 - doubt, doubt)).sum()
+        wanted = (scores * np.where(held.rows.targets, 1 - doubt, doubt)).sum()
     else:
-        gold = scores[np.arange(len(scores)), held.targets]
+        gold = scores[np.arange(len(scores)), held.rows.targets]
         wanted = ((1 - 2 * doubt) * gold + 2 * doubt * scores.mean(axis=1)).sum()
     # The likelihood peaks where the expected score equals the gold one, and that rises steadily.
     low, high = np.log(0.01), np.log(100)
@@ -90,10 +88,10 @@ def _sharpness(head: Head, held: Scored) -> float:
 def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
     """Tune one threshold for the task's metric, and for macro-F1 one for each frequent label."""
     probabilities = head.probabilities(held.scores)
-    gold = held.targets
+    gold = held.rows.targets
     decisions = (probabilities >= threshold for threshold in _THRESHOLDS)
     trials = [
-        (head.score(gold, decided, held.topics)[head.metric], metrics.Counts.of(gold, decided))
+        (head.score(gold, decided, held.rows.topics)[head.metric], metrics.Counts.of(gold, decided))
         for decided in decisions
     ]
     tie_break = -1e-9 * np.abs(_THRESHOLDS - 0.5)
@@ -114,18 +112,18 @@ def _floor(head: Head, held: Scored, precision: float) -> float:
         return 0.0 if enough[-1] == len(confidences) - 1 else float(confidences[enough[-1]])
     log.warning(
         f"Task {head.name!r} reaches a precision of {precision:g} at no confidence on its "
-        f"{len(held.targets):,} held-out rows, so it will abstain. Ask for less, or add rows."
+        f"{len(held.rows):,} held-out rows, so it will abstain. Ask for less, or add rows."
     )
     return 1.0
 
 
 def _precision_curve(head: Head, held: Scored) -> tuple[Array, Array]:
     """Return each distinct confidence from the top, and the precision down to it."""
-    if not len(held.targets):
+    if not len(held.rows):
         return np.zeros(0), np.zeros(0)
     decided = head.decide(held.scores)
     confidences = head.confidences(head.probabilities(held.scores), decided)
     levels, which = np.unique(-confidences, return_inverse=True)
-    right = np.bincount(which, metrics.right(held.targets, decided)).cumsum()
+    right = np.bincount(which, metrics.right(held.rows.targets, decided)).cumsum()
     # Counting one more, half-right answer keeps a few lucky rows from setting the floor.
     return -levels, (right + 0.5) / (np.bincount(which).cumsum() + 1)

@@ -1,6 +1,5 @@
-"""Scoring a model on labelled data."""
+"""Finding the rows that labelled data has for each task, and scoring them."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.columns import find_all
-from manyhead.data.dataset import Inputs
+from manyhead.data.dataset import Examples, Inputs
 from manyhead.data.loading import labelled_like, reading_for
 from manyhead.data.names import LABELS, plain
 from manyhead.data.reading import read_frame
@@ -21,11 +20,9 @@ from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import encode
 from manyhead.data.task import Label, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.model.family import Scored
 from manyhead.model.head import Head
+from manyhead.model.judging import Judged
 from manyhead.progress import log
-
-_CONFUSIONS = 10
 
 
 class _Part(NamedTuple):
@@ -39,18 +36,19 @@ class _Part(NamedTuple):
     split: str | None
 
 
-def evaluate(
+def judge(
     heads: Mapping[str, Head],
     score: Callable[[Inputs, Sequence[Head]], list[Array]],
     data: Any,
     given: Mapping[str, Any],
-    details: bool,
-) -> dict[str, dict[str, Any]]:
+    names_split: bool,
+) -> dict[str, Judged]:
+    """Unless the caller `names_split` to the user, a dev split gets a warning."""
     found: dict[str, list[_Part]] = {}
     for source in resolve(data).sources:
         options = TaskOptions.parse({**given, **source.options})
         split, part = _held_out(source)
-        if split == "dev" and not details:
+        if split == "dev" and not names_split:
             log.warning(f"{source.name!r} has no test split, so its dev split is scored.")
         reading = reading_for(options, *(head.columns for head in heads.values()))
         frame = read_frame(part, reading, f"The data of {source.name!r}")
@@ -78,11 +76,9 @@ def evaluate(
         _check_new_labels(head, new, gold, place)
         known = [part.topics for part in parts if part.topics is not None]
         topics = np.concatenate(known) if len(known) == len(parts) else None
-        scored = Scored(score(inputs, [head])[0], gold, topics)
-        results[name] = _report(head, scored, [*head.labels, *new], details)
-        if details:
-            split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
-            results[name] |= {"split": split or None, "source": place}
+        split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
+        scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics)
+        results[name] = Judged(head, examples, scores, place, split or None, tuple(new))
     return results
 
 
@@ -154,44 +150,3 @@ def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str) ->
     if head.kind == "ordinal" or not known:
         raise DataError(f"{problem} It knows {listed(head.labels)}. Check the data and the task.")
     log.warning(f"{problem} They count as mistakes.")
-
-
-def _report(head: Head, scored: Scored, labels: list[Label], details: bool) -> dict[str, Any]:
-    scores, gold, topics = scored
-    known = head.decide(scores)
-    decided = np.pad(known, [(0, 0), (0, len(labels) - head.width)]) if gold.ndim == 2 else known
-    result: dict[str, Any] = dict(head.score(gold, decided, topics))
-    if head.min_confidence:
-        answered = head.confidences(head.probabilities(scores), known) >= head.min_confidence
-        result["coverage"] = float(answered.mean())
-        if answered.any():
-            result["precision"] = float(metrics.right(gold, decided)[answered].mean())
-    if not details:
-        return result
-    result |= {"rows": len(gold), "baseline": head.baseline(gold, topics)}
-    result |= {"classes": [], "confusions": []}
-    if head.kind != "regression":
-        counts = metrics.Counts.of(gold, decided, len(labels))
-        columns = counts.gold, counts.precision(), counts.recall(), counts.f1()
-        result["classes"] = [
-            dict(zip(("label", "rows", "precision", "recall", "f1"), row, strict=True))
-            for row in zip(labels, *(column.tolist() for column in columns), strict=True)
-        ]
-        result["confusions"] = [
-            {"gold": labels[truth], "predicted": labels[answer], "rows": rows}
-            for (truth, answer), rows in _confusions(gold, decided).most_common(_CONFUSIONS)
-        ]
-    return result
-
-
-def _confusions(gold: Array, decided: Array) -> Counter[tuple[int, int]]:
-    """Count (gold, predicted). With several labels, a missed one pairs with each wrong one."""
-    wrong = ~metrics.right(gold, decided)
-    if gold.ndim == 1:
-        return Counter(zip(gold[wrong].tolist(), decided[wrong].tolist(), strict=True))
-    return Counter(
-        (missed, extra)
-        for truth, answer in zip(gold[wrong], decided[wrong], strict=True)
-        for missed in np.flatnonzero(truth & ~answer).tolist()
-        for extra in np.flatnonzero(answer & ~truth).tolist()
-    )

@@ -1,15 +1,35 @@
 """What a family of models supplies to `Model`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
-from manyhead.data.dataset import Inputs
+from manyhead.data.dataset import Dataset, Examples, Inputs
 from manyhead.errors import SettingError
+from manyhead.model.head import Head
 
 WordVectors: TypeAlias = tuple[list[str], Array]  # A text's words, and a row for each.
+
+
+class WordParts(NamedTuple):
+    """A text's scores, as a base and a row for each word."""
+
+    words: list[str]
+    parts: Array
+    base: Array
+
+
+@runtime_checkable
+class Additive(Protocol):
+    """A family whose scores for a single text are a sum over its words."""
+
+    def word_parts(self, text: str, task: str) -> WordParts: ...
+
+    def common_words(self, task: str) -> list[str]:
+        """Return words that were frequent in the task's training rows."""
 
 
 class Family(Protocol):
@@ -45,12 +65,30 @@ class Family(Protocol):
         """Return all that is needed to restore it, as JSON values and arrays."""
 
 
+class Trials(Protocol):
+    """Trains many models that differ in their data, from several threads or processes."""
+
+    @property
+    def shares_memory(self) -> bool:
+        """Whether it reuses work between calls, and so must run on threads."""
+
+    def running(self) -> AbstractContextManager[Any]:
+        """The context to hold while any call runs."""
+
+    def run(
+        self, main: Dataset, others: Sequence[Dataset], inputs: Inputs, seed: int
+    ) -> tuple[Head, Array]:
+        """Train, and score the inputs for `main`. One `main` always has the same inputs and seed."""
+
+    def forget(self, dataset: Dataset) -> None:
+        """Drop whatever is kept about a data set."""
+
+
 class Scored(NamedTuple):
     """Scores for rows that the scoring weights were not fitted on."""
 
+    rows: Examples
     scores: Array
-    targets: Array
-    topics: Array | None
 
 
 class HeldOut(NamedTuple):
@@ -60,6 +98,11 @@ class HeldOut(NamedTuple):
     dev: Scored | None
     borrows_from: tuple[str, ...] = ()
     method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
+
+    def pooled(self) -> Scored:
+        parts = [self.folds] if self.dev is None else [self.folds, self.dev]
+        scores = np.concatenate([part.scores for part in parts])
+        return Scored(Examples.joined([part.rows for part in parts]), scores)
 
 
 def in_units(scores: Array, units: tuple[float, float] | None) -> Array:

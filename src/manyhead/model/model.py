@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,9 +16,12 @@ from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
 from manyhead.model.batches import accepted, collector_paused, map_batches
-from manyhead.model.evaluation import evaluate
+from manyhead.model.evaluation import judge
+from manyhead.model.explanation import explain
 from manyhead.model.family import Family, no_shared, unit_rows
 from manyhead.model.head import Head
+from manyhead.model.judging import Judged
+from manyhead.progress import log
 from manyhead.version import __version__
 
 PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
@@ -89,7 +93,7 @@ class Model:
         head = self._head(task, items)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
-        return head.probabilities(self._scores(items, [head])[0])
+        return head.probabilities(self._scores_for(head, items))
 
     def annotate(
         self,
@@ -167,15 +171,31 @@ class Model:
         return list(chain.from_iterable(batches))
 
     def evaluate(
-        self, data: Any, *, details: bool = False, **options: Any
+        self, data: Any, *, details: bool = False, against: "Model | None" = None, **options: Any
     ) -> dict[str, dict[str, Any]]:
         """Score labelled data, given as for `train`, and return `{task: {metric: value}}`.
 
         A folder gives its test split, or else dev. `details` adds the `split`, the `rows`, the
         `baseline`, the scores of the `classes` and the most frequent `confusions`. `options` are
-        those of `Task`, for all of the data.
+        those of `Task`, for all of the data. With an older model as `against`, each task that it
+        has too gets `against`: its `old` score, our `gain` from `low` to `high`, and a `verdict`.
         """
-        return evaluate(self._heads, self._scores, data, options, details)
+        return results_of(judged_by(self, data, options, details), details, against)
+
+    def explain(
+        self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
+    ) -> dict[str, Any]:
+        """Return each word's part in the score of `label`, by default the likeliest one.
+
+        Where `method` is `"sum"`, `base` and the `part` of all `words` add up to `score`, and
+        `strongest` lists each label's words. Otherwise a part is what the score loses without
+        that word.
+        """
+        if not isinstance(text, str | tuple | Mapping):
+            raise DataError("explain takes one text, or one pair as a 2-tuple. Call it for each.")
+        items = accepted([text])
+        head = self._head(task, items)
+        return explain(self._family, partial(self._scores_for, head), head, items[0], label)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a folder. It replaces an earlier model there, and nothing else."""
@@ -195,6 +215,9 @@ class Model:
         width = sum(head.width for head in heads)
         batches = map_batches(lambda batch: self._family.scores(batch, names), items, width)
         return [np.concatenate(blocks) for blocks in zip(*batches, strict=True)]
+
+    def _scores_for(self, head: Head, items: Inputs) -> Array:
+        return self._scores(items, [head])[0]
 
     def _private(self, part: str, items: Inputs) -> list[str]:
         """Return the tasks whose private parts belong to this part."""
@@ -237,8 +260,43 @@ class Model:
 
 
 def heads_of(model: Model) -> Mapping[str, Head]:
-    """For the package's own interfaces, as are the next two. None is public."""
+    """For the package's own interfaces, as are the next functions. None is public."""
     return model._heads
+
+
+def family_of(model: Model) -> Family:
+    return model._family
+
+
+def main_of(model: Model) -> str | None:
+    return model._main
+
+
+def judged_by(
+    model: Model, data: Any, options: Mapping[str, Any], names_split: bool
+) -> dict[str, Judged]:
+    return judge(model._heads, model._scores, data, options, names_split)
+
+
+def results_of(
+    judged: Mapping[str, Judged], details: bool, old: Model | None
+) -> dict[str, dict[str, Any]]:
+    results = {name: task.result(details) for name, task in judged.items()}
+    if old is None:
+        return results
+    if not isinstance(old, Model):
+        raise SettingError("against must be a model. Open it with manyhead.load.")
+    if judged.keys().isdisjoint(old.tasks):
+        raise SettingError(
+            f"The old model has {listed(old.tasks)}, but none of {listed(judged)}. Give a model "
+            "with the same tasks."
+        )
+    for name, task in judged.items():
+        if head := old._heads.get(name):
+            results[name]["against"] = task.against(head, partial(old._scores_for, head))
+        else:
+            log.warning(f"The old model has no task {name!r}, so that one is not compared.")
+    return results
 
 
 def embeds_pairs(model: Model, part: str) -> bool:

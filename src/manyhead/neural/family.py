@@ -56,21 +56,22 @@ class NeuralFamily:
         members: Sequence[Member],
         shapes: Mapping[str, Shape],
         units: Mapping[str, tuple[float, float]],
+        own: Any,
     ) -> None:
-        """`units` holds the centre and spread of each regression task."""
-        self._architecture, self._table, self._members = architecture, table, members
-        self._shapes, self._units = shapes, units
+        """`units` holds each regression's centre and spread, and `own` the encoder as given."""
+        self.architecture, self.table, self.members = architecture, table, members
+        self.shapes, self.units, self.own = shapes, units, own
         self._separate = len(members) > 1
         self._warned = False
 
     @property
     def encoder(self) -> str:
-        return self._architecture.encoder
+        return self.architecture.encoder
 
     @cached_property
     def fingerprint(self) -> str:
-        architecture, (reader, runner, _) = self._architecture, self._members[0]
-        reading = [SPLITTER_VERSION, architecture.tokenizer, reader.limit, self._table.fingerprint]
+        architecture, (reader, runner, _) = self.architecture, self.members[0]
+        reading = [SPLITTER_VERSION, architecture.tokenizer, reader.limit, self.table.fingerprint]
         digest = hashlib.sha256(json.dumps([self.encoder, *reading]).encode())
         shared = {name: a for name, a in runner.tensors().items() if name.startswith("shared.")}
         for _, array in sorted((shared | reader.tensors()).items()):
@@ -79,22 +80,22 @@ class NeuralFamily:
 
     @property
     def private_parts(self) -> dict[str, bool]:
-        own = self._architecture.has_private or self._separate
-        return dict.fromkeys(self._shapes if own else (), False)
+        own = self.architecture.has_private or self._separate
+        return dict.fromkeys(self.shapes if own else (), False)
 
     def scores(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         found: dict[str, Array] = {}
-        for member in self._members:
+        for member in self.members:
             for pair in (False, True):  # Without inputs, both kinds may be asked for at once.
-                if own := [t for t in tasks if t in member.tasks and self._shapes[t].pair == pair]:
+                if own := [t for t in tasks if t in member.tasks and self.shapes[t].pair == pair]:
                     read = self._read(member, texts_of(inputs, pair))
                     found.update(zip(own, member.runner.logits(read, own), strict=True))
-        return [in_units(found[task], self._units.get(task)) for task in tasks]
+        return [in_units(found[task], self.units.get(task)) for task in tasks]
 
     def embed(self, texts: list[str], normalize: bool) -> Array:
         if self._separate:
             return np.zeros((len(texts), 0), np.float32)
-        member = self._members[0]
+        member = self.members[0]
         vectors = member.runner.vectors(self._read(member, texts), None)
         return unit_rows(vectors) if normalize else vectors
 
@@ -116,7 +117,7 @@ class NeuralFamily:
         return [(words[a:b], joined[a:b]) if words[a] else ([], joined[:0]) for a, b in spans]
 
     def _place(self, part: str | None) -> tuple[Member, str | None]:
-        member = next(member for member in self._members if part in (None, *member.tasks))
+        member = next(member for member in self.members if part in (None, *member.tasks))
         return member, None if self._separate else part
 
     def _read(self, member: Member, texts: list[str]) -> Read:
@@ -130,13 +131,13 @@ class NeuralFamily:
         return read
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
-        tensors = prefixed("table", self._table.tensors())
-        for number, (reader, runner, _) in enumerate(self._members):
+        tensors = prefixed("table", self.table.tensors())
+        for number, (reader, runner, _) in enumerate(self.members):
             tensors |= prefixed(f"reader{number}", reader.tensors())
             tensors |= prefixed(f"network{number}", runner.tensors())
-        architecture = self._architecture.model_dump(include={*Architecture.model_fields})
-        table = self._table.pieces.kind
-        return {"architecture": architecture, "table": table, "units": self._units}, tensors
+        architecture = self.architecture.model_dump(include={*Architecture.model_fields})
+        table = self.table.pieces.kind
+        return {"architecture": architecture, "table": table, "units": self.units}, tensors
 
     @classmethod
     def restore(
@@ -154,16 +155,25 @@ class NeuralFamily:
         for number, names in enumerate(task_groups(list(shapes), architecture)):
             words, weights = stored.under(f"reader{number}"), stored.under(f"network{number}")
             tasks = {name: shapes[name] for name in names}
-            if encoder == "dan":
-                reader = Vocabulary.restore(words, table, architecture)
-                runner = BagRunner(weights, architecture, tasks, reader.width)
-                members.append(Member(reader, runner, names))
-                continue
-            require_extra(encoder)
-            from manyhead.neural.runner import restore
+            members.append(restored_member(words, weights, table, architecture, tasks, own))
+        return cls(architecture, table, members, shapes, config.units, own)
 
-            members.append(Member(*restore(words, weights, table, architecture, tasks, own), names))
-        return cls(architecture, table, members, shapes, config.units)
+
+def restored_member(
+    words: Stored,
+    weights: Stored,
+    table: Table,
+    architecture: Architecture,
+    tasks: Mapping[str, Shape],
+    own: Any,
+) -> Member:
+    if architecture.encoder == "dan":
+        reader = Vocabulary.restore(words, table, architecture)
+        return Member(reader, BagRunner(weights, architecture, tasks, reader.width), tuple(tasks))
+    require_extra(architecture.encoder)
+    from manyhead.neural.runner import restore
+
+    return Member(*restore(words, weights, table, architecture, tasks, own), tuple(tasks))
 
 
 def task_groups(names: Sequence[str], architecture: Architecture) -> list[tuple[str, ...]]:

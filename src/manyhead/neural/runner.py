@@ -27,10 +27,10 @@ _TURN = threading.Lock()
 
 class TorchRunner:
     def __init__(self, network: Network, device: torch.device) -> None:
-        self._network, self._device = network.to(device).eval(), device
+        self.network, self._device = network.to(device).eval(), device
 
     def logits(self, read: Read, tasks: Sequence[str]) -> list[Array]:
-        network = self._network
+        network = self.network
 
         def all_logits(texts: Texts) -> Tensor:
             shared = network.encode(texts, None)
@@ -40,13 +40,13 @@ class TorchRunner:
         return np.hsplit(self._run(read, network.tasks[tasks[0]].pair, all_logits), ends[:-1])
 
     def vectors(self, read: Read, part: str | None) -> Array:
-        return self._run(read, False, lambda texts: self._network.encode(texts, part).vectors)
+        return self._run(read, False, lambda texts: self.network.encode(texts, part).vectors)
 
     def states(self, read: Read, part: str | None) -> Array:
-        return self._run(read, False, lambda texts: self._network.encode(texts, part).states)
+        return self._run(read, False, lambda texts: self.network.encode(texts, part).states)
 
     def tensors(self) -> Tensors:
-        return arrays_of(self._network)
+        return arrays_of(self.network)
 
     def _run(self, read: Read, pair: bool, work: Callable[[Texts], Tensor]) -> Array:
         if not read.ids.rows:  # Blank texts show how wide the result is.

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
 
-from manyhead import api
+from manyhead import api, jobs
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
@@ -103,7 +103,7 @@ class Study:
         log.info(f"Running {name}")
         checkpoint, marker = run / "checkpoint.pt", run / "settings.json"
         resume = checkpoint.exists() and _read(marker) == json.loads(json.dumps(asked))
-        job = api.prepare_loaded(
+        job = jobs.prepare_loaded(
             datasets(), {**settings, "checkpoints": run, "resume": resume} if neural else settings
         )
         if neural:

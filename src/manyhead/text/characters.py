@@ -76,3 +76,10 @@ def spaced_classes() -> Array:
 
 
 TOKENIZERS = {"unicode": classes, "ebner": spaced_classes}
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Return where each word stands in a text that has not been normalised."""
+    kinds = classes()[np.fromiter(map(ord, text), np.int64, len(text))].tobytes()
+    word = b"[%c%c]+|%c%c*" % (LETTER, MARK, SOLO, MARK)
+    return [found.span() for found in re.finditer(word, kinds)]

@@ -1,7 +1,6 @@
 """Fetching a public set into the cache. A set's folder appears only once it is whole."""
 
 import http.client
-import os
 import shutil
 import tarfile
 import urllib.request
@@ -13,16 +12,10 @@ from typing import IO
 from manyhead.data import limits
 from manyhead.data.public.catalogue import CATALOGUE, Entry
 from manyhead.errors import DataError, SettingError, unknown
-from manyhead.files import partial_name
+from manyhead.files import cache_folder, partial_name
 from manyhead.progress import Report, log
 
 _TIMEOUT = 60
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("MANYHEAD_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "manyhead"
 
 
 def fetch(name: str, mirror: str | None, report: Report) -> Path:

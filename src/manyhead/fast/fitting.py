@@ -1,0 +1,106 @@
+"""One task on its way through training: fitted alone, and then mixed with what others lend."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.cores import thread_map
+from manyhead.data.dataset import Dataset, Examples
+from manyhead.data.folds import FOLDS, assign_folds
+from manyhead.fast.backbone import Backbone
+from manyhead.fast.linear import LinearHead, fit_linear
+from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned
+from manyhead.fast.network import PairHead
+from manyhead.fast.network_training import fit_network
+from manyhead.fast.objective import Objective
+from manyhead.fast.settings import FastSettings
+from manyhead.model.family import HeldOut, Scored, in_units
+from manyhead.text.table import Table
+
+_ENOUGH = 3000  # Held-out rows for mixing and calibration. Further folds would only cost time.
+_MOST = 20_000  # Of the training rows, no more are held out unless another task needs them.
+
+
+class Fitted:
+    """A task's own head, and its scores on rows that were held out from it."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        table: Table,
+        settings: FastSettings,
+        seed: int,
+        all_folds: bool,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> None:
+        """`all_folds` holds out every row in turn, for a task that shares rows with a borrower."""
+        self.dataset, self.objective, self._seed = dataset, Objective.of(dataset), seed
+        self._large_dev = dataset.dev is not None and len(dataset.dev) >= _ENOUGH
+        plan = self._plan(all_folds)
+        fit = fit_network if dataset.pair else fit_linear
+        self.head: LinearHead | PairHead
+        self.head, scores = fit(
+            dataset.train, self.objective, plan, table, settings, seed, progress
+        )
+        rows = np.concatenate([np.zeros(0, np.int64), *plan])
+        no_scores = np.zeros((0, self.objective.own_width), np.float32)
+        self.out_of_fold = rows, np.concatenate([no_scores, *scores])
+
+        shuffled = np.random.default_rng(seed).permutation(len(rows))
+        chosen = np.sort(shuffled[: 0 if self._large_dev else _MOST])
+        self._folds, self._own = dataset.train.take(rows[chosen]), self.out_of_fold[1][chosen]
+        self.held = Examples.joined([self._folds, *filter(None, [dataset.dev])])
+        in_folds = np.arange(len(self.held)) < len(self._folds)
+        self._tuning = np.flatnonzero(in_folds != self._large_dev)  # Of `held`, for the mixer.
+
+    def _plan(self, all_folds: bool) -> list[Array]:
+        """Return the sets of rows to hold out in turn: as few as will do."""
+        if self._large_dev and not all_folds:
+            return []
+        folds = assign_folds(self.dataset, self._seed)
+        sets = [rows for fold in range(FOLDS) if len(rows := np.flatnonzero(folds == fold))]
+        if all_folds:
+            return sets
+        needed = np.searchsorted(np.cumsum([len(rows) for rows in sets]), _ENOUGH) + 1
+        return sets[:needed]
+
+    def own_scores(self, backbone: Backbone) -> Array:
+        """Return the task's own scores for the rows of `held`."""
+        if not (dev := self.dataset.dev):
+            return self._own
+        own = Loan(self.dataset.name)
+        return np.concatenate([self._own, backbone.all_scores(dev.inputs, [own])[own]])
+
+    def lending_weight(self, own: Array) -> float:
+        rows = self._tuning
+        learned = has_learned(own[rows], self.held.targets[rows], self.objective)
+        return self.dataset.options.weight * learned
+
+    def mix(
+        self,
+        own: Array,
+        lent: dict[Loan, Array],
+        weights: Mapping[str, float],
+        crossed: bool = True,
+    ) -> tuple[Mixer, HeldOut]:
+        """Fit the mixer on scores for `held`. If `crossed`, no row is scored by one that saw it."""
+        dataset, objective, tuning = self.dataset, self.objective, self._tuning
+        # A hinge's margins are smaller than logits; other scores are about right as they are.
+        hinge = not dataset.pair and dataset.kind != "regression"
+        usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
+        rows = Evidence(own, lent, self.held.targets)
+        parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
+
+        def fit(without: int) -> Mixer:
+            return fit_mixer(rows.take(tuning[parts != without]), objective, weights, usual_gain)
+
+        *unaware, mixer = thread_map(fit, range(FOLDS + 1)) if crossed else [fit(FOLDS)]
+        scores = mixer.apply(own, lent)
+        for part, other in enumerate(unaware):
+            some = tuning[parts == part]
+            scores[some] = other.apply(*rows.take(some)[:2])
+        scores, cut = in_units(scores, objective.units), len(self._folds)
+        folds = Scored(self._folds, scores[:cut])
+        dev = Scored(dataset.dev, scores[cut:]) if dataset.dev else None
+        return mixer, HeldOut(folds, dev, tuple(dict.fromkeys(loan.task for loan in mixer.loans)))

@@ -1,0 +1,66 @@
+"""Whether one system is better than another on the same rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Examples
+from manyhead.metrics import ERRORS
+from manyhead.model.head import Head
+
+_RESAMPLES = 300
+_Z = 1.96  # For 95%.
+
+
+class Estimate(NamedTuple):
+    """A system's score by its task's metric, and how that varies."""
+
+    score: float
+    resampled: Array
+    repeats: Array
+
+    @property
+    def margin(self) -> float:
+        return _Z * float(np.std(self.resampled, ddof=1))
+
+
+class Bootstrap:
+    """Scores every system on the same resamples, so that their differences are paired."""
+
+    def __init__(self, head: Head, rows: Examples, units: Array, owners: Array | None = None):
+        """Rows with the same unit are drawn together. `owners` numbers the row of each answer."""
+        self._head, self._units = head, np.unique(units, return_inverse=True)[1]
+        owners = np.arange(len(rows)) if owners is None else owners
+        self._owners, self._gold = self._units[owners], rows.targets[owners]
+        self._topics = None if rows.topics is None else rows.topics[owners]
+
+    def estimate(self, answers: Array, repeats: Sequence[Array] = ()) -> Estimate:
+        """`repeats` holds the places of the answers of each repeated training."""
+        rng, count = np.random.default_rng(0), self._units.max() + 1
+        places = np.arange(len(answers))
+        draws = (
+            np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
+        )
+        resampled = [self._score(answers, places.repeat(times[self._owners])) for times in draws]
+        each = [self._score(answers, some) for some in repeats]
+        return Estimate(self._score(answers, places), np.array(resampled), np.array(each))
+
+    def gain(self, new: Estimate, old: Estimate) -> dict[str, Any]:
+        """Return how much better `new` is, with an interval. For an error, that is how much lower."""
+        gain = (old.score - new.score) if self._head.metric in ERRORS else (new.score - old.score)
+        variance = np.var(new.resampled - old.resampled, ddof=1)
+        if len(new.repeats) > 1:
+            variance += np.var(new.repeats - old.repeats, ddof=1) / len(new.repeats)
+        margin = _Z * float(np.sqrt(variance))
+        return {"gain": gain, "low": gain - margin, "high": gain + margin}
+
+    def _score(self, answers: Array, places: Array) -> float:
+        topics = None if self._topics is None else self._topics[places]
+        return self._head.score(self._gold[places], answers[places], topics)[self._head.metric]
+
+
+def verdict(gain: dict[str, Any], better: str, worse: str) -> dict[str, Any]:
+    word = better if gain["low"] > 0 else worse if gain["high"] < 0 else "unclear"
+    return {**gain, "verdict": word}

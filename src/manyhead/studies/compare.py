@@ -1,0 +1,91 @@
+"""Which data sets help each other."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from manyhead.errors import SettingError
+from manyhead.jobs import Job, prepare
+from manyhead.model.judging import Judged
+from manyhead.progress import reporting
+from manyhead.studies.gains import Gains
+from manyhead.studies.rounds import Rounds
+from manyhead.studies.trials import runner_for
+
+
+class Compared(NamedTuple):
+    """What was found for one main task."""
+
+    figures: dict[str, Any]
+    curve: list[dict[str, Any]]
+    judged: Judged
+
+
+def compare(
+    data: Any,
+    *,
+    main: str | None = None,
+    repeats: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Measure what a task gains from each of the others, and choose a set to train it with.
+
+    Args:
+        data: Two or more tasks, as for `train`. Test splits are never opened.
+        main: The task to improve. Without it, each is taken in turn.
+        repeats: How often to repeat with other folds and seeds. By default 3 for a task of under
+            1,000 rows, and otherwise 1.
+        workers: How many trainings run at once. By default one a core, up to 8.
+        progress: Whether to show progress on standard error.
+        settings: Those of `train`, such as `encoder` and `seed`.
+
+    Returns:
+        With a main task, its score `alone`; for each of the `candidates` the `gain`, its 95%
+        interval from `low` to `high`, and a `verdict`; and the `recommended` names, which `train`
+        takes as `auxiliary`. Without one, `{"tasks": {name: the same}}`.
+    """
+    given = {key: value for key, value in {**settings, "main": main}.items() if value is not None}
+    job = prepare(data, given)
+    return figures_of(job, compared(job, repeats, workers, progress))
+
+
+def compared(
+    job: Job, repeats: int | None, workers: int | None, progress: bool, curves: bool = False
+) -> list[Compared]:
+    for name, value in ("repeats", repeats), ("workers", workers):
+        if value is not None and not (isinstance(value, Integral) and value > 0):
+            raise SettingError(f"{name} cannot be {value!r}. Give a whole number of 1 or more.")
+    if len(job.datasets) < 2:
+        raise SettingError("There is only one task. Give two or more to compare.")
+    job.announce()
+    mains = [task for task in job.datasets if job.general.main in (None, task.name)]
+    return measured(
+        job, [Rounds(task, job.general.seed, repeats) for task in mains], workers, progress, curves
+    )
+
+
+def measured(
+    job: Job,
+    mains: list[Rounds],
+    workers: int | None,
+    progress: bool,
+    curves: bool,
+    choose: bool = True,
+) -> list[Compared]:
+    found = []
+    with reporting(progress) as report, runner_for(job, workers, report) as runner:
+        for rounds in mains:
+            gains = Gains(rounds, [t for t in job.datasets if t.name != rounds.task.name], runner)
+            figures, chosen = gains.summary(), gains.greedy() if choose else ()
+            if choose:
+                figures |= {"recommended": [*chosen], "together": gains.gain(chosen)}
+            found.append(Compared(figures, gains.curve() if curves else [], gains.judged(chosen)))
+            gains.close()
+    return found
+
+
+def figures_of(job: Job, found: list[Compared]) -> dict[str, Any]:
+    if job.general.main:
+        return found[0].figures
+    return {"tasks": {task.figures["main"]: task.figures for task in found}}

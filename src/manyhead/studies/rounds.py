@@ -1,0 +1,92 @@
+"""How a task is scored without its test rows: the rounds of training, and what each holds out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset, Examples
+from manyhead.data.folds import FOLDS, assign_folds, units_of
+from manyhead.errors import DataError
+
+_LARGE = 1000  # From so many rows, a dev split will do, and so will one repeat.
+_ENOUGH = 5000  # Held-out rows of one repeat.
+_FEW = 0.02  # A partner that shares no more of its rows loses them once, and not round by round.
+_EIGHTHS = 8
+
+
+class Round(NamedTuple):
+    train: Dataset
+    rows: Array  # Among `Rounds.held`.
+    repeat: int
+    seed: int
+
+
+class Rounds:
+    """Scores on a dev split of some size, and otherwise on folds of the training rows."""
+
+    def __init__(self, task: Dataset, seed: int, repeats: int | None) -> None:
+        task = replace(task, options=task.options.model_copy(update={"min_precision": None}))
+        dev = task.dev if task.dev and len(task.dev) >= min(_LARGE, len(task.train)) else None
+        self.task, self.held = task, dev or task.train
+        self.method = "dev" if dev else "folds" if task.times is None else "latest"
+        self._groups = None if dev else task.groups
+        self.units = units_of(self.held.inputs, self._groups)
+        self.repeats = repeats or (3 if len(task.train) < _LARGE else 1)
+        self.all: list[Round] = []
+        for repeat in range(self.repeats):
+            if dev:
+                alone = replace(task, dev=None)
+                self.all.append(Round(alone, np.arange(len(dev)), repeat, seed + repeat))
+                continue
+            folds, count = assign_folds(task, seed + repeat), 0
+            for fold in range(FOLDS):
+                if count < _ENOUGH and len(rows := np.flatnonzero(folds == fold)):
+                    rest = task.keeping(np.flatnonzero(folds != fold))
+                    self.all.append(Round(rest, rows, repeat, seed + repeat))
+                    count += len(rows)
+        if not self.all or not all(varies(round_.train.train) for round_ in self.all):
+            raise DataError(
+                f"Task {task.name!r} has too few different rows to hold any out. Add rows, or a "
+                "dev split."
+            )
+
+    def partners(self, other: Dataset) -> list[Dataset | None]:
+        """Return another task for each round, without the rows on which that round is scored.
+
+        A task that had seen them, as the other label columns of a table have, would seem to help.
+        """
+        shared = self._shared(other, np.concatenate([round_.rows for round_ in self.all]))
+        if shared.mean() <= _FEW or self.method != "folds":
+            return [_without(other, shared)] * len(self.all)
+        return [_without(other, self._shared(other, round_.rows)) for round_ in self.all]
+
+    def _shared(self, other: Dataset, rows: Array) -> Array:
+        if other.pair and self.task.pair:
+            shared = np.isin(other.train.digests, self.held.digests[rows])
+        else:
+            shared = np.isin(other.train.text_digests, self.held.text_digests[rows]).any(axis=1)
+        if self._groups and other.groups and other.source == self.task.source:
+            groups = {self._groups[row] for row in rows.tolist()}
+            shared |= [group in groups for group in other.groups]
+        return shared
+
+    def thinned(self, eighths: int) -> list[Round]:
+        """Return the rounds with so many eighths of their training rows, class by class."""
+        rounds = []
+        for round_ in self.all:
+            parts = assign_folds(replace(round_.train, times=None), round_.seed, _EIGHTHS)
+            rounds.append(
+                round_._replace(train=round_.train.keeping(np.flatnonzero(parts < eighths)))
+            )
+        return rounds
+
+
+def varies(rows: Examples) -> bool:
+    return len(rows) > 1 and bool((rows.targets != rows.targets[0]).any())
+
+
+def _without(task: Dataset, dropped: Array) -> Dataset | None:
+    rest = task.keeping(np.flatnonzero(~dropped)) if dropped.any() else task
+    return rest if varies(rest.train) else None
