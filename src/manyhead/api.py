@@ -20,7 +20,7 @@ from manyhead.model.family import Family, HeldOut, Trials
 from manyhead.model.head import Head
 from manyhead.model.model import Model, family_of, heads_of, main_of, scores_of
 from manyhead.neural.family import NeuralFamily
-from manyhead.neural.plugins import require_extra
+from manyhead.neural.plugins import require_neural
 from manyhead.neural.settings import NeuralSettings
 from manyhead.progress import Report, reporting, silent
 from manyhead.tensors import DamageError, Stored, require
@@ -79,7 +79,7 @@ def run_with_held_out(
     job: Job, progress: bool, table: Table | None = None
 ) -> tuple[Model, dict[str, HeldOut]]:
     if isinstance(job.family, NeuralSettings):
-        require_extra(job.family.encoder)
+        require_neural(job.family.encoder)
     job.announce()
     with reporting(progress) as report:
         return _trained(job, table, report)
@@ -111,7 +111,7 @@ def trials_for(job: Job) -> Trials:
         from manyhead.fast.trials import FastTrials
 
         return FastTrials(load_table(job.vectors), job.family, job.general.seed)
-    require_extra(job.family.encoder)
+    require_neural(job.family.encoder)
     return _Retraining(job.given)
 
 

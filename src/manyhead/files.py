@@ -51,3 +51,7 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("MANYHEAD_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "manyhead"
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    return path.expanduser().resolve().is_relative_to(folder.expanduser().resolve())

@@ -7,11 +7,10 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from manyhead.metrics import ERRORS
+from manyhead.interfaces.figures import interval, score, scored_on
 from manyhead.progress import inert
 
 Results = Mapping[str, Mapping[str, Any]]
-_HELD_OUT = {"folds": "cross-validated", "sample": "held out"}
 
 
 def as_json(results: Results) -> None:
@@ -25,78 +24,83 @@ def training(summary: Results) -> None:
             _kind(task),
             task["rows"],
             task["metric"],
-            _score(task["metric"], task["score"]),
-            _score(task["metric"], task["baseline"]),
-            f"{task['held_out_rows']:,} {_HELD_OUT.get(task['held_out'], task['held_out'])}",
+            score(task["metric"], task["score"]),
+            score(task["metric"], task["baseline"]),
+            scored_on(task),
             ", ".join(task["borrows_from"]) or "-",
         )
         for name, task in summary.items()
     ]
     header = "task", "kind", ">rows", "metric", ">dev", ">majority", "scored on", "borrows from"
     columns = len(header) - (not any(task["borrows_from"] for task in summary.values()))
-    _table(header[:columns], [row[:columns] for row in rows])
+    table(header[:columns], [row[:columns] for row in rows])
     for name, task in summary.items():
         if task["min_confidence"]:
-            _say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
+            say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
 
 
 def evaluation(results: Results) -> None:
     for number, (name, result) in enumerate(results.items()):
         split = f"the {result['split']} split, " if result["split"] else ""
         print(end="\n" * bool(number))
-        _say(f"{name}: {result['rows']:,} rows of {split}{result['source']}")
+        say(f"{name}: {result['rows']:,} rows of {split}{result['source']}")
         scores = [
-            (metric, _score(metric, value), _score(metric, result["baseline"].get(metric)))
+            (metric, score(metric, value), score(metric, result["baseline"].get(metric)))
             for metric, value in result.items()
             if isinstance(value, float)
         ]
         print()
-        _table(("metric", ">score", ">majority" if result["classes"] else ">mean"), scores)
+        table(("metric", ">score", ">majority" if result["classes"] else ">mean"), scores)
         if result["classes"]:
             shares = "precision", "recall", "f1"
             rows = [
-                (str(c["label"]), c["rows"], *(_score(share, c[share]) for share in shares))
+                (str(c["label"]), c["rows"], *(score(share, c[share]) for share in shares))
                 for c in result["classes"]
             ]
             print()
-            _table(("label", ">rows", ">precision", ">recall", ">f1"), rows)
+            table(("label", ">rows", ">precision", ">recall", ">f1"), rows)
         if result["confusions"]:
             rows = [(str(c["gold"]), str(c["predicted"]), c["rows"]) for c in result["confusions"]]
             print()
-            _table(("gold", "mistaken for", ">rows"), rows)
+            table(("gold", "mistaken for", ">rows"), rows)
+        if old := result.get("against"):
+            metric = old["metric"]
+            print()
+            say(
+                f"Against the old model's {metric} of {score(metric, old['old'])}, the gain is "
+                f"{interval(metric, old)}: {old['verdict']}."
+            )
 
 
 def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]]]]) -> None:
     for number, (title, header, rows) in enumerate(titled):
         print("\n" * bool(number) + title, end="\n\n")
-        _table(header, rows)
+        table(header, rows)
 
 
 def checks(reports: Results) -> None:
     for number, (name, task) in enumerate(reports.items()):
         print(end="\n" * bool(number))
-        _say(f"{name}: {_kind({**task, 'labels': len(task['labels'])})}, from {task['source']}")
+        say(f"{name}: {_kind({**task, 'labels': len(task['labels'])})}, from {task['source']}")
         columns = task["columns"]
-        _say(f"  input:  {(', ' if task['pair'] else ' + ').join(columns['input'])}")
-        _say(f"  label:  {', '.join(columns['label']) or 'none; negatives are sampled'}")
+        say(f"  input:  {(', ' if task['pair'] else ' + ').join(columns['input'])}")
+        say(f"  label:  {', '.join(columns['label']) or 'none; negatives are sampled'}")
         if columns["unused"]:
-            _say(f"  unused: {', '.join(map(str, columns['unused']))}")
-        _say("  rows:   " + ", ".join(f"{n:,} {split}" for split, n in task["rows"].items()))
+            say(f"  unused: {', '.join(map(str, columns['unused']))}")
+        say("  rows:   " + ", ".join(f"{n:,} {split}" for split, n in task["rows"].items()))
         if task["labels"]:
             counts = sorted(task["labels"], key=lambda entry: -entry["rows"])
             shown = [f"{entry['label']} ({entry['rows']:,})" for entry in counts]
-            _say(
-                "  labels: " + ", ".join([*shown[:8], "...", *shown[-3:]] if shown[12:] else shown)
-            )
+            say("  labels: " + ", ".join([*shown[:8], "...", *shown[-3:]] if shown[12:] else shown))
         else:
-            _say("  values: {:g} to {:g}".format(*task["range"]))
+            say("  values: {:g} to {:g}".format(*task["range"]))
         for warning in task["warnings"] or ["Nothing looks wrong."]:
-            _say(f"  {'! ' * bool(task['warnings'])}{warning}")
+            say(f"  {'! ' * bool(task['warnings'])}{warning}")
 
 
 def catalogue(sets: Results) -> None:
     rows = [(name, entry["about"], entry["credit"], entry["terms"]) for name, entry in sets.items()]
-    _table(("name", "what", "credit", "terms"), rows)
+    table(("name", "what", "credit", "terms"), rows)
 
 
 def _kind(task: Mapping[str, Any]) -> str:
@@ -104,23 +108,11 @@ def _kind(task: Mapping[str, Any]) -> str:
     return f"{kind} on pairs" if task["pair"] else kind
 
 
-def _score(metric: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return (
-        f"{value:,.0f}"
-        if metric in ERRORS and value >= 1000
-        else f"{value:.3g}"
-        if metric in ERRORS
-        else f"{100 * value:.1f}"
-    )
-
-
-def _say(line: str) -> None:
+def say(line: str) -> None:
     print(inert(line))
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
     """Print aligned columns, never cut or wrapped. A name that begins with > aligns right."""
     cells = [[name.removeprefix(">") for name in header]]
     cells += [[inert(c) if isinstance(c, str) else f"{c:,}" for c in row] for row in rows]

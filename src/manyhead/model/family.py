@@ -78,7 +78,7 @@ class Trials(Protocol):
     def run(
         self, main: Dataset, others: Sequence[Dataset], inputs: Inputs, seed: int
     ) -> tuple[Head, Array]:
-        """Train, and score the inputs for `main`. One `main` always has the same inputs and seed."""
+        """Train, and score the inputs. One `main` always comes with the same inputs and seed."""
 
     def forget(self, dataset: Dataset) -> None:
         """Drop whatever is kept about a data set."""

@@ -81,6 +81,12 @@ class Head(Settings):
             return self.probabilities(scores) >= np.array(self.thresholds)
         return scores.argmax(axis=1)
 
+    def losses(self, scores: Array, gold: Array) -> Array:
+        """Return each row's log loss, or for a regression its squared error."""
+        if self.kind == "regression":
+            return np.square(self.decide(scores) - gold)
+        return -np.log(self.confidences(self.probabilities(scores), gold).clip(1e-12))
+
     def confidences(self, probabilities: Array, decided: Array) -> Array:
         """Return the probability that each answer is right, as a whole."""
         if self.kind == "multi-label":

@@ -1,6 +1,5 @@
 """Whether one system is better than another on the same rows."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,19 +35,20 @@ class Bootstrap:
         self._owners, self._gold = self._units[owners], rows.targets[owners]
         self._topics = None if rows.topics is None else rows.topics[owners]
 
-    def estimate(self, answers: Array, repeats: Sequence[Array] = ()) -> Estimate:
-        """`repeats` holds the places of the answers of each repeated training."""
+    def estimate(self, answers: Array, repeats: Array | None = None) -> Estimate:
+        """`repeats` tells which of several repeated trainings gave each answer."""
         rng, count = np.random.default_rng(0), self._units.max() + 1
         places = np.arange(len(answers))
         draws = (
             np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
         )
         resampled = [self._score(answers, places.repeat(times[self._owners])) for times in draws]
-        each = [self._score(answers, some) for some in repeats]
+        numbers = () if repeats is None else np.unique(repeats)
+        each = [self._score(answers, places[repeats == number]) for number in numbers]
         return Estimate(self._score(answers, places), np.array(resampled), np.array(each))
 
     def gain(self, new: Estimate, old: Estimate) -> dict[str, Any]:
-        """Return how much better `new` is, with an interval. For an error, that is how much lower."""
+        """Return how much better `new` is, with an interval. A lower error is a gain."""
         gain = (old.score - new.score) if self._head.metric in ERRORS else (new.score - old.score)
         variance = np.var(new.resampled - old.resampled, ddof=1)
         if len(new.repeats) > 1:

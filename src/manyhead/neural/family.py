@@ -13,7 +13,7 @@ from manyhead.data.dataset import Inputs
 from manyhead.model.family import WordVectors, in_units, no_context, no_shared, unit_rows
 from manyhead.model.head import Head
 from manyhead.neural.bag import BagRunner
-from manyhead.neural.plugins import require_extra
+from manyhead.neural.plugins import require_neural
 from manyhead.neural.protocols import Shape
 from manyhead.neural.settings import Architecture
 from manyhead.neural.vocabulary import Read, Reader, Vocabulary, texts_of
@@ -170,7 +170,7 @@ def restored_member(
     if architecture.encoder == "dan":
         reader = Vocabulary.restore(words, table, architecture)
         return Member(reader, BagRunner(weights, architecture, tasks, reader.width), tuple(tasks))
-    require_extra(architecture.encoder)
+    require_neural(architecture.encoder)
     from manyhead.neural.runner import restore
 
     return Member(*restore(words, weights, table, architecture, tasks, own), tuple(tasks))

@@ -1,22 +1,18 @@
 """Code that the base install lacks: the `neural` extra, and the user's own classes."""
 
-import importlib.util
 import pkgutil
 import sys
 from pathlib import Path
 from typing import Any
 
 from manyhead.errors import SettingError
+from manyhead.extras import require_extra
 from manyhead.neural.settings import OUTSIDE_NAME
 
 
-def require_extra(encoder: str) -> None:
-    for package in ("torch", "transformers") if encoder == "transformer" else ("torch",):
-        if importlib.util.find_spec(package) is None:
-            raise SettingError(
-                f"The encoder {encoder!r} needs the package {package}. "
-                "Install the extra that brings it: pip install 'manyhead[neural]'"
-            )
+def require_neural(encoder: str) -> None:
+    packages = ("torch", "transformers") if encoder == "transformer" else ("torch",)
+    require_extra("neural", f"The encoder {encoder!r}", *packages)
 
 
 def name_of(given: Any) -> str:

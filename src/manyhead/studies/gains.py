@@ -8,14 +8,18 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.model.calibration import plain_head
+from manyhead.model.head import Head
 from manyhead.model.judging import Judged
 from manyhead.model.uncertainty import Bootstrap, Estimate, verdict
-from manyhead.studies.rounds import Round, Rounds, varies
+from manyhead.studies.rounds import LARGE, Round, Rounds, varies
 from manyhead.studies.trials import Outcome, Runner, Trial
 
 Names: TypeAlias = tuple[str, ...]
 
+_PROGRESS = 1e-3  # The share of the loss that one more partner must save.
 _FEWEST_ROWS = 15  # Of a point on the learning curve.
+# The noise on a logit, the rows beyond which it shrinks, and how often it is drawn.
+_BLUR, _BLUR_ROWS, _DRAWS = 0.25, 200, 10
 
 
 class Gains:
@@ -25,12 +29,14 @@ class Gains:
         self._partners = {other.name: rounds.partners(other) for other in others}
         self._outcomes: dict[Names, list[Outcome]] = {}
         self._owners = np.concatenate([round_.rows for round_ in rounds.all])
-        repeats = np.repeat([r.repeat for r in rounds.all], [len(r.rows) for r in rounds.all])
-        self._repeats = [np.flatnonzero(repeats == repeat) for repeat in range(rounds.repeats)]
-        self._bootstrap = Bootstrap(
-            plain_head(rounds.task), rounds.held, rounds.units, self._owners
-        )
-        self._measure([(), *((name,) for name in self._others)], "with each other task")
+        self._repeats = np.concatenate([np.full(len(r.rows), r.repeat) for r in rounds.all])
+        small = len(rounds.held) < LARGE and rounds.task.kind != "regression"
+        self._draws = _DRAWS if small else 1
+        self._blur = small * min(_BLUR, _BLUR * _BLUR_ROWS / len(rounds.held))
+        self._head = plain_head(rounds.task)
+        owners = np.tile(self._owners, self._draws)
+        self._bootstrap = Bootstrap(self._head, rounds.held, rounds.units, owners)
+        self._measure([(), *((name,) for name in self._others)], "alone and with each other task")
         self._alone = self._estimate(self._outcomes[()])
 
     def summary(self) -> dict[str, Any]:
@@ -41,7 +47,7 @@ class Gains:
             "held_out": rounds.method,
             "held_out_rows": len(np.unique(self._owners)),
             "repeats": rounds.repeats,
-            "alone": self._alone.score,
+            "alone": self._score(self._outcomes[()]),
             "candidates": {name: self.gain((name,)) for name in self._others},
         }
 
@@ -55,38 +61,36 @@ class Gains:
         while left := [name for name in self._others if name not in chosen]:
             sets = [tuple(n for n in self._others if n in (*chosen, name)) for name in left]
             self._measure(sets, f"with {len(chosen) + 1} other tasks")
-            best = min([chosen, *sets], key=self._loss)
-            if best == chosen:
+            best = min(sets, key=self._loss)
+            if self._loss(best) >= (1 - _PROGRESS) * self._loss(chosen):
                 break
             chosen = best
         return chosen
 
     def curve(self) -> list[dict[str, Any]]:
-        """Return the score alone, from an eighth of the training rows up to all."""
+        """Return the score alone on parts of the rows, and what all rows gain over each part."""
         points = []
         for eighths in (1, 2, 4, 8):
-            rounds = self._rounds.thinned(eighths)
+            rounds, outcomes = self._rounds.thinned(eighths), self._outcomes[()]
             rows = round(np.mean([len(round_.train.train) for round_ in rounds]))
-            estimate = self._alone
             if eighths < 8:
                 if rows < _FEWEST_ROWS or not all(varies(r.train.train) for r in rounds):
                     continue
                 trials = [self._trial(n, round_, (), eighths) for n, round_ in enumerate(rounds)]
-                stage = f"{self._name} with {eighths}/8 of its rows"
-                estimate = self._estimate(self._runner.run(trials, stage))
+                outcomes = self._runner.run(trials, f"{self._name} with {eighths}/8 of its rows")
                 for round_ in rounds:
                     self._runner.forget(round_.train)
-            gain = verdict(self._bootstrap.gain(self._alone, estimate), "helps", "hurts")
-            points.append(
-                {"rows": rows, "score": estimate.score, "margin": estimate.margin, **gain}
-            )
+            estimate = self._estimate(outcomes)
+            point = {"rows": rows, "score": self._score(outcomes), "margin": estimate.margin}
+            gain = self._bootstrap.gain(self._alone, estimate)
+            points.append(point | verdict(gain, "helps", "hurts"))
         return points
 
     def judged(self, names: Names) -> Judged:
         """Return the first repeat's scores with these partners, each round's calibrated."""
         outcomes = self._outcomes[names]
         scores = np.concatenate([scores * head.sharpness for head, scores in outcomes])
-        head, first = outcomes[0].head.model_copy(update={"sharpness": 1.0}), self._repeats[0]
+        head, first = outcomes[0].head.model_copy(update={"sharpness": 1.0}), self._repeats == 0
         rounds = self._rounds
         rows = rounds.held.take(self._owners[first])
         return Judged(head, rows, scores[first], rounds.task.source, rounds.method)
@@ -110,9 +114,26 @@ class Gains:
         inputs = self._rounds.held.take(round_.rows).inputs
         return Trial(name, round_.train, others, inputs, round_.seed)
 
+    def _score(self, outcomes: Sequence[Outcome]) -> float:
+        rows = self._rounds.held.take(self._owners)
+        answers = np.concatenate([head.decide(scores) for head, scores in outcomes])
+        return self._head.score(rows.targets, answers, rows.topics)[self._head.metric]
+
     def _estimate(self, outcomes: Sequence[Outcome]) -> Estimate:
-        answers: Array = np.concatenate([head.decide(scores) for head, scores in outcomes])
-        return self._bootstrap.estimate(answers, self._repeats)
+        """On few rows, near ties count in part, so that a gain does not hang on a few of them."""
+        rng = np.random.default_rng(0)  # Every system gets the same noise.
+
+        def blurred(head: Head, scores: Array) -> Array:
+            noise = rng.logistic if head.kind == "multi-label" else rng.gumbel
+            return head.decide(scores + self._blur / head.sharpness * noise(size=scores.shape))
+
+        answers = [blurred(*outcome) for _ in range(self._draws) for outcome in outcomes]
+        return self._bootstrap.estimate(
+            np.concatenate(answers), np.tile(self._repeats, self._draws)
+        )
 
     def _loss(self, names: Names) -> float:
-        return 0.0
+        """Sets are chosen by loss, which tells them apart on fewer rows than a metric needs."""
+        gold, rounds = self._rounds.held.targets, self._rounds.all
+        pairs = zip(self._outcomes[names], rounds, strict=True)
+        return sum(head.losses(scores, gold[r.rows]).sum() for (head, scores), r in pairs)

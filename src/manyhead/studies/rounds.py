@@ -10,7 +10,7 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds, units_of
 from manyhead.errors import DataError
 
-_LARGE = 1000  # From so many rows, a dev split will do, and so will one repeat.
+LARGE = 1000  # From so many rows, a dev split will do, and so will one repeat.
 _ENOUGH = 5000  # Held-out rows of one repeat.
 _FEW = 0.02  # A partner that shares no more of its rows loses them once, and not round by round.
 _EIGHTHS = 8
@@ -28,12 +28,12 @@ class Rounds:
 
     def __init__(self, task: Dataset, seed: int, repeats: int | None) -> None:
         task = replace(task, options=task.options.model_copy(update={"min_precision": None}))
-        dev = task.dev if task.dev and len(task.dev) >= min(_LARGE, len(task.train)) else None
+        dev = task.dev if task.dev and len(task.dev) >= min(LARGE, len(task.train)) else None
         self.task, self.held = task, dev or task.train
         self.method = "dev" if dev else "folds" if task.times is None else "latest"
         self._groups = None if dev else task.groups
         self.units = units_of(self.held.inputs, self._groups)
-        self.repeats = repeats or (3 if len(task.train) < _LARGE else 1)
+        self.repeats = repeats or (3 if len(task.train) < LARGE else 1)
         self.all: list[Round] = []
         for repeat in range(self.repeats):
             if dev:

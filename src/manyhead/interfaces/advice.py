@@ -1,0 +1,61 @@
+"""What `compare` found, as people read it."""
+
+import csv
+import io
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from manyhead.api import NEED_PARTNERS
+from manyhead.errors import listed
+from manyhead.interfaces.display import say, table
+from manyhead.interfaces.figures import bounds, interval, score, scored_on
+from manyhead.jobs import Job
+
+_FLAGS = {"encoder", "sharing", "vectors", "main", "seed", "preset"}
+_FLAGS |= {"text", "pair", "label", "kind", "format", "encoding", "sheet"}
+
+
+def comparison(tasks: Sequence[Mapping[str, Any]]) -> None:
+    for task in tasks:
+        name, metric = task["main"], task["metric"]
+        say(f"{name} alone: {metric} {score(metric, task['alone'])}, on {scored_on(task)} rows")
+        print()
+        ranked = sorted(task["candidates"].items(), key=lambda entry: -entry[1]["gain"])
+        rows = [
+            (other, score(metric, gain["gain"], "+"), bounds(metric, gain), gain["verdict"])
+            for other, gain in ranked
+        ]
+        table(("with", ">gain", ">95% interval", "verdict"), rows)
+        print()
+        if chosen := task["recommended"]:
+            gain = interval(metric, task["together"])
+            say(f"Recommended for {name}: add {listed(chosen, len(chosen))}, which gained {gain}.")
+        else:
+            say(f"Recommended for {name}: train it alone.")
+        print()
+    for task in tasks:
+        say(task["command"])
+
+
+def command(
+    data: Sequence[str], given: Mapping[str, Any], job: Job, task: Mapping[str, Any]
+) -> str:
+    """Return the shell command that trains a task with its recommended set."""
+    names = io.StringIO()
+    csv.writer(names, lineterminator="").writerow(task["recommended"])
+    settings = {**given, "main": task["main"], "auxiliary": names.getvalue()}
+    words = ["manyhead", "train", *(f"./{a}" if a.startswith("-") else a for a in data)]
+    for key, value in settings.items():
+        if key in NEED_PARTNERS and not task["recommended"]:
+            continue
+        if isinstance(value, list):
+            words += [word for entry in value for word in (f"--{key}", entry)]
+        elif isinstance(value, tuple):
+            words += [f"--{key}", *value]
+        elif key in _FLAGS and key != "pair":
+            words += [f"--{key}", str(value)]
+        else:
+            words += ["--set", f"{key}={value}"]
+    number = [dataset.name for dataset in job.datasets].index(task["main"]) + 1
+    return shlex.join([*words, "-o", "model" if job.general.main else f"model{number}"])

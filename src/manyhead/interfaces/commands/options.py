@@ -1,0 +1,74 @@
+"""The arguments that commands have in common."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import manyhead
+from manyhead.errors import SettingError
+
+Data = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA...",
+        help="Files, folders of splits, or a TOML file. NAME=PATH gives the task's name.",
+    ),
+]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The folder that training wrote.")]
+Input = Annotated[Path, Argument(metavar="[FILE]", help="A table or plain lines; - is stdin.")]
+Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="The text. Several are joined.")]
+Pair = Annotated[tuple[str, str] | None, Option(metavar="A B", help="The two texts of a pair.")]
+Label = Annotated[list[str] | None, Option(metavar="COLUMN", help="The labels. May be repeated.")]
+Kind = Annotated[str | None, Option(help="single-label, multi-label, ordinal or regression.")]
+Format = Annotated[
+    str | None, Option(help="Of the input: csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines.")
+]
+Encoding = Annotated[str | None, Option(help="Of the input, if it is not recognised.")]
+SheetName = Annotated[str | None, Option(help="The sheet of an xlsx workbook.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting, or one task's as TASK.KEY=VALUE."),
+]
+OnError = Annotated[str, Option(metavar="stop|skip", help="What to do at an unreadable row.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+Trust = Annotated[bool, Option("--trust-code", help="Import the encoder that the model names.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Encoder = Annotated[
+    str | None,
+    Option(
+        help="fast (default), bilstm, biattention, dan, conditional, transformer, module:Class."
+    ),
+]
+Sharing = Annotated[
+    str | None, Option(help="none or private; for neural encoders also full or adversarial.")
+]
+Vectors = Annotated[
+    str | None, Option(help="wordllama (default), a vector text file, a model2vec model, or none.")
+]
+Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]
+Preset = Annotated[str | None, Option(help="paper: the settings of the encoder's paper.")]
+Page = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page of findings.")]
+
+
+def given(settings: list[str] | None = None, **flags: Any) -> dict[str, Any]:
+    """Return the flags that were used, and what was given with --set."""
+    found = {name: value for name, value in flags.items() if value not in (None, [])}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise SettingError(f"--set {setting} has no value. Write it as --set KEY=VALUE.")
+        if flags.get(key.strip()) not in (None, []):
+            raise SettingError(f"{key} is given as a flag and with --set. Leave out one.")
+        found[key.strip()] = value
+    return found
+
+
+def sources(arguments: list[str]) -> list[Any]:
+    found: list[Any] = []
+    for argument in arguments:
+        name, equals, path = argument.partition("=")
+        named = equals and name and path and "/" not in name and not os.path.lexists(argument)
+        found.append({name: manyhead.Task(path)} if named else argument)
+    return found

@@ -1,0 +1,148 @@
+"""The commands that use a trained model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import manyhead
+from manyhead.interfaces.commands.options import (
+    Data,
+    Encoding,
+    Format,
+    Input,
+    Json,
+    Label,
+    ModelFolder,
+    OnError,
+    Page,
+    Pair,
+    Settings,
+    SheetName,
+    Text,
+    Trust,
+    given,
+    sources,
+)
+
+
+def predict(
+    model: ModelFolder,
+    file: Input = Path("-"),
+    task: Annotated[
+        list[str] | None, Option(help="A task to run; by default all that fit the input.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column to keep; by default all.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="A csv, tsv, json, jsonl, parquet or xlsx."),
+    ] = None,
+    min_confidence: Annotated[float | None, Option(help="Abstain under this confidence.")] = None,
+    top_k: Annotated[int, Option(min=1, help="How many of the likeliest labels to list.")] = 1,
+    text: Text = None,
+    pair: Pair = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    on_error: OnError = "stop",
+    exact: Annotated[
+        bool, Option("--exact", help="Put no ' before text that a spreadsheet would run.")
+    ] = False,
+    json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
+    trust_code: Trust = False,
+) -> None:
+    """Label each row of a file, adding TASK_predicted and TASK_confidence."""
+    from manyhead.interfaces import feed, predicting
+    from manyhead.interfaces.output.target import Target
+
+    options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
+    source = feed.Source.of(file, options, on_error)
+    target = Target.of(output, json, exact)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    predicting.predict(loaded, source, target, task, keep, top_k, min_confidence)
+
+
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    against: Annotated[
+        Path | None, Option(metavar="OLD", help="Compare; exit with 1 if clearly worse than it.")
+    ] = None,
+    report: Page = None,
+    text: Text = None,
+    pair: Pair = None,
+    label: Label = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    settings: Settings = None,
+    json: Json = False,
+    trust_code: Trust = False,
+) -> None:
+    """Score a model on labelled data: a folder's test split, or else dev."""
+    from manyhead.interfaces import display
+    from manyhead.interfaces.report import findings
+    from manyhead.model.model import judged_by, results_of
+
+    findings.check(report)
+    options = given(
+        settings, text=text, pair=pair, label=label, format=format, encoding=encoding, sheet=sheet
+    )
+    loaded = manyhead.load(model, trust_code=trust_code)
+    old = manyhead.load(against, trust_code=trust_code) if against else None
+    judged = judged_by(loaded, sources(data), options, names_split=True)
+    results = results_of(judged, True, old)
+    (display.as_json if json else display.evaluation)(results)
+    if report:
+        findings.of_evaluation(report, judged, results)
+    if any(result.get("against", {}).get("verdict") == "worse" for result in results.values()):
+        raise Exit(1)
+
+
+def explain(
+    model: ModelFolder,
+    text: Annotated[
+        str | None, Argument(metavar="[TEXT]", help="Without one, lists the strongest words.")
+    ] = None,
+    second: Annotated[str | None, Argument(metavar="[TEXT]", help="A pair's second text.")] = None,
+    task: Annotated[
+        list[str] | None, Option(help="A task to explain; by default all that fit the input.")
+    ] = None,
+    label: Annotated[str | None, Option(help="The label; by default the likeliest.")] = None,
+    json: Json = False,
+    trust_code: Trust = False,
+) -> None:
+    """Show each word's part in a decision."""
+    from manyhead.interfaces import display, explaining
+
+    loaded = manyhead.load(model, trust_code=trust_code)
+    item = (text or "", second) if second is not None else text
+    found = explaining.explanations(loaded, item, task, label)
+    if json:
+        display.as_json(found)
+    else:
+        explaining.show(found, with_text=text is not None)
+
+
+def embed(
+    model: ModelFolder,
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.npy", help="The file to write.")],
+    file: Input = Path("-"),
+    part: Annotated[str, Option(help="shared, a task's name, or all.")] = "shared",
+    normalize: Annotated[bool, Option(help="Scale each vector to length one.")] = True,
+    text: Text = None,
+    pair: Pair = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    on_error: OnError = "stop",
+    trust_code: Trust = False,
+) -> None:
+    """Write one float32 vector for each row of a file."""
+    from manyhead.interfaces import embedding, feed
+
+    options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
+    source = feed.Source.of(file, options, on_error)
+    embedding.embed(manyhead.load(model, trust_code=trust_code), source, output, part, normalize)

@@ -1,0 +1,83 @@
+"""`manyhead explain`: which tasks to explain, and their words in colour."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from manyhead.data.targets import encode
+from manyhead.errors import SettingError
+from manyhead.interfaces.display import say, table
+from manyhead.model.model import Model, heads_of
+from manyhead.progress import inert
+
+_LISTED = 8
+_FOR, _AGAINST = (110, 190, 255), (255, 165, 80)  # Blue and orange are safe for the colour-blind.
+
+
+def explanations(
+    model: Model, item: str | tuple[str, str] | None, tasks: Sequence[str] | None, label: str | None
+) -> dict[str, dict[str, Any]]:
+    """By default, explain each task that takes the input and has the label."""
+    if not tasks:
+        heads = [h for h in heads_of(model).values() if h.pair == isinstance(item, tuple)]
+        having = [h for h in heads if not encode([label or ""], "ordinal", h.labels, h.name)[1]]
+        tasks = [head.name for head in having or heads] or model.tasks[:1]
+    found = {task: model.explain(item or "", task, label=label) for task in tasks}
+    if item is None and not all(task["strongest"] for task in found.values()):
+        raise SettingError("Only a fast model lists its strongest words. Give a text to explain.")
+    return found
+
+
+def show(found: Mapping[str, Mapping[str, Any]], with_text: bool) -> None:
+    for number, (name, task) in enumerate(found.items()):
+        print(end="\n" * bool(number))
+        strongest = task["strongest"]
+        if with_text:
+            _decision(name, task)
+            strongest = [e for e in strongest if task["label"] in (None, e["label"])]
+        if strongest:
+            print(end="\n" * with_text)
+            rows = [(str(entry["label"]), ", ".join(entry["words"])) for entry in strongest]
+            table((name, "strongest words"), rows)
+
+
+def _decision(name: str, task: Mapping[str, Any]) -> None:
+    value, words = task["value"], task["words"]
+    if task["label"] is None:
+        say(f"{name}: {value:g}")
+    else:
+        answer = "no answer" if value is None else value
+        say(f"{name}: {answer}, with a confidence of {task['confidence']:.2f}")
+    print()
+    largest = max((abs(word["part"]) for word in words), default=0) or 1
+    for side in sorted({word["side"] for word in words}):
+        shaded = (
+            Text(inert(word["word"]), _shade(word["part"] / largest))
+            for word in words
+            if word["side"] == side
+        )
+        Console(soft_wrap=True).print(Text("  ") + Text(" ").join(shaded))
+    print()
+    ranked = sorted(words, key=lambda word: -abs(word["part"]))
+    shown = sorted(ranked[:_LISTED], key=lambda word: -word["part"])
+    rows = [(word["word"], word["part"]) for word in shown]
+    if task["method"] == "sum":
+        if rest := ranked[_LISTED:]:
+            rows.append((f"({len(rest):,} more)", sum(word["part"] for word in rest)))
+        rows += [("(base)", task["base"]), ("(score)", task["score"])]
+    toward = "" if task["label"] is None else f" {task['label']}"
+    title = (
+        f"part in{toward or ' the value'}"
+        if task["method"] == "sum"
+        else f"lost{toward and ' for'}{toward} without it"
+    )
+    table(("word", f">{title}"), [(word, f"{part:+z,.2f}") for word, part in rows])
+
+
+def _shade(share: float) -> str:
+    if abs(share) < 0.1:
+        return ""
+    colour = (round(255 - abs(share) * (255 - full)) for full in (_FOR if share > 0 else _AGAINST))
+    return f"#000000 on #{bytes(colour).hex()}"

@@ -1,0 +1,76 @@
+"""What goes into the page after each command."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from manyhead.errors import DataError, SettingError
+from manyhead.extras import require_extra
+from manyhead.fast.settings import FastSettings
+from manyhead.files import is_inside
+from manyhead.interfaces.report.diagnostics import Section
+from manyhead.jobs import Job
+from manyhead.model.family import HeldOut
+from manyhead.model.judging import Judged
+from manyhead.model.model import Model, heads_of
+from manyhead.studies.compare import Compared, measured
+from manyhead.studies.rounds import Rounds
+
+
+def check(path: Path | None, model: Path | None = None) -> None:
+    """Refuse, before any work, a page that could not be written."""
+    if path is None:
+        return
+    require_extra("report", "--report", "jinja2", "matplotlib")
+    path = path.expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise SettingError(
+            f"--report writes a web page. Give a name that ends in .html, not {path}."
+        )
+    if model and is_inside(path, model):
+        raise SettingError(f"{model} is for the model alone. Put the report elsewhere.")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise SettingError(f"Cannot write {path}: {nearest} is not a writable folder.")
+
+
+def of_training(
+    path: Path, job: Job, model: Model, held: Mapping[str, HeldOut], progress: bool
+) -> None:
+    """Gains and curves take dozens of trainings, so here they are measured only for `fast`."""
+    found, mains = [], []
+    if isinstance(job.family, FastSettings) and job.base is None:
+        for dataset in job.datasets:
+            with suppress(DataError):  # Too few rows to hold any out.
+                mains.append(Rounds(dataset, job.general.seed, None))
+        found = measured(job, mains, None, progress, curves=True, choose=False)
+    curves = {task.figures["main"]: task.curve for task in found}
+    sections = []
+    for dataset in job.datasets:
+        head, scored = heads_of(model)[dataset.name], held[dataset.name]
+        if head.summary and head.summary.held_out_rows:
+            judged = Judged(
+                head, *(scored.dev or scored.folds), dataset.source, head.summary.held_out
+            )
+            pooled = Judged(head, *scored.pooled(), dataset.source)
+            sections.append(Section(judged, pooled, curves.get(dataset.name, [])))
+    _write(path, "Training", sections, found)
+
+
+def of_comparison(path: Path, found: Sequence[Compared]) -> None:
+    _write(path, "Comparison", [Section(t.judged, t.judged, t.curve) for t in found], found)
+
+
+def of_evaluation(
+    path: Path, judged: Mapping[str, Judged], results: Mapping[str, Mapping[str, Any]]
+) -> None:
+    sections = [Section(task, task, [], results[n].get("against")) for n, task in judged.items()]
+    _write(path, "Evaluation", sections, [])
+
+
+def _write(path: Path, title: str, sections: Sequence[Section], found: Sequence[Compared]) -> None:
+    from manyhead.interfaces.report import page
+
+    page.write(path.expanduser(), title, sections, [task.figures for task in found])
