@@ -26,6 +26,13 @@ def desk_folder(desk, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("MANYHEAD_CACHE", str(folder))
+    return folder
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(name, content, encoding="utf-8"):

@@ -25,7 +25,7 @@ from manyhead.neural.settings import NeuralSettings
 from manyhead.progress import Report, reporting, silent
 from manyhead.tensors import DamageError, Stored, require
 from manyhead.text.table import Table
-from manyhead.text.vectors import load_table
+from manyhead.text.vectors import check_coverage, load_table
 
 NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
 
@@ -89,6 +89,7 @@ def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict
     datasets, general, settings, vectors, _, base = job
     old: Any = base and family_of(base)
     table = old.table if old else table or load_table(vectors)
+    check_coverage(table, [text for d in datasets for text in d.sample_texts()])
     family: Family
     if isinstance(settings, FastSettings):
         from manyhead.fast.training import train as train_fast
@@ -102,7 +103,8 @@ def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict
         )
     heads = dict(heads_of(base) if base else {})
     heads |= {dataset.name: fit_head(dataset, held[dataset.name]) for dataset in datasets}
-    return Model(family, [*heads.values()], general.main or (base and main_of(base))), held
+    main = general.main or (main_of(base) if base else None)
+    return Model(family, [*heads.values()], main), held
 
 
 def trials_for(job: Job) -> Trials:

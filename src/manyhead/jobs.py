@@ -120,7 +120,8 @@ def _parsed(
     general = _General.parse({k: chosen.pop(k) for k in _General.model_fields if k in chosen})
     encoder = name_of(general.encoder)
     if not is_encoder(encoder):
-        raise SettingError(unknown("encoder", encoder, [*ENCODERS, "module:Class"]))
+        hint = " A Hugging Face model is encoder=transformer with pretrained=NAME."
+        raise SettingError(unknown("encoder", encoder, [*ENCODERS, "module:Class"]) + hint)
     of_tasks = [key for key in chosen if "." in key or key in TaskOptions.model_fields]
     options = {k: chosen.pop(k) for k in of_tasks if k.rpartition(".")[2] not in neural.PER_TASK}
     others = [*_General.model_fields, *TaskOptions.model_fields]
@@ -137,6 +138,8 @@ def _parsed(
         return general, FastSettings.parse(chosen, others=others), options
     if encoder == "transformer" and general.vectors is not None:
         raise SettingError("A transformer takes no word vectors. Name its model as pretrained.")
+    for key in chosen.keys() & (FastSettings.model_fields.keys() - NeuralSettings.model_fields):
+        raise SettingError(f"{key} is a setting of the encoder 'fast'. Leave it out.")
     family = NeuralSettings.of(encoder, {"checkpoints": checkpoints, **chosen}, others)
     return general, family, {"balance": False, **options} if family.preset else options
 

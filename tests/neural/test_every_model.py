@@ -124,3 +124,27 @@ def test_bf16_trains(train, encoder):
     half, full = (train(encoder, bf16=bf16, **settings).embed(["a dog"]) for bf16 in (True, False))
     assert not np.array_equal(half, full)
     assert np.allclose(half, full, atol=0.05)
+
+
+def test_tasks_can_be_added_and_replaced(model, tmp_path):
+    texts, themes = themed(24)
+    new = texts, [theme == "food" for theme in themes]
+    settings = {"epochs": 15, "batch_size": 8, "learning_rate": 0.02}
+    if model._family.encoder == "transformer" and len(model._family.members) > 1:
+        settings["pretrained"] = model._family.architecture.pretrained
+    grown = manyhead.train({"food": Task(new, dev=new)}, base=model, **settings)
+    assert np.array_equal(outputs(grown, texts), outputs(model, texts))
+    assert grown.evaluate({"food": new})["food"]["accuracy"] > 0.8
+
+    manyhead.train({"theme": Task(new, dev=new)}, base=grown, **settings).save(tmp_path / "model")
+    again, pairs = manyhead.load(tmp_path / "model", trust_code=True), ordered_pairs(12)[0]
+    assert (again.tasks, again.labels("theme")) == (["theme", "side", "food"], [False, True])
+    assert again.annotate(pairs) == model.annotate(pairs)
+    assert again.annotate(texts, ["food"]) == grown.annotate(texts, ["food"])
+
+
+def test_an_explanation_leaves_out_each_word(model):
+    found = model.explain("The dog, today", "theme")
+    assert [word["word"] for word in found["words"]] == ["The", "dog", ",", "today"]
+    without = model.explain("The , today", "theme", label=found["label"])
+    assert found["words"][1]["part"] == pytest.approx(found["score"] - without["score"], abs=1e-2)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import manyhead
-from manyhead import ModelError, SettingError, Task
+from manyhead import ModelError, SettingError, Task, jobs
 from manyhead.neural.sampling import Schedule
 from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.trainer import Trainer

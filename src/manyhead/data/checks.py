@@ -18,6 +18,7 @@ from manyhead.data.task import Columns, Label
 from manyhead.errors import DataError, listed
 
 _RARE = 5
+_FEW_VALUES = 12
 
 
 def report(dataset: Dataset) -> dict[str, Any]:
@@ -65,6 +66,13 @@ def label_warnings(dataset: Dataset) -> list[str]:
         warnings.append(
             f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them."
         )
+    if dataset.kind == "regression" and dataset.options.kind is None:
+        values = len(np.unique(dataset.train.targets))
+        if values <= min(_FEW_VALUES, len(dataset.train) / _RARE):
+            warnings.append(
+                f"{task} is read as a regression, but has only {values} values. If they are "
+                "codes, set the kind to single-label."
+            )
     for labels in _lookalikes(counts)[:10]:
         warnings.append(f"{task} has the near-identical labels {listed(labels)}. Are they one?")
     return warnings

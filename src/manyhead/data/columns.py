@@ -1,7 +1,7 @@
 """Finding which columns of a table hold the inputs, and which the labels."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from manyhead.data import cells, limits, names
@@ -10,6 +10,8 @@ from manyhead.data.labels import LabelColumn
 from manyhead.data.sheet import ABSENT, Frame, Sheet
 from manyhead.data.task import Columns
 from manyhead.errors import DataError, listed, unknown
+
+HEADED = ("csv", "tsv", "xlsx")  # The formats whose first row is the header.
 
 _NEVER_A_TASK = re.compile(
     r"(^|[^a-z])(id|ids|idx|index|key|uuid|guid|url|date|time|timestamp|datetime|created|updated"
@@ -94,12 +96,7 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
             "Name it with --text or --pair (text= or pair= in Python)."
         )
     found = tuple(frame.header[place] for place in places)
-    if (
-        len(found) == 1
-        and frame.format in ("csv", "tsv", "xlsx")
-        and _is_sentence(found[0])
-        and not given.text
-    ):
+    if len(found) == 1 and not given.text and lacks_header(frame, found[0]):
         raise DataError(
             f"{frame.source} seems to have no header: its first row holds {found[0]!r:.60}. Add a "
             "row that names the columns, such as text,label; or name this one with --text."
@@ -107,8 +104,10 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
     return Columns.model_validate({"pair" if pair else "text": found})
 
 
-def _is_sentence(name: str) -> bool:
-    return len(name.split()) > 3 or name.rstrip().endswith((".", "?", "!"))
+def lacks_header(table: Sheet | Frame, name: str) -> bool:
+    """Tell whether the name of a table's text column looks like one of its texts."""
+    sentence = len(name.split()) > 3 or name.rstrip().endswith((".", "?", "!"))
+    return sentence and table.format in HEADED
 
 
 def remembered_columns(table: Sheet | Frame, known: Columns, given: Columns) -> list[int]:
@@ -136,6 +135,19 @@ def no_inputs(table: Sheet | Frame, task: str, known: Columns) -> str:
         f"{table.source} has no {what} {listed(known.pair or known.text)} for task {task!r}, among "
         f"{listed(table.header)}. Name the input with {flag}."
     )
+
+
+def inputs_for(frame: Frame, tasks: Mapping[str, Columns]) -> Inputs:
+    """Return the inputs of those tasks whose columns the table has, which must all be the same."""
+    found = {name: remembered_columns(frame, known, Columns()) for name, known in tasks.items()}
+    views = {(tuple(at), bool(tasks[name].pair)): name for name, at in found.items() if at}
+    if len(views) != 1:
+        wanted = listed(dict.fromkeys(known.pair or known.text for known in tasks.values()))
+        raise DataError(
+            f"{frame.source} have the columns {listed(frame.header)}, and the model reads "
+            f"{wanted}. Name one task, or give the texts or pairs as a list."
+        )
+    return inputs_of(frame, *next(iter(views)))
 
 
 def inputs_in(

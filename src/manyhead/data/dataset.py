@@ -98,6 +98,10 @@ class Dataset:
         train = self.train.take(rows)
         return replace(self, train=train, groups=groups, times=times, lines=[], parts=())
 
+    def sample_texts(self) -> list[str]:
+        inputs = self.train.inputs[:: max(len(self.train) // 200, 1)]
+        return [text for pair in inputs for text in pair] if self.pair else inputs
+
     def described(self) -> str:
         """Say in one line how the data was understood."""
         columns = self.columns

@@ -11,6 +11,7 @@ from manyhead.data.header import SAMPLE, filled, guess_header, header_of, names_
 from manyhead.data.sheet import Fault, Reading, Row, Sheet
 from manyhead.data.streams import TOO_LONG, TextStream
 from manyhead.errors import DataError
+from manyhead.progress import log
 
 DELIMITERS = ",\t;|"
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -98,7 +99,7 @@ class _Parser:
         self._delimiter, self._width = delimiter, width
         self._spaced = f"{delimiter} " in header
         self._quotes_all = '"' in header
-        self._quotes_nothing = False
+        self._quotes_nothing = self._warned = False
         # GLUE's SNLI puts up to five annotators' labels under one heading, before the gold one.
         self._ends_in_votes = header.rstrip().endswith("\tlabel1\tgold_label")
 
@@ -152,6 +153,8 @@ class _Parser:
                 self._ahead.extendleft(reversed(more))
                 return fault or self._unquoted(literal)
         if cells is not None and (not more or len(cells) <= self._width):
+            if more and self._width > 1 and not self._warned:
+                self._warn_if_rows(line, more)
             return fault or self._stream.fault_in("".join(text for _, text in more)) or cells
         self._ahead.extendleft(reversed(more))
         if fault or self._width == 1:
@@ -162,6 +165,17 @@ class _Parser:
                 return lenient if len(literal) != self._width else [*map(_bare, literal)]
         too_long = sum(len(text) for _, text in more) + len(line) > limits.ROW_CHARACTERS
         return Fault(f"{_UNCLOSED} Or else {TOO_LONG}" if too_long else _UNCLOSED)
+
+    def _warn_if_rows(self, line: str, more: list[tuple[int, str]]) -> None:
+        """Two stray quotes make one valid cell of all that lies between them."""
+        lines = [line, *(text for _, text in more)]
+        whole = (text.count(self._delimiter) >= self._width - 1 for text in lines)
+        if all(whole):
+            self._warned = True
+            log.warning(
+                f"{self._stream.source}: quotes make one row of lines {more[0][0] - 1} to "
+                f"{more[-1][0]}, though each looks like a row. If they are rows, remove the quotes."
+            )
 
     def _strictly(self, line: str) -> tuple[list[str] | None, list[tuple[int, str]]]:
         """Parse the row that begins here by RFC 4180. Also return the further lines it took."""

@@ -113,6 +113,10 @@ class LabelColumn:
             str(v).lower() in (*_YES[:3], *_NO[:3]) for v in self.counts
         )
 
+    @property
+    def ticks(self) -> bool:
+        return all(str(value).lower() in _YES for value in self.counts)
+
     def kind(self) -> Kind:
         """Infer the kind where that is safe. Whole numbers are classes unless most are distinct."""
         if self.has_lists:
@@ -173,7 +177,7 @@ class LabelColumn:
         best = max(readings, key=lambda reading: sum(n is not None for n in reading.values()))
         for value, number in best.items():
             if number is None:
-                self._refuse_value(value, "which is no number like the rest. Mend it, or empty it.")
+                self._refuse_value(value, "which is no number. Mend it, or set another kind.")
         if (
             len(readings) == 2
             and None not in readings[0].values()

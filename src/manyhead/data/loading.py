@@ -138,7 +138,7 @@ def _label_groups(
             f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "
             "with --label (label= in Python), or for pairs that all match, set negatives=1."
         )
-    flags = [column for column in found if column.binary]
+    flags = [column for column in found if column.binary or (options.kind and column.ticks)]
     if options.kind == "multi-label" and len(flags) > 1:
         return [found if options.label else flags]
     flags = [column for column in flags if None not in column.values]

@@ -79,6 +79,14 @@ def as_sequence(values: Any, what: str, place: str) -> list[Any]:
     return as_list(values)
 
 
+def wide_frame(data: Any, name: str) -> Frame | None:
+    """Return a table of several columns as a frame. Anything else is taken by position."""
+    header, columns = _columns_of(data) if is_table(data) else ([], [])
+    if len(header) < 2:
+        return None
+    return Frame(name, header, "memory", columns, [*range(len(columns[0]))], unit="position")
+
+
 def frame_of(data: Any, reading: Reading, name: str) -> Frame:
     suggested = None
     if is_table(data):

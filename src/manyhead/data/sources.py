@@ -124,7 +124,7 @@ def _described(path: Path) -> Plan:
         data, dev = options.pop("data", None), options.pop("dev", None)
         TaskOptions.parse(options, place, others=("data", "dev"))
         parts = data if _are_parts(data) else [data]
-        if not isinstance(parts[0], str) or not isinstance(dev, str | None):
+        if not (isinstance(parts[0], str) and all(parts)) or not isinstance(dev, str | None):
             raise SettingError(f'{place}give its file or folder as data = "PATH".')
         for part in parts:
             train, dev = (p and path.parent / Path(p).expanduser() for p in (part, dev))

@@ -53,6 +53,8 @@ def _split_in(name: str) -> str | None:
 
 def _pick(choices: list[str], split: str, place: str) -> str:
     exact = [name for name in choices if name.lower().partition(".")[0] in _SPLITS]
+    if len(exact) == 1 and (unused := [name for name in choices if name not in exact]):
+        log.warning(f"{place}: {exact[0]!r} is the {split} split, and not {listed(unused)}.")
     choices = exact or choices
     if len(choices) > 1:
         if exact or split == "train":

@@ -19,9 +19,15 @@ def answers_in(
     """Return each row's label, tuple of labels or number, or `None` where it has none."""
     if len(columns) > 1:  # One 0/1 column for each label. A blank beside a filled cell is a 0.
         names = [column.name.strip() for column in columns]
-        rows = zip(*(column.flags() for column in columns), strict=True)
+        flags = [column.flags() for column in columns]
+        ticks = not any(
+            False in column for column in flags
+        )  # Then a blank row means "none of them".
+        rows = zip(*flags, strict=True)
         return [
-            None if {*row} == {None} else tuple(n for n, on in zip(names, row, strict=True) if on)
+            None
+            if {*row} == {None} and not ticks
+            else tuple(n for n, on in zip(names, row, strict=True) if on)
             for row in rows
         ]
     if kind == "regression":
@@ -44,8 +50,8 @@ def label_list(
     if len(found) < (1 if kind == "multi-label" else 2):
         only = f"only the label {listed(found.values())}" if found else "no labels"
         raise DataError(
-            f"{place} has {only}, so there is nothing to learn. Add rows with another label, or "
-            "for pairs that all match, set negatives=1."
+            f"{place} has {only}, so there is nothing to learn. Add rows with another label. For "
+            "columns of ticks, set the kind to multi-label; for pairs that all match, negatives=1."
         )
     if kind == "regression":
         return ()

@@ -54,8 +54,8 @@ class FastTrials:
         for_tuning = {loan: scores[:cut] for loan, scores in lent.items()}
         # Only thresholds need scores from mixers that have not seen their rows.
         mixer, held = task.mix(own[:cut], for_tuning, weights, crossed=main.kind == "multi-label")
-        scores = mixer.apply(own[cut:], {loan: scores[cut:] for loan, scores in lent.items()})
-        return fit_head(main, held), in_units(scores, task.objective.units)
+        mixed = mixer.apply(own[cut:], {loan: scores[cut:] for loan, scores in lent.items()})
+        return fit_head(main, held), in_units(mixed, task.objective.units)
 
     def _borrower(self, main: Dataset, inputs: Inputs, seed: int) -> tuple[Fitted, Array]:
         task, backbone = self._fitted(main, seed, False)

@@ -30,20 +30,20 @@ def explanations(
     return found
 
 
-def show(found: Mapping[str, Mapping[str, Any]], with_text: bool) -> None:
+def show(found: Mapping[str, Mapping[str, Any]], item: str | tuple[str, str] | None) -> None:
     for number, (name, task) in enumerate(found.items()):
         print(end="\n" * bool(number))
         strongest = task["strongest"]
-        if with_text:
-            _decision(name, task)
+        if item is not None:
+            _decision(name, task, [item] if isinstance(item, str) else item)
             strongest = [e for e in strongest if task["label"] in (None, e["label"])]
         if strongest:
-            print(end="\n" * with_text)
+            print(end="\n" * (item is not None))
             rows = [(str(entry["label"]), ", ".join(entry["words"])) for entry in strongest]
             table((name, "strongest words"), rows)
 
 
-def _decision(name: str, task: Mapping[str, Any]) -> None:
+def _decision(name: str, task: Mapping[str, Any], texts: Sequence[str]) -> None:
     value, words = task["value"], task["words"]
     if task["label"] is None:
         say(f"{name}: {value:g}")
@@ -52,13 +52,14 @@ def _decision(name: str, task: Mapping[str, Any]) -> None:
         say(f"{name}: {answer}, with a confidence of {task['confidence']:.2f}")
     print()
     largest = max((abs(word["part"]) for word in words), default=0) or 1
-    for side in sorted({word["side"] for word in words}):
-        shaded = (
-            Text(inert(word["word"]), _shade(word["part"] / largest))
-            for word in words
-            if word["side"] == side
-        )
-        Console(soft_wrap=True).print(Text("  ") + Text(" ").join(shaded))
+    for side, text in enumerate(texts):
+        line, at = Text("  "), 0
+        for word in (word for word in words if word["side"] == side):
+            start = text.find(word["word"], at)
+            line.append(" " * (start != at and len(line) > 2))
+            line.append(inert(word["word"]), _shade(word["part"] / largest))
+            at = at if start < 0 else start + len(word["word"])
+        Console(soft_wrap=True).print(line)
     print()
     ranked = sorted(words, key=lambda word: -abs(word["part"]))
     shown = sorted(ranked[:_LISTED], key=lambda word: -word["part"])
@@ -67,12 +68,8 @@ def _decision(name: str, task: Mapping[str, Any]) -> None:
         if rest := ranked[_LISTED:]:
             rows.append((f"({len(rest):,} more)", sum(word["part"] for word in rest)))
         rows += [("(base)", task["base"]), ("(score)", task["score"])]
-    toward = "" if task["label"] is None else f" {task['label']}"
-    title = (
-        f"part in{toward or ' the value'}"
-        if task["method"] == "sum"
-        else f"lost{toward and ' for'}{toward} without it"
-    )
+    toward = "the value" if task["label"] is None else task["label"]
+    title = f"part in {toward}" if task["method"] == "sum" else f"what {toward} loses without it"
     table(("word", f">{title}"), [(word, f"{part:+z,.2f}") for word, part in rows])
 
 

@@ -1,15 +1,18 @@
 """Feeding a file's rows to a model in batches, without holding the file."""
 
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from manyhead.data.columns import inputs_in, no_inputs, remembered_columns
+from manyhead.data.columns import HEADED, inputs_in, lacks_header, no_inputs, remembered_columns
 from manyhead.data.dataset import Inputs
+from manyhead.data.header import names_input
 from manyhead.data.loading import reading_for
 from manyhead.data.reading import open_sheet
 from manyhead.data.sheet import Fault, Reading, Row
@@ -21,6 +24,7 @@ from manyhead.progress import log
 _ROWS = 8192
 _CHARACTERS = 4 << 20
 _CELLS = 1 << 18
+_LINE_END = re.compile(r"\r\n?|\n")
 _SIZED = str, bytes, list
 
 
@@ -57,7 +61,8 @@ class Feed:
         self._source, self.tasks, self._all_needed = source, tasks, all_needed
         self._flush: Callable[[], None] = lambda: None
         self.views: dict[str, View] = {}
-        self.count = self.skipped = 0
+        self.count = self.skipped = self._blank = self._passed = 0
+        self._last: Row | None = None
 
     def _reading(self) -> Reading:
         return replace(
@@ -85,6 +90,10 @@ class Feed:
             yield self
         if self.skipped:
             log.warning(f"Skipped {self.skipped:,} of {self.count:,} rows as unreadable.")
+        if self._blank:
+            log.warning(f"{self._blank:,} of {self.count:,} rows have no text.")
+        if self._passed:
+            log.warning(f"The output lacks {self._passed:,} empty or header rows of the input.")
 
     def _find_views(self) -> None:
         unfit = []
@@ -95,6 +104,16 @@ class Feed:
                 unfit.append(name)
         if unfit and (self._all_needed or not self.views):
             raise DataError(no_inputs(self.sheet, unfit[0], self.tasks[unfit[0]]))
+        sheet, name = self.sheet, str(self.sheet.header[0])
+        if (
+            len(sheet.header) == 1
+            and sheet.format in HEADED
+            and not names_input([name], self._reading().wanted)
+        ):
+            remedy = "If it is a text, add a row that names the column, or pass --format lines."
+            if lacks_header(sheet, name):
+                raise DataError(f"{sheet.source} begins with {name!r:.60}, not a header. {remedy}")
+            log.warning(f"{sheet.source}: {name!r} is taken as the header. {remedy}")
 
     def run(self, handle: Callable[[Batch], None]) -> None:
         """Hand over full batches, and a part of one whenever a pipe has nothing more just now."""
@@ -126,7 +145,19 @@ class Feed:
         for view in dict.fromkeys(self.views.values()):
             inputs[view] = inputs_in(rows, *view, self.sheet.header, errors.setdefault)
         errors = {i: self._skipped(pending[i][0], errors[i]) for i in sorted(errors)}
+        self._count_gaps(pending)
+        if inputs and not (view := next(iter(inputs))).pair:
+            self._blank += sum(n not in errors for n, text in enumerate(inputs[view]) if not text)
         return Batch(rows, inputs, errors)
+
+    def _count_gaps(self, pending: list[Row]) -> None:
+        """Count the rows that the reader passed over, since answers no longer line up with them."""
+        rows, self._last = [*filter(None, [self._last]), *pending], pending[-1]
+        if self.sheet.format in HEADED and rows[-1][0] - rows[0][0] >= len(rows):
+            for (line, cells), (following, _) in pairwise(rows):
+                if following > line + 1 and not isinstance(cells, Fault):
+                    text = "" if self.sheet.format == "xlsx" else ",".join(map(str, cells))
+                    self._passed += max(following - line - len(_LINE_END.split(text)), 0)
 
     def _skipped(self, line: int, cause: str) -> str:
         if not self._source.skip_errors:

@@ -29,6 +29,14 @@ def predict(
     floor: float | None,
 ) -> None:
     check_floor(floor)
+    if (
+        keep
+        and target.path
+        and target.path.exists()
+        and source.path.exists()
+        and target.path.samefile(source.path)
+    ):
+        raise SettingError(f"With --keep, {target.path} would lose columns. Write to another file.")
     heads = heads_of(model)
     for task in tasks or ():
         if task not in heads:

@@ -64,6 +64,7 @@ def judge(
             )
             if not inputs:
                 raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
+            _warn_of_gaps(frame, head, rows, inputs)
             topics = topics_in(frame, rows, inputs, head.columns)
             part = _Part(head, inputs, answers, topics, frame.source, split)
             found.setdefault(head.name, []).append(part)
@@ -80,6 +81,14 @@ def judge(
         scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics)
         results[name] = Judged(head, examples, scores, place, split or None, tuple(new))
     return results
+
+
+def _warn_of_gaps(frame: Frame, head: Head, rows: list[int], inputs: Inputs) -> None:
+    place, total = f"{frame.source}, task {head.name!r}", len(frame.lines)
+    if skipped := total - len({*rows}):
+        log.warning(f"{place}: {skipped:,} of {total:,} rows have no label, and are not scored.")
+    if blank := sum(not ("".join(item) if head.pair else item).strip() for item in inputs):
+        log.warning(f"{place}: {blank:,} of {total:,} rows have no text.")
 
 
 def _with_metrics(head: Head, options: TaskOptions, frame: Frame) -> Head:
@@ -137,7 +146,7 @@ def _heads_for(
     if parent in heads or len(heads) == 1:
         return [heads[parent] if parent in heads else next(iter(heads.values()))]
     raise SettingError(
-        f"Cannot tell which task {frame.source} is for, among {listed(heads)}. Give it as "
+        f"Cannot tell which of the tasks {listed(heads)} {source.name!r} is for. Give it as "
         "TASK=PATH, or in Python as {task: data}."
     )
 

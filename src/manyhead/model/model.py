@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.data.columns import inputs_for
 from manyhead.data.dataset import Inputs
+from manyhead.data.memory import wide_frame
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
@@ -30,8 +32,8 @@ PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
 class Model:
     """What `manyhead.train` and `manyhead.load` return. Safe to use from several threads.
 
-    Inputs are a sequence of texts, or of pairs given as 2-tuples. `task` may be left out where the
-    model has a main task, or only one that takes such inputs.
+    Inputs are a sequence of texts, of pairs given as 2-tuples, or a frame with the task's columns.
+    `task` may be left out where the model has a main task, or only one that takes such inputs.
     """
 
     def __init__(self, family: Family, heads: Sequence[Head], main: str | None = None) -> None:
@@ -78,7 +80,7 @@ class Model:
         The answer is `None` where the confidence is under `min_confidence`, or by default under
         the floor that the task was trained with.
         """
-        items = accepted(inputs)
+        items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
         check_floor(min_confidence)
 
@@ -89,7 +91,7 @@ class Model:
 
     def predict_proba(self, inputs: Iterable[Any], task: str | None = None) -> Array:
         """Return calibrated probabilities, with one column for each of `labels(task)`."""
-        items = accepted(inputs)
+        items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
@@ -108,7 +110,7 @@ class Model:
         Returns a `{task: record}` for each input. A record holds `value` as `predict` gives it,
         its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
         """
-        items = accepted(inputs)
+        items = self._accepted(inputs, tasks)
         heads = self._chosen(tasks, items)
         check_floor(min_confidence)
         if not isinstance(top_k, Integral) or top_k < 1:
@@ -137,7 +139,7 @@ class Model:
         `part` is `"shared"`, a task's name for its private part, or `"all"` for the shared part
         followed by each private part that takes single texts.
         """
-        items = accepted(inputs)
+        items = self._accepted(inputs, None if part in PARTS else part)
         private = self._private(part, items)
 
         def embedded(batch: Inputs) -> Array:
@@ -210,6 +212,12 @@ class Model:
         }
         folder.write(Path(path).expanduser(), content, tensors)
 
+    def _accepted(self, inputs: Any, tasks: str | Sequence[str] | None) -> Inputs:
+        """From a table, take the columns that these tasks were trained on."""
+        if (frame := wide_frame(inputs, "The inputs")) is None:
+            return accepted(inputs)
+        return inputs_for(frame, {head.name: head.columns for head in self._chosen(tasks, [])})
+
     def _scores(self, items: Inputs, heads: Sequence[Head]) -> list[Array]:
         names = [head.name for head in heads]
         width = sum(head.width for head in heads)
@@ -251,7 +259,7 @@ class Model:
             raise DataError(f"Task {task!r} takes {takes}.")
         return head
 
-    def _chosen(self, tasks: Sequence[str] | None, items: Inputs) -> list[Head]:
+    def _chosen(self, tasks: str | Sequence[str] | None, items: Inputs) -> list[Head]:
         if tasks is None:
             heads = self._heads.values()
             tasks = [h.name for h in heads if not items or h.pair != isinstance(items[0], str)]

@@ -35,6 +35,8 @@ class RunFolder:
         self._identity["losses"] = [name_of(loss) for loss in settings.losses]
         self._identity["data or seed"] = hashlib.sha256(json.dumps(origin).encode()).hexdigest()
         self._due = time.monotonic() + settings.checkpoint_seconds
+        if self._writes and folder.exists() and not folder.is_dir():
+            raise SettingError(f"{folder} is a file. Set checkpoints to a folder.")
 
     def earlier(self) -> dict[str, Any] | None:
         """Return the state to go on from, if any."""
@@ -61,7 +63,16 @@ class RunFolder:
                 f"{path} holds an unfinished run of this training. Go on with --resume or "
                 "resume=True, or remove the file to start anew."
             )
+        if not (resume or finished) and self._writes:
+            aside = path.replace(path.with_suffix(".earlier.pt"))
+            log.warning(
+                f"{path} was from an unfinished run with other settings. It is now {aside}."
+            )
         return state if resume else None
+
+    def interrupted(self) -> None:
+        if self._writes and self._checkpoint.exists():
+            log.warning(f"Interrupted. To go on from {self._checkpoint}, repeat with --resume.")
 
     def write_log(self, records: list[dict[str, Any]], anew: bool = False) -> None:
         if self._writes:

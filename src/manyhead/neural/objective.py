@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from manyhead.arrays import Array
-from manyhead.errors import SettingError
+from manyhead.errors import SettingError, unknown
 from manyhead.neural.corpus import Corpus, Rows
 from manyhead.neural.devices import Team, seeded
 from manyhead.neural.label_transfer import LabelTransfer
@@ -76,6 +76,8 @@ class Objective(nn.Module):
             logits, parts = self.network(texts, task, shared, weight)
 
         def logits_of(other: str) -> Tensor:
+            if other not in self.network.tasks:
+                raise SettingError(f"logits_of: {unknown('task', other, self.network.tasks)}")
             with self._autocast():
                 return self.network(texts, other, shared, weight)[0]
 
@@ -143,7 +145,13 @@ def _extra_losses(
 
 def _own_loss(given: Any, layout: Layout) -> Loss:
     found = imported(given, "loss")
-    loss = found(layout) if isinstance(found, type) else found
+    try:
+        loss = found(layout) if isinstance(found, type) else found
+    except TypeError as error:
+        raise SettingError(
+            f"Cannot make the loss {name_of(given)} as Class(layout): {error}. Give it that one "
+            "argument, or in Python pass an object."
+        ) from error
     if not callable(loss):
         raise SettingError(f"The loss {name_of(given)} cannot be called. Give it a forward(step).")
     return loss

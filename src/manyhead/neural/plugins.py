@@ -27,13 +27,15 @@ def imported(given: Any, what: str) -> Any:
     """Return what `module:Class` names, looking in the current folder too."""
     if not isinstance(given, str):
         return given
-    if not OUTSIDE_NAME.fullmatch(given):
-        raise SettingError(f"Cannot tell what the {what} {given!r} is. Name it as module:Class.")
+    if not OUTSIDE_NAME.fullmatch(given) or ".py:" in given:
+        raise SettingError(
+            f"Cannot tell what the {what} {given!r} is. Name it as module:Class, with no .py."
+        )
     here = str(Path.cwd())
     sys.path.append(here)
     try:
         return pkgutil.resolve_name(given)
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise SettingError(
             f"Cannot import the {what} {given!r}: {error}. Put its module in the current folder "
             "or on PYTHONPATH, or in Python give the class itself."

@@ -58,7 +58,11 @@ def train(
         suffix, stage = (f"-{number}", f"Training {names[0]}") if groups[1:] else ("", "Training")
         origin = [corpus.digest(), main, seed, *([base.fingerprint] if base else [])]
         folder = RunFolder(settings, suffix, origin, writes=team.rank == 0)
-        Trainer(objective, settings, main, seed, team).run(folder, stage, report)
+        try:
+            Trainer(objective, settings, main, seed, team).run(folder, stage, report)
+        except KeyboardInterrupt:
+            folder.interrupted()
+            raise
         member = front.member(objective, team)
         members |= dict.fromkeys(member.tasks, member)
 

@@ -1,7 +1,7 @@
 """How a task is scored without its test rows: the rounds of training, and what each holds out."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,7 @@ class Rounds:
         return [_without(other, self._shared(other, round_.rows)) for round_ in self.all]
 
     def _shared(self, other: Dataset, rows: Array) -> Array:
+        shared: Any
         if other.pair and self.task.pair:
             shared = np.isin(other.train.digests, self.held.digests[rows])
         else:

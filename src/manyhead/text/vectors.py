@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from manyhead.arrays import Array
 from manyhead.errors import DataError, SettingError
+from manyhead.progress import log
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.pieces import BytePairs, Subwords, WholeWords
 from manyhead.text.table import Table
@@ -40,6 +41,18 @@ def load_table(vectors: str) -> Table:
     if _HUB_NAME.fullmatch(vectors) and path.suffix not in _VECTOR_SUFFIXES:
         return _model2vec(*_download(vectors))
     raise SettingError(f"Cannot find the vectors {vectors!r}. {_CHOICES}")
+
+
+def check_coverage(table: Table, texts: list[str]) -> None:
+    """Warn of a word list that is for other text."""
+    if table.dimensions and isinstance(table.pieces, WholeWords):
+        ids, words = Lexicon().split_all(texts)
+        known = table.pieces.cut(words).lengths[ids.values]
+        if 2 * known.sum() < len(known):
+            log.warning(
+                f"The vectors have only {known.mean():.0%} of the words in the training texts. "
+                "Check that they are for this language, and saved as UTF-8."
+            )
 
 
 def wordllama_files() -> tuple[Path, Path]:
@@ -122,11 +135,13 @@ def _word_list(path: Path) -> Table:
 
 
 def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[str, Array]]:
-    width = 0
+    width = promised = found = garbled = 0
     for number, line in enumerate(file, 1):
+        if number == 1 and line.startswith((b"PK\x03\x04", b"\xff\xfe", b"\xfe\xff")):
+            raise DataError(f"{path} is a zip archive or UTF-16. Unpack it, or save it as UTF-8.")
         fields = line.removeprefix(b"\xef\xbb\xbf").split()
         if number == 1 and len(fields) == 2 and all(field.isdigit() for field in fields):
-            width = int(fields[1])  # The header of word2vec and fastText: rows and width.
+            promised, width = map(int, fields)  # The header of word2vec and fastText.
         elif fields:
             width = width or max(len(fields) - 1, 1)
             try:
@@ -139,7 +154,13 @@ def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[str,
                     f"{path}, line {number}: expected a word and {width} numbers. Give vectors in "
                     "the text format of GloVe, word2vec or fastText (.vec), not a binary one."
                 )
-            yield b" ".join(fields[:-width]).decode("utf-8", "replace"), vector
+            word = b" ".join(fields[:-width]).decode("utf-8", "replace")
+            found, garbled = found + 1, garbled + ("\ufffd" in word)
+            yield word, vector
+    if found < promised:
+        log.warning(f"{path} has {found:,} of the {promised:,} vectors that its first line names.")
+    if garbled:
+        log.warning(f"{path} has {garbled:,} words that are not UTF-8, and so match no text.")
 
 
 def _has_spaced_word(word: list[bytes], line: bytes) -> bool:

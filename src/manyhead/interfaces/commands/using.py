@@ -123,7 +123,7 @@ def explain(
     if json:
         display.as_json(found)
     else:
-        explaining.show(found, with_text=text is not None)
+        explaining.show(found, item)
 
 
 def embed(

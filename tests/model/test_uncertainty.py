@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+
+import manyhead
+from manyhead import Task
+from manyhead.data.dataset import Examples
+from manyhead.model.calibration import plain_head
+from manyhead.model.uncertainty import Bootstrap
+from tests.samples import dataset, themed
+
+TEXTS, LABELS = themed(60)
+TEST = themed(90, 1)
+HEAD = plain_head(dataset((TEXTS, LABELS), metric="accuracy"))
+
+
+def margin(units, new, old):
+    bootstrap = Bootstrap(HEAD, Examples([""] * len(new), np.zeros(len(new), int)), units)
+    gain = bootstrap.gain(bootstrap.estimate(new), bootstrap.estimate(old))
+    assert gain["gain"] == pytest.approx(old.mean() - new.mean())
+    return gain["high"] - gain["gain"]
+
+
+def test_the_interval_is_that_of_a_paired_mean_and_repeats_add_nothing():
+    rng = np.random.default_rng(0)
+    old = rng.integers(2, size=400)
+    new = np.where(rng.random(400) < 0.1, 1 - old, old)
+    expected = 1.96 * np.std(new - old) / 20
+    assert margin(np.arange(400), new, old) == pytest.approx(expected, rel=0.15)
+    repeated = (array.repeat(5) for array in (np.arange(400), new, old))
+    assert margin(*repeated) == pytest.approx(expected, rel=0.15)
+
+
+def against(new, old, test=TEST):
+    models = [manyhead.train({"t": data}) for data in (new, old)]
+    found = models[0].evaluate({"t": test}, against=models[1])["t"]
+    return found, found["against"]
+
+
+def test_labels_are_matched_by_name():
+    other = [{"animal": "zoo"}.get(label, label) for label in LABELS]
+    scores, old = against((TEXTS, LABELS), (TEXTS, other), TEST)
+    assert (old["verdict"], old["old"]) == ("better", pytest.approx(0.5, abs=0.03))
+    assert old["gain"] == pytest.approx(scores["macro_f1"] - old["old"])
+    sets = [
+        (texts, [[label] for label in labels])
+        for texts, labels in ((TEXTS, LABELS), (TEXTS, other), TEST)
+    ]
+    assert against(*(Task(data, kind="multi-label") for data in sets))[1]["verdict"] == "better"
+
+
+def test_a_lower_error_is_a_gain():
+    values = [10.0 * len(label) + (label == "food") for label in LABELS]
+    good, bad = (Task((TEXTS, v), kind="regression", metric="mae") for v in (values, values[::-1]))
+    scores, old = against(good, bad, (TEXTS, values))
+    assert (old["verdict"], old["gain"]) == ("better", pytest.approx(old["old"] - scores["mae"]))
+    with pytest.raises(manyhead.SettingError, match="other answers"):
+        against(good, (TEXTS, LABELS), (TEXTS, values))
+
+
+def test_the_status_gates_retraining(run, write, tmp_path, desk_folder):
+    manyhead.train({"t": (TEXTS, LABELS)}).save(good := tmp_path / "good")
+    manyhead.train({"t": (TEXTS, sorted(LABELS))}).save(bad := tmp_path / "bad")
+    data = write(
+        "t.csv", "text,label\n" + "".join(f"{t},{x}\n" for t, x in zip(*TEST, strict=True))
+    )
+    assert ": worse." in run("evaluate", bad, data, "--against", good, status=1).out
+    assert ": better." in run("evaluate", good, data, "--against", bad).out
+    same = json.loads(run("evaluate", good, data, "--against", good, "--json").out)["t"]["against"]
+    assert [same[key] for key in ("gain", "low", "high", "verdict")] == [0, 0, 0, "unclear"]
+    assert "none of 't'" in run("evaluate", good, data, "--against", desk_folder, status=2).err
