@@ -19,6 +19,8 @@ SECTIONS = {
     "similarity": "quality",
     "transfer": "sharing",
     "harm": "sharing",
+    "advice": "sharing",
+    "comparing": "sharing",
     "training": "speed",
     "prediction": "speed",
     "startup": "speed",

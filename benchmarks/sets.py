@@ -56,8 +56,12 @@ def second_texts(name: str, split: str = "train") -> Rows:
 
 
 def polarity(stem: str) -> Rows:
+    return two_files(stem, "pos", "neg")
+
+
+def two_files(stem: str, *labels: str) -> Rows:
     rows = Rows([], [])
-    for label in ("pos", "neg"):
+    for label in labels:
         lines = (ROOT / "senteval" / f"{stem}.{label}").read_text("latin-1").splitlines()
         rows.inputs.extend(lines)
         rows.labels.extend([label] * len(lines))

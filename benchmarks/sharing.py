@@ -1,5 +1,6 @@
 """Whether training tasks together helps, and whether it can harm."""
 
+import csv
 from pathlib import Path
 from statistics import mean
 
@@ -8,7 +9,8 @@ import numpy as np
 import manyhead
 from benchmarks import measure, peers, sets
 
-_ROWS, _SAMPLES = 200, 5
+_ROWS, _SAMPLES, _ADVICE_SAMPLES = 200, 5, 10
+_SECOND_ROWS, _LARGE_ROWS = 2000, 10_000
 
 
 def transfer(scratch: Path) -> str:
@@ -54,11 +56,15 @@ def transfer(scratch: Path) -> str:
     return measure.table(("Task", "Other tasks", *header), rows)
 
 
-def harm(scratch: Path) -> str:
+def _random_labels(seed: int) -> sets.Rows:
     tweets = sets.second_texts("topic2").inputs
-    noise = tweets, np.random.default_rng(0).choice(["a", "b", "c"], len(tweets)).tolist()
+    labels = np.random.default_rng(seed).choice(["a", "b", "c"], len(tweets))
+    return sets.Rows(tweets, labels.tolist())
+
+
+def harm(scratch: Path) -> str:
     folders = {name: sets.folder(name) for name in sets.EVERYDAY}
-    model = manyhead.train({**folders, "random": noise})
+    model = manyhead.train({**folders, "random": _random_labels(0)})
     rows = []
     for name, folder in folders.items():
         alone, together = (
@@ -71,3 +77,75 @@ def harm(scratch: Path) -> str:
         [name, f"{a:.2f}", f"{b:.2f}", f"{b - a:+.2f}", lenders] for name, a, b, lenders in rows
     )
     return measure.table(("Test macro-F1", "Alone", "Together", "Change", "Borrows from"), shown)
+
+
+def _candidates(seed: int) -> dict[str, sets.Rows]:
+    return {
+        "MR": sets.polarity("MR/rt-polarity"),
+        "topic2": sets.second_texts("topic2"),
+        "offensive": sets.texts("tweet_offensive", "train"),
+        "banking77": sets.texts("banking77", "train"),
+        "random": _random_labels(seed),
+    }
+
+
+def advice(scratch: Path) -> str:
+    cases = (
+        ("CR", sets.polarity("CR/custrev"), None),
+        ("emotion", *(sets.texts("tweet_emotion", split) for split in ("train", "test"))),
+    )
+    rows = []
+    for name, pool, test_split in cases:
+        scores, noise, second = [], 0, 0
+        for seed in range(_ADVICE_SAMPLES):
+            order = np.random.default_rng(seed).permutation(len(pool.inputs))
+            train, test = pool.take(order[:_ROWS]), test_split or pool.take(order[_ROWS:])
+            data = {name: train, **_candidates(seed)}
+            found = manyhead.compare(data, main=name, seed=seed)
+            models = (
+                manyhead.train(data, main=name, auxiliary=names, seed=seed)
+                for names in ([], found["recommended"])
+            )
+            scores.append([measure.macro_f1(test.labels, m.predict(test.inputs)) for m in models])
+            scores[-1].append(100 * found["together"]["gain"])
+            noise += found["candidates"]["random"]["verdict"] == "helps"
+            more = {name: train, "more": pool.take(order[_ROWS : _ROWS + _SECOND_ROWS])}
+            found = manyhead.compare(more, main=name, seed=seed)
+            second += found["candidates"]["more"]["verdict"] == "helps"
+        alone, together, promised = np.mean(scores, axis=0).tolist()
+        counts = (f"{count} of {_ADVICE_SAMPLES}" for count in (noise, second))
+        rows.append([name, alone, together, together - alone, promised, *counts])
+    header = "Alone", "Recommended set", "Gain on test", "Gain that `compare` showed"
+    return measure.table(("Task", *header, "Random labels help", "More of its rows help"), rows)
+
+
+def comparing(scratch: Path) -> str:
+    def written(tasks: dict[str, sets.Rows], most: int | None = None) -> list[Path]:
+        for name, rows in tasks.items():
+            order = np.random.default_rng(0).permutation(len(rows.inputs))[:most]
+            with (scratch / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(
+                    [("text", "label"), *zip(*rows.take(order), strict=True)]
+                )
+        return [scratch / f"{name}.csv" for name in tasks]
+
+    manyhead.train(sets.folder("tweet_irony"))  # Compiles the kernels.
+    small = written({"emotion": sets.texts("tweet_emotion", "train")}, _ROWS)
+    candidates = _candidates(0)
+    one = measure.command("compare", *small, *written(candidates), "--main=emotion", "-q")
+    large = {name: candidates[name] for name in ("MR", "offensive", "banking77")}
+    large |= {
+        "MPQA": sets.polarity("MPQA/mpqa"),
+        "SUBJ": sets.two_files("SUBJ/subj", "objective", "subjective"),
+    }
+    snli = sets.pairs("source/snli", "train")
+    large["hypotheses"] = sets.Rows([second for _, second in snli.inputs], snli.labels)
+    files = written(large, _LARGE_ROWS)
+    every = measure.command("compare", *files, "-q")
+    train = measure.command("train", *files, "-o", scratch / "model", "-q")
+    rows = (
+        ("`compare --main`, 200 rows and the five candidates", one),
+        ("`compare`, six tasks of 10,000 rows", every),
+        ("`train`, those six tasks", train),
+    )
+    return measure.table(("Command", "Seconds", "Peak GB"), ([name, *cost] for name, cost in rows))

@@ -104,7 +104,7 @@ def _on_top_of(base: Model, given: Mapping[str, Any]) -> dict[str, Any]:
             fixed["tune"] = False
     for key in fixed.keys() & given.keys():
         value = name_of(given[key]) if key == "encoder" else given[key]
-        if str(value).lower() != str(fixed[key]).lower():
+        if key == "vectors" or str(value).lower() != str(fixed[key]).lower():
             raise SettingError(f"The model to add to has its {key} fixed. Leave out {key}.")
     if fixed.get("sharing") == "adversarial":  # A frozen encoder has nothing to oppose with.
         fixed["sharing"] = "private"

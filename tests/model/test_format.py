@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 
+from manyhead.data.identity import digests
 from manyhead.fast.features import vector_scales
 from manyhead.fast.pairs import AlignedPairs
 from manyhead.kernels.words import bigram_keys
@@ -36,3 +37,7 @@ def test_the_features_of_pairs():
     dense = pairs.dense(np.arange(2))
     assert digest(*pairs.sparse(0, 2)) == "1be28e426a884212"
     assert dense.ravel() @ np.cos(np.arange(dense.size)) == pytest.approx(-7.6778, abs=1e-3)
+
+
+def test_the_digests_of_training_inputs():
+    assert digests([TEXT, ("b", "A")]).tolist() == [145044481, 4010250491]

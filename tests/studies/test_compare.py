@@ -28,7 +28,7 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
         manyhead.train(DATA, main="small", auxiliary=names).evaluate({"small": TEST})["small"]
         for names in ([], found["recommended"])
     ]
-    assert gain["low"] < scores[1]["macro_f1"] - scores[0]["macro_f1"] < gain["high"]
+    assert scores[1]["macro_f1"] - scores[0]["macro_f1"] == pytest.approx(gain["gain"], abs=0.2)
 
 
 def test_a_trial_scores_as_real_training_does():
