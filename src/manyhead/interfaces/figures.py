@@ -12,8 +12,8 @@ def score(metric: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return "-"
     if metric not in ERRORS:
-        return f"{100 * value:{sign}z.1f}"
-    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}z.3g}"
+        return f"{100 * value:{sign}.1f}"
+    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.3g}"
 
 
 def bounds(metric: str, gain: Mapping[str, Any]) -> str:
