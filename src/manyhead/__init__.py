@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from manyhead.data.task import Task
     from manyhead.model.model import Model
     from manyhead.studies.compare import compare
+    from manyhead.studies.transfer.senteval import senteval
 
 __all__ = [
     "DataError",
@@ -24,6 +25,7 @@ __all__ = [
     "Task",
     "compare",
     "load",
+    "senteval",
     "train",
 ]
 
@@ -33,6 +35,7 @@ _HOMES = {
     "Task": "data.task",
     "Model": "model.model",
     "compare": "studies.compare",
+    "senteval": "studies.transfer.senteval",
 }
 
 

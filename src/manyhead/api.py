@@ -104,7 +104,17 @@ def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict
     heads = dict(heads_of(base) if base else {})
     heads |= {dataset.name: fit_head(dataset, held[dataset.name]) for dataset in datasets}
     main = general.main or (main_of(base) if base else None)
-    return Model(family, [*heads.values()], main), held
+    return Model(
+        family, [*heads.values()], main, None if base else job.recipe(table.fingerprint)
+    ), held
+
+
+def without_tasks(encoder: str, source: str) -> Model:
+    """Return a model that only embeds: the transformer `source`, or a random encoder over it."""
+    require_neural(encoder)
+    from manyhead.neural.untrained import untrained
+
+    return Model(untrained(encoder, source), [])
 
 
 def trials_for(job: Job) -> Trials:
@@ -181,7 +191,8 @@ def _restore(
     names = [head.name for head in heads]
     require(names and len(set(names)) == len(names), "its list of tasks is invalid")
     require(main is None or main in names, "its main task is unknown")
+    require(isinstance(recipe := manifest.get("recipe"), str | None), "its recipe is invalid")
     if encoder == "fast":
-        return Model(FastFamily.restore(saved, stored, heads), heads, main)
+        return Model(FastFamily.restore(saved, stored, heads), heads, main, recipe)
     own = encoder if own is None else own
-    return Model(NeuralFamily.restore(encoder, saved, stored, heads, own), heads, main)
+    return Model(NeuralFamily.restore(encoder, saved, stored, heads, own), heads, main, recipe)

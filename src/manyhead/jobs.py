@@ -1,11 +1,14 @@
 """From what the user gave to a job: data and settings that have been read and checked."""
 
 import csv
+import hashlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import Field, field_validator
 
 from manyhead.data.auxiliary import with_auxiliary
@@ -57,6 +60,16 @@ class Job(NamedTuple):
     given: Mapping[str, Any]  # The settings as the user gave them.
     base: Model | None
 
+    def recipe(self, vectors: str) -> str:
+        """Digest all that decides the model but its seed. `vectors` is the table's fingerprint."""
+        settings = self.family.model_dump(exclude=neural.RUNNING)
+        tasks = [
+            [task.name, task.kind, task.labels, task.options.model_dump()]
+            + [[rows.digests, rows.targets] for rows in (task.train, task.dev) if rows]
+            for task in self.datasets
+        ]
+        return digest_of([vectors, self.general.main, settings, tasks])
+
     def announce(self) -> None:
         """Say how the data was understood."""
         for dataset in self.datasets:
@@ -70,6 +83,18 @@ class Job(NamedTuple):
                 )
         for name, unused in {d.table: d.unused for d in self.datasets if d.unused}.items():
             log.info(f"Columns of {name!r} that are not used: {listed(unused)}")
+
+
+def digest_of(content: Any) -> str:
+    """Digest JSON that may hold arrays, paths and the user's classes."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            whole = value.dtype != object
+            return hashlib.sha256(value.tobytes()).hexdigest() if whole else value.tolist()
+        return str(value) if isinstance(value, Path) else name_of(value)
+
+    return hashlib.sha256(json.dumps(content, default=plain).encode()).hexdigest()[:24]
 
 
 def prepare(

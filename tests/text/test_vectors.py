@@ -9,7 +9,7 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import manyhead
-from manyhead.fast.embedder import Embedder
+from manyhead.text.embedder import Embedder
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.vectors import load_table, wordllama_files
 from tests.samples import python, themed

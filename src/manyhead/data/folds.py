@@ -38,7 +38,7 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
         cut = min(np.quantile(times, 1 - 1 / count, method="lower"), earlier.max(initial=-np.inf))
         folds = np.where(times > cut, 0, NEVER)
     else:
-        folds = _dealt(units, strata, count, np.random.default_rng(seed))
+        folds = dealt(units, strata, count, np.random.default_rng(seed))
     if dataset.kind in ("single-label", "ordinal"):
         places = np.unique(strata * (count + 1) + folds + 1) // (count + 1)
         stranded = np.bincount(places)[strata] == 1
@@ -71,7 +71,7 @@ def _strata(dataset: Dataset) -> Array:
     return targets.astype(np.int64)
 
 
-def _dealt(units: Array, strata: Array, count: int, rng: np.random.Generator) -> Array:
+def dealt(units: Array, strata: Array, count: int, rng: np.random.Generator) -> Array:
     """Deal the units out to the folds, stratum by stratum. A unit goes by its rarest stratum."""
     rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
     _, leaders = np.unique(units[rarest_first], return_index=True)

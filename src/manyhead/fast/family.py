@@ -11,7 +11,6 @@ from pydantic import Field
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Inputs
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.embedder import Embedder
 from manyhead.fast.linear import LinearHead
 from manyhead.fast.mixing import Loan, Mixer
 from manyhead.fast.network import PairHead
@@ -21,6 +20,7 @@ from manyhead.model.family import WordParts, WordVectors, in_units, no_context
 from manyhead.model.head import Head
 from manyhead.settings import Settings
 from manyhead.tensors import Stored, prefixed, require
+from manyhead.text.embedder import Embedder
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.table import Table
 

@@ -46,6 +46,9 @@ for _command in (
     using.explain,
     training.check,
     training.compare,
+    using.neighbors,
+    studying.senteval,
+    studying.probe,
     studying.reproduce,
 ):
     app.command()(_command)

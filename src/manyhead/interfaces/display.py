@@ -13,7 +13,7 @@ from manyhead.progress import inert
 Results = Mapping[str, Mapping[str, Any]]
 
 
-def as_json(results: Results) -> None:
+def as_json(results: Any) -> None:
     print(json.dumps(results, indent=2, allow_nan=False))
 
 
@@ -72,10 +72,12 @@ def evaluation(results: Results) -> None:
             )
 
 
-def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]]]]) -> None:
-    for number, (title, header, rows) in enumerate(titled):
+def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]], str]]) -> None:
+    for number, (title, header, rows, note) in enumerate(titled):
         print("\n" * bool(number) + title, end="\n\n")
         table(header, rows)
+        if note:
+            print(f"\n{note}")
 
 
 def checks(reports: Results) -> None:

@@ -19,11 +19,7 @@ def embed(model: Model, source: Source, output: Path, part: str, normalize: bool
         raise SettingError(
             f"Vectors are written as a NumPy file. Give a name that ends in .npy, not {output}."
         )
-    heads = heads_of(model)
-    tasks = {name: head.columns for name, head in heads.items() if not head.pair}
-    if part in tasks or embeds_pairs(model, part):
-        tasks = {part: heads[part].columns}
-    tasks = tasks or {part: Columns(text=("text",))}
+    tasks = text_columns(model, part)
     with Feed(source, tasks, all_needed=False).opened() as feed, output_file(output) as file:
         view = next(iter(feed.views.values()))
 
@@ -37,6 +33,15 @@ def embed(model: Model, source: Source, output: Path, part: str, normalize: bool
         file.seek(0)
         _write_header(file, feed.count, width)
     log.info(f"Wrote {feed.count:,} vectors of {width} numbers to {output}")
+
+
+def text_columns(model: Model, part: str) -> dict[str, Columns]:
+    """Return the columns in which to look for what this part embeds."""
+    heads = heads_of(model)
+    tasks = {name: head.columns for name, head in heads.items() if not head.pair}
+    if part in tasks or embeds_pairs(model, part):
+        return {part: heads[part].columns}
+    return tasks or {part: Columns(text=("text",))}
 
 
 def _write_header(file: BinaryIO, rows: int, width: int) -> None:

@@ -10,6 +10,7 @@ from manyhead.model.head import Head, Summary
 from manyhead.progress import log
 
 _OWN_THRESHOLD_FROM = 20  # A label with fewer held-out rows takes the common threshold.
+_SAMPLE = 48
 _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 
 
@@ -52,7 +53,8 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
         baseline=head.baseline(gold, topics)[head.metric] if len(gold) else None,
         borrows_from=held.borrows_from,
     )
-    return head.model_copy(update={"summary": summary})
+    sample = tuple(np.unique(dataset.train.text_digests)[:_SAMPLE].tolist())
+    return head.model_copy(update={"summary": summary, "sample": sample})
 
 
 def _usual(dataset: Dataset) -> tuple[float, ...]:

@@ -38,6 +38,7 @@ class Head(Settings):
     thresholds: tuple[float, ...] = ()
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     min_confidence: float = Field(default=0.0, ge=0, le=1)
+    sample: tuple[int, ...] = ()  # The lowest digests of its training texts.
     summary: Summary | None = None
 
     @model_validator(mode="after")

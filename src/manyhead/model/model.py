@@ -36,10 +36,16 @@ class Model:
     `task` may be left out where the model has a main task, or only one that takes such inputs.
     """
 
-    def __init__(self, family: Family, heads: Sequence[Head], main: str | None = None) -> None:
+    def __init__(
+        self,
+        family: Family,
+        heads: Sequence[Head],
+        main: str | None = None,
+        recipe: str | None = None,
+    ) -> None:
         self._family = family
         self._heads = {head.name: head for head in heads}
-        self._main = main
+        self._main, self._recipe = main, recipe
 
     def __repr__(self) -> str:
         return f"<manyhead.Model {self._family.encoder}: {listed(self._heads)}>"
@@ -207,6 +213,7 @@ class Model:
             "encoder": self._family.encoder,
             "fingerprint": self.fingerprint,
             "main": self._main,
+            "recipe": self._recipe,
             "tasks": [head.model_dump(mode="json") for head in self._heads.values()],
             "family": config,
         }
@@ -278,6 +285,11 @@ def family_of(model: Model) -> Family:
 
 def main_of(model: Model) -> str | None:
     return model._main
+
+
+def recipe_of(model: Model) -> str | None:
+    """Return what models share that differ only in their seed."""
+    return model._recipe
 
 
 def judged_by(

@@ -12,11 +12,11 @@ import torch
 from manyhead.errors import SettingError
 from manyhead.files import written_whole
 from manyhead.neural.plugins import name_of
-from manyhead.neural.settings import NeuralSettings
+from manyhead.neural.settings import RUNNING, NeuralSettings
 from manyhead.progress import log
 
 # These may differ when a run is resumed.
-_FREE = {"epochs", "patience", "device", "bf16", "checkpoints", "checkpoint_seconds", "resume"}
+_FREE = {"epochs", "patience", *RUNNING}
 _SAVING_SHARE = 0.05  # The most of the time that goes into checkpoints.
 
 

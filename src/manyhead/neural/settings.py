@@ -14,6 +14,8 @@ from manyhead.settings import Settings
 
 ENCODERS = ("bilstm", "biattention", "dan", "conditional", "transformer")
 PER_TASK = ("ugr_alpha", "ugr_beta")
+# The settings that say how a run is carried out, and not what it learns.
+RUNNING = {"device", "bf16", "checkpoints", "checkpoint_seconds", "resume"}
 OUTSIDE_NAME = re.compile(r"[\w.]+:[\w.<>]+")
 
 _Weights = dict[str, Annotated[float, Field(ge=0)]]  # By task; "" stands for all the others.

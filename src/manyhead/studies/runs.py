@@ -36,6 +36,7 @@ class Printed(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    note: str = ""
 
 
 class Findings(NamedTuple):
@@ -125,6 +126,7 @@ def datasets_of(data: Any, **options: Any) -> list[Dataset]:
 
 def chosen(what: str, asked: Sequence[str] | None, known: Iterable[str]) -> list[str]:
     """Return the names that were asked for, in the table's order; all if none were."""
+    asked = [asked] if isinstance(asked, str) else asked
     names = [name.strip() for entry in asked or () for name in entry.split(",")]
     known = list(known)
     for name in names:

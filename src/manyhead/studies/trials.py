@@ -1,6 +1,5 @@
 """Running many trainings in parallel, and keeping their results until all are done."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -17,10 +16,9 @@ from manyhead.arrays import Array
 from manyhead.cores import usable_cores
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.files import cache_folder, written_whole
-from manyhead.jobs import Job
+from manyhead.jobs import Job, digest_of
 from manyhead.model.family import Trials
 from manyhead.model.head import Head
-from manyhead.neural.plugins import name_of
 from manyhead.progress import Report, log
 from manyhead.version import __version__
 
@@ -47,7 +45,7 @@ class Runner:
         self.forget = trials.forget
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Outcome]:
-        paths = [self._folder / f"{_digest(trial.name)}.npz" for trial in trials]
+        paths = [self._folder / f"{digest_of(trial.name)}.npz" for trial in trials]
         done = {number: found for number, path in enumerate(paths) if (found := _read(path))}
         self._report(stage, len(done) / max(len(trials), 1))
         parallel = Parallel(
@@ -99,15 +97,6 @@ def _job_digest(job: Job) -> str:
         content.append(Path(job.vectors).expanduser().stat().st_mtime_ns)
     for task in job.datasets:
         content += [task.name, task.kind, task.labels, task.options.model_dump()]
-        content += [_digest([[str(group) for group in task.groups or ()], task.times])]
-        content += [_digest([r.inputs, r.targets, r.topics]) for r in (task.train, task.dev) if r]
-    return _digest(content)
-
-
-def _digest(content: Any) -> str:
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return value.tolist()
-        return str(value) if isinstance(value, Path) else name_of(value)
-
-    return hashlib.sha256(json.dumps(content, default=plain).encode()).hexdigest()[:24]
+        content += [digest_of([[str(group) for group in task.groups or ()], task.times])]
+        content += [digest_of([r.inputs, r.targets, r.topics]) for r in (task.train, task.dev) if r]
+    return digest_of(content)

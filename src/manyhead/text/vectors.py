@@ -38,9 +38,13 @@ def load_table(vectors: str) -> Table:
         return _model2vec(path / "model.safetensors", path / "tokenizer.json")
     if path.is_file():
         return _word_list(path)
-    if _HUB_NAME.fullmatch(vectors) and path.suffix not in _VECTOR_SUFFIXES:
+    if is_hub_name(vectors):
         return _model2vec(*_download(vectors))
     raise SettingError(f"Cannot find the vectors {vectors!r}. {_CHOICES}")
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(name)) and Path(name).suffix not in _VECTOR_SUFFIXES
 
 
 def check_coverage(table: Table, texts: list[str]) -> None:

@@ -49,6 +49,7 @@ Vectors = Annotated[
 ]
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]
 Preset = Annotated[str | None, Option(help="paper: the settings of the encoder's paper.")]
+Part = Annotated[str, Option(help="Of a model: shared, a task's name, or all.")]
 Page = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page of findings.")]
 
 

@@ -17,6 +17,7 @@ from manyhead.interfaces.commands.options import (
     OnError,
     Page,
     Pair,
+    Part,
     Settings,
     SheetName,
     Text,
@@ -130,7 +131,7 @@ def embed(
     model: ModelFolder,
     output: Annotated[Path, Option("--output", "-o", metavar="OUT.npy", help="The file to write.")],
     file: Input = Path("-"),
-    part: Annotated[str, Option(help="shared, a task's name, or all.")] = "shared",
+    part: Part = "shared",
     normalize: Annotated[bool, Option(help="Scale each vector to length one.")] = True,
     text: Text = None,
     pair: Pair = None,
@@ -146,3 +147,32 @@ def embed(
     options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
     embedding.embed(manyhead.load(model, trust_code=trust_code), source, output, part, normalize)
+
+
+def neighbors(
+    model: ModelFolder,
+    corpus: Annotated[Path, Argument(help="A table or plain lines; - is stdin.")],
+    query: Annotated[str, Argument(help="A sentence.")],
+    word: Annotated[str | None, Option(help="Compare the uses of this word of the query.")] = None,
+    top_k: Annotated[int, Option(min=1, help="How many to list.")] = 10,
+    part: Part = "shared",
+    text: Text = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    on_error: OnError = "stop",
+    json: Json = False,
+    trust_code: Trust = False,
+) -> None:
+    """List the sentences of a file that are nearest to a query."""
+    from manyhead.interfaces import display, feed
+    from manyhead.interfaces.neighbors import nearest
+
+    options = given(text=text, format=format, encoding=encoding, sheet=sheet)
+    source = feed.Source.of(corpus, options, on_error)
+    found = nearest(manyhead.load(model, trust_code=trust_code), source, query, word, part, top_k)
+    if json:
+        display.as_json(found)
+    else:
+        rows = [(entry["row"], f"{entry['cosine']:.3f}", entry["text"]) for entry in found]
+        display.table((">row", ">cosine", "text"), rows)

@@ -1,0 +1,22 @@
+"""A shared encoder with no tasks: a pretrained transformer, or a BiLSTM with random weights."""
+
+from manyhead.neural.devices import chosen_device
+from manyhead.neural.family import Member, NeuralFamily
+from manyhead.neural.network import Network
+from manyhead.neural.runner import TorchRunner
+from manyhead.neural.settings import Architecture
+from manyhead.neural.vocabulary import Reader, Vocabulary
+from manyhead.text.vectors import load_table
+
+
+def untrained(encoder: str, source: str) -> NeuralFamily:
+    """`source` names the transformer, or else the word vectors."""
+    architecture = Architecture(encoder=encoder)
+    table, own = load_table("none" if encoder == "transformer" else source), None
+    reader: Reader = Vocabulary.untuned(table, architecture, 1)
+    if encoder == "transformer":
+        from manyhead.neural.transformer import pretrained
+
+        reader, own = pretrained(source, architecture.max_words)
+    runner = TorchRunner(Network(architecture, {}, table.dimensions, own), chosen_device())
+    return NeuralFamily(architecture, table, [Member(reader, runner, ())], {}, {}, encoder)

@@ -1,0 +1,176 @@
+"""Whatever can be measured: our models, static tables, other libraries' models, and functions."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from manyhead import api
+from manyhead.arrays import Array
+from manyhead.errors import DataError, SettingError
+from manyhead.extras import require_extra
+from manyhead.model.family import WordVectors
+from manyhead.model.folder import MANIFEST
+from manyhead.model.model import Model, family_of
+from manyhead.text.embedder import Embedder
+from manyhead.text.vectors import is_hub_name, load_table
+
+_BATCH = 2048
+_WORDS = "words:"
+
+
+@dataclass
+class Encoder:
+    """Checks what an encoder returns, and keeps it, so that each text is embedded once."""
+
+    name: str
+    embed: Callable[[list[str]], Any] | None  # Without one, a text is the mean of its words.
+    embed_words: Callable[[list[str]], list[WordVectors]] | None = None
+    attended: bool = False  # Whether transfer tasks pool its words by an attention of their own.
+    model: Model | None = None
+    part: str = ""
+    _vectors: dict[str, Array] = field(default_factory=dict)
+    _words: dict[str, WordVectors] = field(default_factory=dict)
+
+    def vectors(self, texts: Sequence[str]) -> Array:
+        for batch in _batches(texts, self._vectors):
+            if self.embed is None:
+                found: Any = [_mean(states) for _, states in self.words(batch)]
+            else:
+                found = self.embed(batch)
+            self._vectors.update(zip(batch, self._checked(found, batch), strict=True))
+        return np.array([self._vectors[text] for text in texts])
+
+    def words(self, texts: Sequence[str]) -> list[WordVectors]:
+        assert self.embed_words is not None
+        for batch in _batches(texts, self._words):
+            for text, (words, states) in zip(batch, self.embed_words(batch), strict=True):
+                self._words[text] = words, states.astype(np.float16)
+        return [self._words[text] for text in texts]
+
+    def forget(self) -> None:
+        self._vectors.clear()
+        self._words.clear()
+
+    def _checked(self, found: Any, texts: list[str]) -> Array:
+        wanted = f"It must return one vector for each text, here {len(texts):,}, all of one length."
+        try:
+            vectors = np.array(found.tolist() if hasattr(found, "detach") else found, np.float32)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"The encoder {self.name!r} returned no array. {wanted}") from error
+        width = len(next(iter(self._vectors.values()), vectors.T if vectors.ndim else ()))
+        if vectors.shape != (len(texts), width) or not width:
+            raise DataError(
+                f"The encoder {self.name!r} returned the shape {vectors.shape}. {wanted}"
+            )
+        if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+            raise DataError(
+                f"The encoder {self.name!r} returned NaN or infinity for {texts[bad[0]]!r:.60}. "
+                "Make it return finite numbers, such as zeros for an empty text."
+            )
+        return vectors
+
+
+Joined: TypeAlias = tuple[Encoder, ...]
+
+
+def joined_vectors(system: Joined, texts: Sequence[str]) -> Array:
+    return np.hstack([encoder.vectors(texts) for encoder in system])
+
+
+def _batches(texts: Sequence[str], known: Mapping[str, Any]) -> list[list[str]]:
+    new = sorted((text for text in dict.fromkeys(texts) if text not in known), key=len)
+    return [new[first : first + _BATCH] for first in range(0, len(new), _BATCH)]
+
+
+def _mean(states: Array) -> Array:
+    return states.sum(axis=0, dtype=np.float32) / max(len(states), 1)
+
+
+def systems_of(given: Any, part: str, trust_code: bool = False) -> dict[str, Joined]:
+    """A list or a mapping is several systems, and a tuple or `A+B` is one of joined encoders."""
+    entries = (
+        given.values()
+        if isinstance(given, Mapping)
+        else given
+        if isinstance(given, list)
+        else [given]
+    )
+    systems = [tuple(encoder_of(p, part, trust_code) for p in _pieces(entry)) for entry in entries]
+    if not (systems and all(systems)):
+        raise SettingError("No encoder was given. Give at least one.")
+    names = (
+        [*given] if isinstance(given, Mapping) else ["+".join(e.name for e in s) for s in systems]
+    )
+    names = [f"{name} {n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+    return dict(zip(names, systems, strict=True))
+
+
+def _pieces(entry: Any) -> Sequence[Any]:
+    if isinstance(entry, str) and not os.path.lexists(entry):
+        return entry.split("+")
+    return entry if isinstance(entry, tuple) else [entry]
+
+
+def encoder_of(given: Any, part: str = "shared", trust_code: bool = False) -> Encoder:
+    if isinstance(given, Model):
+        return of_model("model", given, part)
+    if not isinstance(given, str | os.PathLike):
+        embed = getattr(given, "encode", given)
+        if not callable(embed):
+            raise SettingError(
+                f"A {type(given).__name__} is no encoder. Give a model, a path, a hub name, or a "
+                "function from a list of strings to an array."
+            )
+        return Encoder(getattr(given, "__name__", type(given).__name__), embed)
+    name = place = os.fspath(given)
+    if attended := name.startswith(_WORDS) and not os.path.lexists(name):
+        place = name.removeprefix(_WORDS)
+    if "#" in place and not os.path.lexists(place):
+        place, _, part = place.rpartition("#")
+    if Path(place, MANIFEST).expanduser().exists():
+        return of_model(name, api.load(place, trust_code=trust_code), part, attended)
+    if attended:
+        return Encoder(name, None, api.without_tasks("transformer", place).embed_words, True)
+    if _is_transformer(place):
+        require_extra("research", f"The encoder {name!r}", "sentence_transformers")
+        from sentence_transformers import SentenceTransformer
+
+        model = SentenceTransformer(os.path.expanduser(place), trust_remote_code=False)  # noqa: PTH111
+        return Encoder(name, partial(model.encode, show_progress_bar=False))
+    if place == "none" or not (
+        place == "wordllama" or is_hub_name(place) or Path(place).expanduser().exists()
+    ):
+        raise SettingError(
+            f"Cannot find the encoder {name!r}. Give a model's folder, 'wordllama', a file of word "
+            "vectors, or a model2vec or sentence-transformers folder or hub name."
+        )
+    return Encoder(name, partial(Embedder(load_table(place)).embed, normalize=False))
+
+
+def of_model(name: str, model: Model, part: str, attended: bool = False) -> Encoder:
+    model.embed([""], part)  # A part that it lacks is refused now.
+    kind = family_of(model).encoder
+    if attended:
+        model.embed_words([""], part)
+    words = None if kind in ("fast", "dan") else partial(model.embed_words, part=part)
+    embed = partial(model.embed, part=part, normalize=False)
+    return Encoder(name, embed, words, attended or kind == "biattention", model, part)
+
+
+def _is_transformer(place: str) -> bool:
+    config = Path(place, "config.json").expanduser()
+    if not config.parent.exists() and is_hub_name(place):
+        from huggingface_hub import hf_hub_download
+
+        with suppress(Exception):  # Loading it as a table will say what is wrong.
+            config = Path(hf_hub_download(place, "config.json"))
+    with suppress(OSError, ValueError, AttributeError):
+        return json.loads(config.read_bytes()).get("model_type") not in (None, "model2vec")
+    return False

@@ -1,0 +1,89 @@
+"""`manyhead probe`: each system beside a baseline and an untrained encoder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from manyhead import api
+from manyhead.extras import require_extra
+from manyhead.progress import reporting
+from manyhead.studies.encoders import Joined, of_model, systems_of
+from manyhead.studies.probes import corpora
+from manyhead.studies.runs import Printed, chosen
+from manyhead.studies.scores import Scores, over_seeds, side_by_side
+
+PROBES = "length", "pos", "word_content", "word_order", "wsd", "ordering"
+BASELINE, UNTRAINED = "baseline", "untrained BiLSTM"
+
+
+class Probe(Protocol):
+    def baseline(self) -> dict[str, float]: ...
+
+    def score(self, system: Joined) -> dict[str, float]: ...
+
+
+def read_probes(names: Sequence[str], data: Path, most: int | None = None) -> dict[str, Probe]:
+    """`most` limits the treebank's training sentences, and the training stories."""
+    require_extra("neural", "Probing", "torch")
+    from manyhead.studies.probes import meaning, syntax
+
+    def sampled(splits: list[list[Any]]) -> list[list[Any]]:
+        rows = np.sort(np.random.default_rng(0).permutation(len(splits[0]))[:most])
+        return [[splits[0][row] for row in rows], *splits[1:]]
+
+    treebank = cache(lambda: sampled(corpora.treebank(data)))
+    makers: dict[str, Callable[[], Probe]] = {
+        "length": lambda: syntax.length(treebank()),
+        "pos": lambda: syntax.PartsOfSpeech(treebank()),
+        "word_content": lambda: syntax.word_content(treebank()),
+        "word_order": lambda: syntax.word_order(treebank()),
+        "wsd": lambda: meaning.WordSenses(corpora.senses(data)),
+        "ordering": lambda: meaning.Ordering(sampled(corpora.stories(data))),
+    }
+    return {name: makers[name]() for name in names}
+
+
+def untrained() -> Joined:
+    return (of_model(UNTRAINED, api.without_tasks("bilstm", "wordllama"), "shared"),)
+
+
+def probed(
+    encoders: list[str],
+    data: Path,
+    names: Sequence[str] | None,
+    part: str,
+    progress: bool,
+    trust_code: bool,
+) -> dict[str, Scores]:
+    probes = read_probes(chosen("probe", names, PROBES), data.expanduser())
+    systems = {**systems_of(encoders, part, trust_code), UNTRAINED: untrained()}
+    scores: dict[str, Scores] = {name: {} for name in systems}
+    with reporting(progress) as report:
+        for name, system in systems.items():
+            for done, (task, probe) in enumerate(probes.items()):
+                report(f"Probing {name}", done / len(probes))
+                scores[name][task] = probe.score(system)
+            report(f"Probing {name}", 1)
+            for piece in system:
+                piece.forget()
+    return {**over_seeds(systems, scores), BASELINE: {n: p.baseline() for n, p in probes.items()}}
+
+
+def with_control(scores: Scores) -> Scores:
+    """Show what the two words alone tell about their order as a task of its own."""
+    found = {}
+    for task, metrics in scores.items():
+        found[task] = metrics
+        if "words_alone" in metrics:
+            control = {
+                k.replace("words_alone", "accuracy"): v for k, v in metrics.items() if "alone" in k
+            }
+            found["words_alone"] = control
+    return found
+
+
+def table_of(scores: Mapping[str, Scores]) -> Printed:
+    return side_by_side("Probes", {name: with_control(tasks) for name, tasks in scores.items()})

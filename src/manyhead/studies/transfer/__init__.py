@@ -1,0 +1,1 @@
+"""SentEval: how well a frozen encoder serves other tasks."""

@@ -1,0 +1,119 @@
+"""How each kind of task is scored, as SentEval does it with scikit-learn and ten folds."""
+
+from itertools import combinations
+
+import numpy as np
+
+from manyhead import metrics
+from manyhead.arrays import Array
+from manyhead.data.folds import dealt
+from manyhead.model.family import unit_rows
+from manyhead.studies.encoders import Joined, joined_vectors
+from manyhead.studies.transfer import relatedness
+from manyhead.studies.transfer.logistic import Logistic
+from manyhead.studies.transfer.tasks import DEV, TEST, TRAIN, Transfer
+
+SEED, _FOLDS = 1111, 10
+_COSTS = [2.0**power for power in range(-2, 4)]
+_COSTS_WITH_FOLDS = [2.0**power for power in range(-1, 6)]
+
+
+def score(system: Joined, task: Transfer) -> dict[str, float]:
+    if task.protocol == "cosine":
+        return _cosine(system, task)
+    if task.protocol == "nested":
+        return _nested(system, task)
+    train, dev, test = (task.splits == split for split in (TRAIN, DEV, TEST))
+    features, gold = _features(system, task, train), task.targets
+    if task.protocol == "relatedness":
+        rows = np.flatnonzero(train), np.flatnonzero(dev)
+        values = relatedness.predicted(features, gold, *rows, SEED)
+        return _correlations(gold[test], values[test])
+    logistic = Logistic(features, gold)
+    if task.protocol == "dev":
+        path = (answers for (answers,) in logistic.path(train[None], _COSTS))
+        answers = max(path, key=lambda answers: (answers == gold)[dev].sum())
+    else:
+        held = _folds(gold, train) == np.arange(_FOLDS)[:, None]
+        path = logistic.path(train & ~held, _COSTS_WITH_FOLDS)
+        best = np.argmax([(answers == gold)[held].sum() for answers in path])
+        (answers,) = next(logistic.path(train[None], [_COSTS_WITH_FOLDS[best]]))
+    scores = {"accuracy": float((answers == gold)[test].mean())}
+    if task.name == "MRPC":
+        scores["f1"] = metrics.class_f1(gold[test], answers[test], [1])
+    return scores
+
+
+def _nested(system: Joined, task: Transfer) -> dict[str, float]:
+    """The other nine folds are a fold's inner ones, so a fit without two folds serves both."""
+    gold, folds = task.targets, _folds(task.targets, task.splits == TRAIN)
+    # An attention is learned on one half of the folds, to serve when the other half is tested.
+    groups = np.array_split(np.arange(_FOLDS), 1 + any(encoder.attended for encoder in system))
+    right = 0
+    for tested in groups:
+        logistic = Logistic(_features(system, task, ~np.isin(folds, tested)), gold)
+        pairs = [pair for pair in combinations(range(_FOLDS), 2) if {*pair} & {*tested.tolist()}]
+        left_out = [*pairs, *((fold,) for fold in tested)]
+        masks = np.array([~np.isin(folds, some) for some in left_out])
+        # By C, by the fold that is tested, and by the fold that is scored.
+        hits = np.zeros((len(_COSTS), _FOLDS, _FOLDS))
+        for table, answers in zip(hits, logistic.path(masks, _COSTS), strict=True):
+            for some, correct in zip(left_out, answers == gold, strict=True):
+                counts = np.bincount(folds, correct, _FOLDS)
+                table[some[0], some[-1]], table[some[-1], some[0]] = counts[[some[-1], some[0]]]
+        outer = hits[:, tested, tested]
+        best = (hits[:, tested].sum(axis=2) - outer).argmax(axis=0)
+        right += outer[best, np.arange(len(tested))].sum()
+    return {"accuracy": float(right / len(gold))}
+
+
+def _cosine(system: Joined, task: Transfer) -> dict[str, float]:
+    first, second = unit_rows(joined_vectors(system, task.texts))[task.inputs.T]
+    cosines = np.einsum("ij,ij->i", first, second).astype(np.float64)
+    subsets, sizes = np.unique(task.splits, return_counts=True)
+    each = [
+        _correlations(task.targets[task.splits == s], cosines[task.splits == s]) for s in subsets
+    ]
+    scores = {}
+    for name, pooled in _correlations(task.targets, cosines).items():
+        values = [subset[name] for subset in each]
+        scores[name] = float(np.mean(values))
+        scores[f"{name}_weighted"] = float(np.average(values, weights=sizes))
+        scores[f"{name}_pooled"] = pooled
+    return scores
+
+
+def _correlations(gold: Array, values: Array) -> dict[str, float]:
+    scores = metrics.value_scores(gold, values)
+    return {name: scores[name] for name in ("pearson", "spearman")}
+
+
+def _folds(gold: Array, train: Array) -> Array:
+    folds = np.full(len(gold), -1)
+    folds[train] = dealt(np.arange(train.sum()), gold[train], _FOLDS, np.random.default_rng(SEED))
+    return folds
+
+
+def _features(system: Joined, task: Transfer, train: Array) -> Array:
+    """`train` marks the rows on which an attention may be learned."""
+    parts = []
+    for encoder in system:
+        if encoder.attended:
+            from manyhead.neural.readouts.pooling import attended
+
+            states = [states for _, states in encoder.words(task.texts)]
+            parts.append(attended(states, task.inputs[train], wanted(task)[train], SEED))
+        else:
+            parts.append(encoder.vectors(task.texts))
+    vectors = np.hstack(parts)
+    if task.inputs.shape[1] == 1:
+        return vectors[task.inputs[:, 0]]
+    first, second = vectors[task.inputs.T]
+    return np.hstack([np.abs(first - second), first * second])
+
+
+def wanted(task: Transfer) -> Array:
+    """Return each row's answer as probabilities."""
+    if task.protocol == "relatedness":
+        return relatedness.soft_labels(task.targets.clip(1))
+    return np.eye(task.targets.max() + 1, dtype=np.float32)[task.targets]

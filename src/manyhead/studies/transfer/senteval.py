@@ -1,0 +1,66 @@
+"""`manyhead.senteval`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from manyhead.progress import reporting
+from manyhead.studies.encoders import Joined, systems_of
+from manyhead.studies.runs import chosen
+from manyhead.studies.scores import TRAINED_ON, Scores, over_seeds, was_trained_on
+from manyhead.studies.transfer import protocols
+from manyhead.studies.transfer.tasks import ALIASES, READERS, USUAL, Transfer, read_task
+
+
+def senteval(
+    encoder: Any,
+    data: str | os.PathLike[str],
+    tasks: Sequence[str] | None = None,
+    *,
+    part: str = "shared",
+    progress: bool = False,
+) -> dict[str, dict[str, Any]]:
+    """Score a sentence encoder on SentEval's transfer tasks.
+
+    Args:
+        encoder: A `Model` or its folder; a static table, as `vectors` takes it; a
+            sentence-transformers model or its name; or a function from a list of strings to an
+            array. A tuple of these is joined. A list, or `{name: encoder}`, is several systems.
+        data: SentEval's `downstream` folder.
+        tasks: SentEval's names. By default all but SST5.
+        part: Which part of our own models to read.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        `{task: {metric: fraction}}`, or for several systems that under each one's name.
+    """
+    scores = measured(encoder, Path(data), tasks, part, progress)
+    return scores if isinstance(encoder, list | Mapping) else next(iter(scores.values()))
+
+
+def measured(
+    encoder: Any,
+    data: Path,
+    names: Sequence[str] | None,
+    part: str,
+    progress: bool,
+    trust_code: bool = False,
+) -> dict[str, Scores]:
+    tasks = [read_task(name, data.expanduser()) for name in chosen("task", names or USUAL, READERS)]
+    systems = systems_of(encoder, part, trust_code)
+    scores: dict[str, Scores] = {name: {} for name in systems}
+    with reporting(progress) as report:
+        for name, system in systems.items():
+            for done, task in enumerate(tasks):
+                report(f"Measuring {name}", done / len(tasks))
+                scores[name][task.name] = scored(system, task)
+            report(f"Measuring {name}", 1)
+            for piece in system:
+                piece.forget()
+    return over_seeds(systems, scores)
+
+
+def scored(system: Joined, task: Transfer) -> dict[str, Any]:
+    marked = was_trained_on(system, (task.name, *ALIASES.get(task.name, ())), task.texts)
+    return protocols.score(system, task) | ({TRAINED_ON: True} if marked else {})
