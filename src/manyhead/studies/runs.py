@@ -97,25 +97,25 @@ class Study:
         neural = settings.get("encoder", "fast") != "fast"
         settings = {**settings, **self.settings} if neural else settings
         asked = {"data": os.path.realpath(self.data), "scale": self.scale, **settings}
-        if (done := _read(path)).get("settings") == json.loads(json.dumps(asked)) and (
+        if (done := read_json(path)).get("settings") == json.loads(json.dumps(asked)) and (
             not keep or model_folder.exists()
         ):
             return done
         log.info(f"Running {name}")
         checkpoint, marker = run / "checkpoint.pt", run / "settings.json"
-        resume = checkpoint.exists() and _read(marker) == json.loads(json.dumps(asked))
+        resume = checkpoint.exists() and read_json(marker) == json.loads(json.dumps(asked))
         job = jobs.prepare_loaded(
             datasets(), {**settings, "checkpoints": run, "resume": resume} if neural else settings
         )
         if neural:
-            _write(marker, asked)
+            write_json(marker, asked)
         if job.vectors not in self._tables:
             self._tables[job.vectors] = load_table(job.vectors)
         model = api.run(job, self.progress, self._tables[job.vectors])
         done = {"settings": asked, **measure(model), **(_costs(run) if neural else {})}
         if keep:
             model.save(model_folder)
-        _write(path, done)
+        write_json(path, done)
         checkpoint.unlink(missing_ok=True)
         return done
 
@@ -148,14 +148,14 @@ def _costs(run: Path) -> dict[str, Any]:
     return {"parameters": start["parameters"], "epochs": len(epochs), "epoch_seconds": seconds}
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
 
 
-def _write(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path) as file:
         file.write(json.dumps(content, indent=1).encode())

@@ -52,11 +52,11 @@ def averaged(runs: Sequence[Scores]) -> Scores:
     return found
 
 
-def cell(metrics: Mapping[str, Any], shown: Sequence[str] = _SHOWN) -> str:
+def cell(metrics: Mapping[str, Any], shown: Sequence[str] | None = None) -> str:
     texts = [
         f"{100 * metrics[name]:.1f}"
         + (f"±{100 * metrics[spread]:.1f}" if (spread := f"{name}_spread") in metrics else "")
-        for name in shown
+        for name in shown or _SHOWN
         if name in metrics
     ]
     return "/".join(texts) + "*" * (TRAINED_ON in metrics)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from manyhead.errors import SettingError, unknown
-from manyhead.interfaces.commands.options import (
+from manyhead.interfaces.commands.options import Json, Part, Quiet, Trust, given
     Json,
     Quiet,
     given,
@@ -15,16 +15,66 @@ from manyhead.interfaces.commands.options import (
 from manyhead.progress import log
 
 
+Encoders = Annotated[
+    list[str],
+    Argument(
+        metavar="ENCODER...",
+        help="A model, a static table or a sentence-transformers model. A+B joins two, "
+        "MODEL#PART reads a part, and words:NAME a transformer's words.",
+    ),
+]
+Folder = Annotated[Path, Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds the data sets.")]
+Tasks = Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")]
+
+
+def senteval(
+    encoders: Encoders,
+    data: Folder,
+    tasks: Tasks = None,
+    part: Part = "shared",
+    json: Json = False,
+    quiet: Quiet = False,
+    trust_code: Trust = False,
+) -> None:
+    """Score sentence encoders on SentEval's transfer tasks."""
+    from manyhead.interfaces import display
+    from manyhead.studies.scores import side_by_side
+    from manyhead.studies.transfer.senteval import measured
+
+    scores = measured(encoders, data, tasks, part, not quiet, trust_code)
+    if json:
+        display.as_json(scores if encoders[1:] else next(iter(scores.values())))
+    else:
+        display.tables([side_by_side("SentEval", scores)])
+
+
+def probe(
+    encoders: Encoders,
+    data: Folder,
+    tasks: Tasks = None,
+    part: Part = "shared",
+    json: Json = False,
+    quiet: Quiet = False,
+    trust_code: Trust = False,
+) -> None:
+    """Probe sentence encoders: length, pos, word_content, word_order, wsd and ordering."""
+    from manyhead.interfaces import display
+    from manyhead.studies.probes.running import probed, table_of
+
+    scores = probed(encoders, data, tasks, part, not quiet, trust_code)
+    if json:
+        display.as_json(scores)
+    else:
+        display.tables([table_of(scores)])
+
+
 def reproduce(
-    paper: Annotated[str, Argument(metavar="ahmad-source|ebner", help="The tables to reproduce.")],
-    data: Annotated[
-        Path,
-        Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds a folder for each data set."),
-    ],
+    paper: Annotated[str, Argument(help="ahmad-source, ahmad-transfer or ebner.")],
+    data: Folder,
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="DIR", help="Keeps the runs; runs/PAPER-SCALE by default."
+            "--output", "-o", metavar="DIR", help="Keeps the runs; runs/AUTHOR-SCALE by default."
         ),
     ] = None,
     scale: Annotated[str, Option(metavar="laptop|paper", help="How large a setting.")] = "laptop",
@@ -32,8 +82,14 @@ def reproduce(
         int | None, Option(min=1, help="How many seeds; by default 3, or 1 for recurrent rows.")
     ] = None,
     rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
-    tasks: Annotated[list[str] | None, Option(metavar="A,B", help="Only these, for ebner.")] = None,
+    tasks: Tasks = None,
     vectors: Annotated[str | None, Option(metavar="FILE", help="GloVe, or other vectors.")] = None,
+    transformer: Annotated[
+        str | None, Option(metavar="NAME", help="For ahmad-transfer, in place of CoVe and ELMo.")
+    ] = None,
+    also: Annotated[
+        list[str] | None, Option(metavar="NAME=ENCODER", help="One more row for ahmad-transfer.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting for each neural run."),
@@ -43,20 +99,26 @@ def reproduce(
 ) -> None:
     """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
     from manyhead.interfaces import display
-    from manyhead.studies import ahmad, ebner
+    from manyhead.studies import ebner
+    from manyhead.studies.ahmad import source, transfer
     from manyhead.studies.runs import Study
 
-    if paper not in (papers := ("ahmad-source", "ebner")):
+    if paper not in (papers := ("ahmad-source", "ahmad-transfer", "ebner")):
         raise SettingError(unknown("paper", paper, papers))
-    if tasks and paper != "ebner":
+    if tasks and paper == "ahmad-source":
         raise SettingError("Each row of ahmad-source has its own tasks. Choose with --rows.")
+    if (transformer or also) and paper != "ahmad-transfer":
+        raise SettingError("--transformer and --also are for ahmad-transfer. Leave them out.")
     if quiet:
         log.setLevel(logging.WARNING)
-    out = (output or Path("runs", f"{paper}-{scale}")).expanduser()
+    out = (output or Path("runs", f"{paper.partition('-')[0]}-{scale}")).expanduser()
     study = Study(data.expanduser(), out, scale, seeds, vectors, given(settings), not quiet)
-    found = (
-        ebner.reproduce(study, rows, tasks) if paper == "ebner" else ahmad.reproduce(study, rows)
-    )
+    if paper == "ahmad-source":
+        found = source.reproduce(study, rows)
+    elif paper == "ahmad-transfer":
+        found = transfer.reproduce(study, rows, tasks, transformer, also or [])
+    else:
+        found = ebner.reproduce(study, rows, tasks)
     if json:
         display.as_json(found.figures)
     else:

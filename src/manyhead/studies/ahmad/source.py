@@ -81,10 +81,15 @@ ROWS = {
 }
 
 
-class _Source:
+# Not in the paper. They are measured beside its models on the transfer tasks.
+OTHERS = {"fast": Row(_ALL, "private", encoder="fast"), "dan": Row(_ALL, "full", encoder="dan")}
+
+
+class Source:
     """The three data sets at the study's scale. Each file is read when it is first needed."""
 
     def __init__(self, study: Study) -> None:
+        self._study = study
         self._rows, small = cache(study.rows), study.scale == "laptop"
         self._train = slice(_LAPTOP_PAIRS if small else None)
         self._dev = slice(_LAPTOP_DEV if small else None)
@@ -97,6 +102,15 @@ class _Source:
             rows = self._rows("multinli", f"dev_{name}", "dev" if name == "matched" else "test")
             rows = rows.take(slice(split == "test", None, 2))
         return rows.take(self._dev) if split == "dev" else rows
+
+    def run(self, name: str, seed: int) -> dict[str, Any]:
+        """Train a row's model and keep it, unless that has been done."""
+        study, row = self._study, (ROWS | OTHERS)[name]
+        sizes = _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
+        settings = dict(sizes if name in ROWS else {}, encoder=row.encoder, sharing=row.sharing)
+        settings |= {"vectors": study.vectors, "seed": seed}
+        data, measure = partial(self.datasets, row), partial(self.measure, row)
+        return study.result(f"{name}-seed{seed}", settings, data, measure, keep=True)
 
     def datasets(self, row: Row) -> list[Dataset]:
         def part(name: str) -> Task:
@@ -120,17 +134,11 @@ class _Source:
 
 
 def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
-    source = _Source(study)
+    source = Source(study)
     figures, lines = {}, []
     for name in chosen("row", rows, ROWS):
         row = ROWS[name]
-        sizes = _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
-        settings = dict(sizes, encoder=row.encoder, sharing=row.sharing, vectors=study.vectors)
-        data, measure = partial(source.datasets, row), partial(source.measure, row)
-        runs = [
-            study.result(f"{name}-seed{seed}", {**settings, "seed": seed}, data, measure, keep=True)
-            for seed in range(study.seeds or 1)
-        ]
+        runs = [source.run(name, seed) for seed in range(study.seeds or 1)]
         ours = {column: [run["accuracy"][column] for run in runs] for column in runs[0]["accuracy"]}
         given = zip(_COLUMNS, row.paper.split(), strict=False)
         paper = {column: round(float(text) / 100, 3) for column, text in given if text != "-"}

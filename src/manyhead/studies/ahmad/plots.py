@@ -1,0 +1,47 @@
+"""Figures 2 and 3."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from manyhead.files import written_whole
+from manyhead.progress import log
+
+
+def weights(found: Mapping[str, Mapping[str, Mapping[str, float]]], path: Path) -> None:
+    """Draw, for each model and transfer task, the weight of each encoder."""
+    if not (found := {row: tasks for row, tasks in found.items() if tasks}):
+        return
+    figure = Figure(figsize=(5.5 * len(found), 3.6), layout="constrained")
+    panels = figure.subplots(1, len(found), squeeze=False, sharey=True)[0]
+    for axes, (row, tasks) in zip(panels, found.items(), strict=True):
+        left = np.zeros(len(tasks))
+        for part in (p for p in next(iter(tasks.values())) if not p.endswith("_spread")):
+            shares = [parts[part] for parts in tasks.values()]
+            axes.barh([*tasks], shares, left=left, label=part)
+            left += shares
+        axes.set(title=row, xlabel="weight", xlim=(0, 1), ylim=(len(tasks) - 0.5, -0.5))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    _save(figure, path)
+
+
+def sizes(found: Mapping[str, Mapping[str, Mapping[int, float]]], path: Path) -> None:
+    """Draw, for each task and system, the accuracy by the number of training rows."""
+    if not (found := {task: rows for task, rows in found.items() if rows}):
+        return
+    figure = Figure(figsize=(5.5 * len(found), 3.6), layout="constrained")
+    panels = figure.subplots(1, len(found), squeeze=False)[0]
+    for axes, (task, rows) in zip(panels, found.items(), strict=True):
+        for row, points in rows.items():
+            axes.plot([*points], 100 * np.array([*points.values()]), "o-", label=row)
+        axes.set(title=task, xlabel="training rows", ylabel="accuracy", xscale="log")
+    panels[0].legend()
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with written_whole(path) as file:
+        figure.savefig(file, format="png", dpi=90)
+    log.info(f"Drew {path}")

@@ -1,0 +1,194 @@
+"""The transfer tasks, probes and analyses of Ahmad et al.: sections 5.2 and 5.3."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from manyhead.errors import SettingError
+from manyhead.extras import require_extra
+from manyhead.neural.settings import NeuralSettings
+from manyhead.studies.ahmad import published
+from manyhead.studies.ahmad.rows import MEAN, RANDOM, WORDS, Rows
+from manyhead.studies.ahmad.source import OTHERS
+from manyhead.studies.encoders import Joined
+from manyhead.studies.probes.running import BASELINE, PROBES, read_probes, with_control
+from manyhead.studies.runs import Findings, Printed, Study, chosen
+from manyhead.studies.scores import Scores, cell, note_for
+from manyhead.studies.transfer import protocols
+from manyhead.studies.transfer.senteval import scored
+from manyhead.studies.transfer.tasks import TRAIN, USUAL, read_task
+
+_LAPTOP_ROWS = 10_000  # Of SST2's training split.
+_LAPTOP_PROBE_ROWS = 4000
+_QUOTED = "CoVe", "ELMo"  # The paper's rows that `WORDS` stands for.
+_WEIGHED = "all-private", "all-adversarial"  # The rows of Figure 2.
+_SIZED = WORDS, "all-private#shared", f"{WORDS}+all-private#shared"  # Those of Figure 3,
+_SIZED_TASKS, _FRACTIONS = ("SST2", "SICKEntailment"), (64, 16, 4, 1)  # and its points.
+_ONE_FIGURE = {"SICKRelatedness": ("pearson",)}
+
+
+class Table(NamedTuple):
+    title: str
+    tasks: Sequence[str]
+    paper: Mapping[str, str]
+    more: Sequence[str] = ()
+    metrics: tuple[str, ...] | None = None
+
+    @property
+    def rows(self) -> list[str]:
+        return [*dict.fromkeys([*(WORDS if r in _QUOTED else r for r in self.paper), *self.more])]
+
+
+def _tables(also: Sequence[str]) -> list[Table]:
+    others = [*OTHERS, MEAN, *also, RANDOM]
+    private = [f"{row}#{task}" for row in _WEIGHED for task in ("quora", "snli", "multinli")]
+    return [
+        Table("Table 5: transfer", published.TASKS_5, published.TABLE_5, others),
+        Table("Table 6: Spearman", published.TASKS_6, published.TABLE_6, others, ("spearman",)),
+        Table("Table 9: probes", PROBES, published.TABLE_9, [*private, *others]),
+        Table(
+            "Table 11: sets of source tasks",
+            published.TASKS_11,
+            published.TABLE_11,
+            ["quora+snli-half"],
+        ),
+        Table("Table 12: each encoder alone", published.TASKS_11, published.TABLE_12),
+    ]
+
+
+class _Measures:
+    """Reads all data first. A task may be `weights:NAME`, or `NAME/N` for a part of its rows."""
+
+    def __init__(self, study: Study, tasks: Sequence[str]) -> None:
+        small, names = study.scale == "laptop", {re.sub(r"^weights:|/\d+$", "", t) for t in tasks}
+        self.tasks = {name: read_task(name, study.data) for name in USUAL if name in names}
+        if small and "SST2" in self.tasks:
+            self.tasks["SST2"] = self.tasks["SST2"].with_training_rows(_LAPTOP_ROWS, protocols.SEED)
+        most = _LAPTOP_PROBE_ROWS if small else None
+        self.probes = read_probes([name for name in PROBES if name in names], study.data, most)
+
+    def rows(self, name: str, fraction: int) -> int:
+        return max(int((self.tasks[name].splits == TRAIN).sum()) // fraction, 1)
+
+    def __call__(self, system: Joined, name: str) -> dict[str, Any]:
+        if name in self.probes:
+            return self.probes[name].score(system)
+        if name.startswith("weights:"):
+            from manyhead.neural.readouts.pooling import part_weights
+
+            task = self.tasks[name.removeprefix("weights:")]
+            parts, train = [e.vectors(task.texts) for e in system], task.splits == TRAIN
+            weights = part_weights(parts, task.inputs[train], protocols.wanted(task)[train], 0)
+            return {e.part: weight for e, weight in zip(system, weights.tolist(), strict=True)}
+        name, _, fraction = name.partition("/")
+        task = self.tasks[name]
+        if fraction:
+            task = task.with_training_rows(self.rows(name, int(fraction)), protocols.SEED)
+        return scored(system, task)
+
+
+def reproduce(
+    study: Study,
+    rows: Sequence[str] | None,
+    tasks: Sequence[str] | None,
+    transformer: str | None,
+    also: Sequence[str],
+) -> Findings:
+    require_extra("research", "ahmad-transfer", "torch", "transformers", "matplotlib")
+    from manyhead.studies.ahmad import plots
+
+    extra = _named(also)
+    tables = _tables([*extra])
+    known = dict.fromkeys(row for table in tables for row in table.rows)
+    names = chosen("row", rows and [*rows, *extra], known)
+    asked = chosen("task", tasks, [*USUAL, *PROBES])
+    work = {row: work for row in names if (work := _work(row, tables, asked))}
+    measures = _Measures(study, [task for tasks in work.values() for task in tasks])
+    transformer = transformer or NeuralSettings.model_fields["pretrained"].default
+    scores = Rows(study, transformer, extra).measured(work, measures)
+    scores[BASELINE] = {name: probe.baseline() for name, probe in measures.probes.items()}
+
+    weights = {
+        row: {t: own[f"weights:{t}"] for t in asked if f"weights:{t}" in own}
+        for row in _WEIGHED
+        if (own := scores.get(row))
+    }
+    sizes = {
+        task: {
+            row: {
+                measures.rows(task, n): scores[row][_part(task, n)]["accuracy"] for n in _FRACTIONS
+            }
+            for row in _SIZED
+            if row in scores
+        }
+        for task in _SIZED_TASKS
+        if task in asked
+    }
+    plots.weights(weights, study.out / "figure2.png")
+    plots.sizes(sizes, study.out / "figure3.png")
+    printed = [_printed(table, scores, asked, study.scale) for table in tables]
+    printed.insert(2, _more_tasks(scores, asked))
+    figures = {"scale": study.scale, "rows": scores, "figure2": weights, "figure3": sizes}
+    return Findings(figures, [table for table in printed if table.rows])
+
+
+def _named(also: Sequence[str]) -> dict[str, str]:
+    taken = {BASELINE, *(row for table in _tables([]) for row in table.rows)}
+    found = {}
+    for entry in also:
+        name, _, encoder = entry.partition("=")
+        if not (encoder and re.fullmatch(r"\w[\w.-]*", name)) or name in taken:
+            raise SettingError(f"Write --also {entry} as NAME=ENCODER, with a plain, new name.")
+        found[name] = encoder
+    return found
+
+
+def _part(task: str, fraction: int) -> str:
+    return task if fraction == 1 else f"{task}/{fraction}"
+
+
+def _work(row: str, tables: Sequence[Table], asked: Sequence[str]) -> list[str]:
+    work = [task for task in asked if any(row in t.rows and task in t.tasks for t in tables)]
+    if row in _WEIGHED:
+        work += [f"weights:{task}" for task in published.TASKS_5 if task in asked]
+    if row in _SIZED:
+        work += [_part(task, n) for task in _SIZED_TASKS if task in asked for n in _FRACTIONS]
+    return [*dict.fromkeys(work)]
+
+
+def _printed(
+    table: Table, scores: Mapping[str, Scores], asked: Sequence[str], scale: str
+) -> Printed:
+    tasks = [task for task in table.tasks if task in asked]
+    tasks += ["words_alone"] * ("word_order" in tasks)
+    lines = []
+    for row in [*table.rows, *[BASELINE] * (table.tasks is PROBES)] if tasks else ():
+        if not (own := with_control(scores.get(row, {}))):
+            continue
+        lines.append(
+            [row, *(cell(own.get(t, {}), table.metrics or _ONE_FIGURE.get(t)) for t in tasks)]
+        )
+        for name in _QUOTED if row == WORDS else [row] * (row in table.paper):
+            paper = dict(zip(table.tasks, table.paper[name].split(), strict=True))
+            label = f"  paper's {name}" if row == WORDS else "  paper"
+            lines.append([label, *(paper.get(task, "").strip("-") for task in tasks)])
+    header = ["row", *(f">{task}" for task in tasks)]
+    return Printed(f"{table.title}, at {scale} scale", header, lines, note_for(lines))
+
+
+def _more_tasks(scores: Mapping[str, Scores], asked: Sequence[str]) -> Printed:
+    tasks, lines = [task for task in published.TASKS_11 if task in asked], []
+
+    def figure(row: str, task: str) -> float:
+        return scores[row][task].get("accuracy", scores[row][task].get("pearson"))
+
+    for row, text in published.TABLE_7.items():
+        if tasks and row in scores and "snli" in scores:
+            gains = (figure(row, task) - figure("snli", task) for task in tasks)
+            paper = dict(zip(published.TASKS_11, text.split(), strict=True))
+            lines += [
+                [row, *(f"{100 * gain:+.1f}" for gain in gains)],
+                ["  paper", *map(paper.__getitem__, tasks)],
+            ]
+    title = "Table 7: gain over snli from one more task, with as many rows in all and with more"
+    return Printed(title, ["row", *(f">{task}" for task in tasks)], lines)
