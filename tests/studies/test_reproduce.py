@@ -5,7 +5,8 @@ import pytest
 
 import manyhead
 from manyhead import api
-from manyhead.studies import ahmad, ebner
+from manyhead.studies import ebner
+from manyhead.studies.ahmad import source as ahmad
 from manyhead.studies.runs import Study
 from tests.samples import real, themed
 

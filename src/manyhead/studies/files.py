@@ -59,6 +59,6 @@ def parsed(
             rows.append(parse(line))
         except (ValueError, IndexError, KeyError):
             raise DataError(
-                f"{path}, line {number} is cut off or not in this set's format: {line!r:.60}. {AGAIN}"
+                f"{path}, line {number} is cut off or in another format: {line!r:.60}. {AGAIN}"
             ) from None
     return rows

@@ -8,12 +8,7 @@ from typer import Argument, Option
 
 from manyhead.errors import SettingError, unknown
 from manyhead.interfaces.commands.options import Json, Part, Quiet, Trust, given
-    Json,
-    Quiet,
-    given,
-)
 from manyhead.progress import log
-
 
 Encoders = Annotated[
     list[str],

@@ -107,7 +107,7 @@ def _cases(
 
 
 class PartsOfSpeech:
-    """A word's vector is that in its sentence, or for an encoder without such, of the word alone."""
+    """A word's vector is that in its sentence, or where there is none, of the word alone."""
 
     def __init__(self, treebank: Sequence[list[Sentence]]) -> None:
         self._sentences = [sentence.words for split in treebank for sentence in split]
