@@ -11,7 +11,7 @@ from manyhead.text.vectors import load_table
 
 def untrained(encoder: str, source: str) -> NeuralFamily:
     """`source` names the transformer, or else the word vectors."""
-    architecture = Architecture(encoder=encoder)
+    architecture = Architecture.parse({"encoder": encoder})
     table, own = load_table("none" if encoder == "transformer" else source), None
     reader: Reader = Vocabulary.untuned(table, architecture, 1)
     if encoder == "transformer":

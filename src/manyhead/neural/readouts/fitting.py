@@ -14,9 +14,10 @@ _MOST_EPOCHS, _PATIENCE = 30, 3
 _FEWEST_STEPS = 60  # Between two looks at dev.
 
 
-def standardised(rows: Array, like: Array) -> Tensor:
-    centre = like.mean(axis=0)
-    return torch.from_numpy((rows - centre) / (float((like - centre).std()) or 1.0))
+def standardised(rows: Array, like: Array) -> Array:
+    """Give each column the mean and spread 0 and 1 on `like`, but magnify none by much."""
+    spread = like.std(axis=0)
+    return (rows - like.mean(axis=0)) / np.maximum(spread, spread.mean() / 10 or 1)
 
 
 def fit(

@@ -1,45 +1,39 @@
 """The two-layer classifier of the probes."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import seeded
-from manyhead.neural.readouts.fitting import fit, standardised
+from manyhead.neural.readouts.fitting import fit
 
 _HIDDEN, _BATCH = 128, 256
 
 
-class Cases(NamedTuple):
-    inputs: Array  # For each case, the number of a row in each table.
-    labels: Array
-
-
-def accuracy_of(tables: Sequence[Array], splits: Sequence[Cases], seed: int) -> float:
-    """Train on rows of the tables, side by side. `splits` are train, dev and test."""
+def accuracy_of(
+    features: Callable[[Array], Array], labels: Array, splits: Sequence[Array], seed: int
+) -> float:
+    """Return the test accuracy. `splits` holds the numbers of the train, dev and test cases."""
     train, dev, test = splits
-    scaled = [standardised(t, t[train.inputs[:20_000, n]]) for n, t in enumerate(tables)]
 
-    def logits(cases: Cases, rows: Tensor) -> Tensor:
-        numbers = torch.from_numpy(cases.inputs)[rows].T
-        return network(torch.cat([t[n] for t, n in zip(scaled, numbers, strict=True)], dim=1))
+    def logits(cases: Array) -> Tensor:
+        return network(torch.from_numpy(features(cases)))
 
     def loss(rows: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(
-            logits(train, rows), torch.from_numpy(train.labels)[rows]
-        )
+        cases = train[rows.numpy()]
+        return nn.functional.cross_entropy(logits(cases), torch.from_numpy(labels[cases]))
 
     @torch.no_grad()
-    def accuracy(cases: Cases) -> float:
-        blocks = torch.arange(len(cases.labels)).split(4096)
-        answers = torch.cat([logits(cases, rows).argmax(dim=1) for rows in blocks])
-        return float((answers.numpy() == cases.labels).mean())
+    def accuracy(cases: Array) -> float:
+        blocks = np.array_split(cases, len(cases) // 4096 + 1)
+        answers = torch.cat([logits(block).argmax(dim=1) for block in blocks])
+        return float((answers.numpy() == labels[cases]).mean())
 
     with seeded(seed, "perceptron"):
-        width, classes = sum(t.shape[1] for t in tables), int(train.labels.max()) + 1
+        width, classes = features(train[:1]).shape[1], int(labels.max()) + 1
         network = nn.Sequential(nn.Linear(width, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, classes))
-        fit(network, loss, len(train.labels), _BATCH, lambda: accuracy(dev))
+        fit(network, loss, len(train), _BATCH, lambda: accuracy(dev))
     return accuracy(test)

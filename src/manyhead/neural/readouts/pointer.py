@@ -74,7 +74,7 @@ def learned_orders(
     A story is the numbers of its sentences' vectors. An order is their true places, 0, 1, ...
     """
     train, dev, test = map(torch.from_numpy, splits)
-    scaled = standardised(vectors, vectors[splits[0][:4000].ravel()])
+    scaled = torch.from_numpy(standardised(vectors, vectors[splits[0][:4000].ravel()]))
 
     def loss(rows: Tensor) -> Tensor:
         places = torch.rand(len(rows), train.shape[1]).argsort(dim=1)

@@ -1,6 +1,7 @@
 """Ways to pool vectors, learned on a transfer task together with a linear classifier."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,7 +76,10 @@ def _learn(
     rng, width = np.random.default_rng(seed), features(np.arange(1)).shape[1]
     with seeded(seed, "pooling"):
         classifier = nn.Linear(width, wanted.shape[1])
-    groups = [{"params": [own], "lr": rate}, {"params": [*classifier.parameters()]}]
+    groups: list[dict[str, Any]] = [
+        {"params": [own], "lr": rate},
+        {"params": [*classifier.parameters()]},
+    ]
     optimizer = torch.optim.Adam(groups, 0.05 / width**0.5)
     for _ in range(np.clip(_EPOCHS * len(inputs) // _BATCH, _FEWEST_STEPS, _MOST_STEPS)):
         rows = rng.integers(len(inputs), size=_BATCH)

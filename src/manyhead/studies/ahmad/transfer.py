@@ -180,7 +180,8 @@ def _more_tasks(scores: Mapping[str, Scores], asked: Sequence[str]) -> Printed:
     tasks, lines = [task for task in published.TASKS_11 if task in asked], []
 
     def figure(row: str, task: str) -> float:
-        return scores[row][task].get("accuracy", scores[row][task].get("pearson"))
+        metrics = scores[row][task]
+        return metrics["accuracy" if "accuracy" in metrics else "pearson"]
 
     for row, text in published.TABLE_7.items():
         if tasks and row in scores and "snli" in scores:

@@ -8,7 +8,9 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.errors import DataError
-from manyhead.neural.readouts.perceptron import Cases, accuracy_of
+from manyhead.model.family import unit_rows
+from manyhead.neural.readouts.fitting import standardised
+from manyhead.neural.readouts.perceptron import accuracy_of
 from manyhead.studies.encoders import Joined, joined_vectors
 from manyhead.studies.probes.corpora import Sentence
 from manyhead.studies.words import in_context
@@ -17,7 +19,7 @@ _LENGTH_BINS = 5, 9, 13, 17, 21, 26, 30, 34, 71  # Where each begins.
 _DRAWS = 3  # Of words, for each sentence.
 _SEED = 0
 
-# Given a sentence's distinct words and the split's pool of them: a case's words, and its label.
+# From a sentence's words and a pool of other sentences': each case's words, and its label.
 _Draw: TypeAlias = Callable[
     [list[str], list[str], np.random.Generator], list[tuple[list[str], int]]
 ]
@@ -29,21 +31,38 @@ class SentenceProbe:
 
     sentences: list[str]
     words: list[str]
-    splits: list[Cases]
-    with_control: bool = False
+    inputs: Array  # For each case, the numbers of its sentence and of its words.
+    labels: Array
+    splits: list[Array]
 
     def baseline(self) -> dict[str, float]:
-        return _most_frequent(self.splits)
+        train, _, test = (self.labels[cases] for cases in self.splits)
+        return {"accuracy": float((test == np.bincount(train).argmax()).mean())}
 
     def score(self, system: Joined) -> dict[str, float]:
-        tables = [joined_vectors(system, self.sentences)]
-        if self.words:
-            tables += [joined_vectors(system, self.words)] * (self.splits[0].inputs.shape[1] - 1)
-        scores = {"accuracy": accuracy_of(tables, self.splits, _SEED)}
-        if self.with_control:
-            without = [cases._replace(inputs=cases.inputs[:, 1:]) for cases in self.splits]
-            scores["words_alone"] = accuracy_of(tables[1:], without, _SEED)
-        return scores
+        inputs, train = self.inputs, self.inputs[self.splits[0]]
+        sentences = joined_vectors(system, self.sentences)
+        sentences = standardised(sentences, sentences[np.unique(train[:, 0])])
+        if not self.words:
+            return {"accuracy": self._accuracy(lambda cases: sentences[inputs[cases, 0]])}
+        words = joined_vectors(system, self.words)
+        words = (
+            unit_rows(words - words[np.unique(train[:, 1])].mean(axis=0)) * words.shape[1] ** 0.5
+        )
+
+        def alone(cases: Array) -> Array:
+            return words[inputs[cases, 1:]].reshape(len(cases), -1)
+
+        def with_sentence(cases: Array) -> Array:
+            """From the vectors side by side, a few thousand sentences teach next to nothing."""
+            first, *second = words[inputs[cases, 1:].T]
+            return np.hstack([first, *second, sentences[inputs[cases, 0]] * (first - sum(second))])
+
+        scores = {"accuracy": self._accuracy(with_sentence)}
+        return scores | ({"words_alone": self._accuracy(alone)} if inputs.shape[1] == 3 else {})
+
+    def _accuracy(self, features: Callable[[Array], Array]) -> float:
+        return accuracy_of(features, self.labels, self.splits, _SEED)
 
 
 def length(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
@@ -52,7 +71,7 @@ def length(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
     ) -> list[tuple[list[str], int]]:
         return [([], int(np.searchsorted(_LENGTH_BINS, len(words), "right")) - 1)]
 
-    return SentenceProbe(*_cases(treebank, draw))
+    return _drawn(treebank, draw)
 
 
 def word_content(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
@@ -67,7 +86,7 @@ def word_content(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
         pairs = zip(absent, present, strict=False)
         return [([word], label) for pair in pairs for label, word in enumerate(pair)]
 
-    return SentenceProbe(*_cases(treebank, draw))
+    return _drawn(treebank, draw)
 
 
 def word_order(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
@@ -78,13 +97,12 @@ def word_order(treebank: Sequence[list[Sentence]]) -> SentenceProbe:
         pairs = list(zip(single[::2], single[1::2], strict=False))[:_DRAWS]
         return [([words[a], words[b]], int(a < b)) for p in pairs for a, b in (p, p[::-1])]
 
-    return SentenceProbe(*_cases(treebank, draw), with_control=True)
+    return _drawn(treebank, draw)
 
 
-def _cases(
-    treebank: Sequence[list[Sentence]], draw: _Draw
-) -> tuple[list[str], list[str], list[Cases]]:
-    rng, sentences, splits = np.random.default_rng(_SEED), list[str](), []
+def _drawn(treebank: Sequence[list[Sentence]], draw: _Draw) -> SentenceProbe:
+    rng, sentences = np.random.default_rng(_SEED), list[str]()
+    splits, found = [], list[tuple[list[int], int]]()
     numbers: dict[str, int] = {}
     for split in treebank:
         chosen = [s.words for s in split if _LENGTH_BINS[0] <= len(s.words) < _LENGTH_BINS[-1]]
@@ -102,8 +120,10 @@ def _cases(
         if not cases:
             raise DataError("A split of the treebank has no sentence of 5 to 70 words. Add some.")
         sentences += map(" ".join, chosen)
-        splits.append(Cases(*map(np.array, zip(*cases, strict=True))))
-    return sentences, [*numbers], splits
+        splits.append(len(found) + np.arange(len(cases)))
+        found += cases
+    inputs, labels = map(np.array, zip(*found, strict=True))
+    return SentenceProbe(sentences, [*numbers], inputs, labels, splits)
 
 
 class PartsOfSpeech:
@@ -112,20 +132,19 @@ class PartsOfSpeech:
     def __init__(self, treebank: Sequence[list[Sentence]]) -> None:
         self._sentences = [sentence.words for split in treebank for sentence in split]
         tags = [tag for split in treebank for sentence in split for tag in sentence.tags]
-        labels = np.unique(tags, return_inverse=True)[1]
+        self._labels = np.unique(tags, return_inverse=True)[1]
         ends = np.cumsum([sum(len(sentence.tags) for sentence in split) for split in treebank])
-        rows = np.split(np.arange(len(tags)), ends[:-1])
-        self._splits = [Cases(some[:, None], labels[some]) for some in rows]
+        self._splits = np.split(np.arange(len(tags)), ends[:-1])
 
     def baseline(self) -> dict[str, float]:
         """Give each word its commonest tag in train, and an unseen one the commonest of all."""
         words = [word.lower() for sentence in self._sentences for word in sentence]
         numbers = np.unique(words, return_inverse=True)[1]
         train, _, test = self._splits
-        counts = np.zeros((numbers.max() + 1, train.labels.max() + 1))
-        np.add.at(counts, (numbers[train.inputs[:, 0]], train.labels), 1)
+        counts = np.zeros((numbers.max() + 1, self._labels.max() + 1))
+        np.add.at(counts, (numbers[train], self._labels[train]), 1)
         usual = (counts + counts.sum(axis=0) / counts.sum()).argmax(axis=1)
-        return {"accuracy": float((usual[numbers[test.inputs[:, 0]]] == test.labels).mean())}
+        return {"accuracy": float((usual[numbers[test]] == self._labels[test]).mean())}
 
     def score(self, system: Joined) -> dict[str, float]:
         words = [word for sentence in self._sentences for word in sentence]
@@ -133,9 +152,6 @@ class PartsOfSpeech:
             np.concatenate(in_context(e, self._sentences)) if e.embed_words else e.vectors(words)
             for e in system
         ]
-        return {"accuracy": accuracy_of([np.hstack(parts)], self._splits, _SEED)}
-
-
-def _most_frequent(splits: Sequence[Cases]) -> dict[str, float]:
-    train, _, test = splits
-    return {"accuracy": float((test.labels == np.bincount(train.labels).argmax()).mean())}
+        rows = np.hstack(parts)
+        rows = standardised(rows, rows[self._splits[0]])
+        return {"accuracy": accuracy_of(rows.__getitem__, self._labels, self._splits, _SEED)}

@@ -31,8 +31,8 @@ def score(system: Joined, task: Transfer) -> dict[str, float]:
         return _correlations(gold[test], values[test])
     logistic = Logistic(features, gold)
     if task.protocol == "dev":
-        path = (answers for (answers,) in logistic.path(train[None], _COSTS))
-        answers = max(path, key=lambda answers: (answers == gold)[dev].sum())
+        trials = (answers for (answers,) in logistic.path(train[None], _COSTS))
+        answers = max(trials, key=lambda answers: (answers == gold)[dev].sum())
     else:
         held = _folds(gold, train) == np.arange(_FOLDS)[:, None]
         path = logistic.path(train & ~held, _COSTS_WITH_FOLDS)
