@@ -29,6 +29,7 @@ SECTIONS = {
     "recurrent": "neural",
     "adversarial": "neural",
     "encoders": "neural",
+    "senteval": "senteval",
 }
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

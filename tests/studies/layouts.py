@@ -1,0 +1,87 @@
+"""Small, made-up data in the layouts of SentEval and the probes."""
+
+import gzip
+
+import numpy as np
+
+from manyhead.studies.transfer.tasks import READERS
+from tests.samples import FILLER, THEMES, themed
+
+TAGS = dict.fromkeys(FILLER, "DT") | {w: theme for theme, words in THEMES.items() for w in words}
+
+
+def put(path, lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = "".join(f"{line}\n" for line in lines).encode()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+def write_senteval(root, size=30):
+    """A text's label is whether it has an animal, and a pair's whether both have one theme."""
+    rng = np.random.default_rng(0)
+
+    def singles():
+        texts, themes = themed(size, rng.integers(10**6))
+        return [(text, int(theme == "animal")) for text, theme in zip(texts, themes, strict=True)]
+
+    def pairs():
+        texts, others = (themed(size, rng.integers(10**6))[0] for _ in range(2))
+        return [(text, others[n - n % 2], 1 - n % 2) for n, text in enumerate(texts)]
+
+    for stem in ("MR/rt-polarity", "CR/custrev", "MPQA/mpqa", "SUBJ/subj"):
+        rows = singles()
+        for label, end in enumerate(
+            ("objective", "subjective") if "SUBJ" in stem else ("neg", "pos")
+        ):
+            put(root / f"{stem}.{end}", [text for text, own in rows if own == label])
+    for split, sick in ("train", "train"), ("dev", "trial"), ("test", "test_annotated"):
+        put(root / f"SST/binary/sentiment-{split}", [f"{t}\t{x}" for t, x in singles()])
+        put(root / f"SST/fine/sentiment-{split}", [f"{4 * x} {t}" for t, x in singles()])
+        rows = [
+            f"1\t{a}\t{b}\t{1.5 + 3 * x}\t{('NEUTRAL', 'ENTAILMENT')[x]}" for a, b, x in pairs()
+        ]
+        put(root / f"SICK/SICK_{sick}.txt", ["header", *rows])
+        rows = [f"g\tf\ty\t1\t{5 * x}\t{a}\t{b}" for a, b, x in pairs()]
+        put(root / f"STS/STSBenchmark/sts-{split}.csv", rows)
+    for split, trec in ("train", "train_5500"), ("test", "TREC_10"):
+        put(root / f"TREC/{trec}.label", [f"{('LOC', 'ENTY')[x]}:other {t}" for t, x in singles()])
+        rows = [f"{x}\t1\t2\t{a}\t{b}" for a, b, x in pairs()]
+        put(root / f"MRPC/msr_paraphrase_{split}.txt", ["header", *rows])
+    for name in (name for name in READERS if name.startswith("STS1")):
+        for subset in READERS[name].args[0]:
+            rows, folder = pairs(), root / "STS" / f"{name}-en-test"
+            put(folder / f"STS.input.{subset}.txt", [f"{a}\t{b}" for a, b, _ in rows])
+            put(folder / f"STS.gs.{subset}.txt", ["", *(5 * x for *_, x in rows[1:])])
+    return root
+
+
+def write_probes(root, size=60):
+    rng = np.random.default_rng(0)
+
+    def words():
+        return rng.permutation([*TAGS])[: rng.integers(5, 13)].tolist()
+
+    def story():
+        return [
+            f"{' '.join(words()[:2])} {word}" for word in ("dog", "bread", "paris", "rice", "cat")
+        ]
+
+    for split in ("train", "dev", "test"):
+        lines = []
+        for sentence in [["we", "it", "so", "a", "dog"], *(words() for _ in range(size))]:
+            lines += ["# text", "1-2\tboth" + "\t_" * 8]
+            lines += [f"{n}\t{w}\t_\tX\t{TAGS[w]}" + "\t_" * 5 for n, w in enumerate(sentence, 1)]
+            lines.append("")
+        put(root / "ud" / f"x-{split}.conllu.gz", lines)
+    for split in ("train", "test"):
+        uses = list(enumerate(zip(*themed(size, len(split)), strict=True)))
+        form = '<instance id="i{}">\n<context>\nA & b . {} <head>it</head> . c\n</context>\n</instance>'
+        put(root / "senses" / f"EnglishLS.{split}", [form.format(n, text) for n, (text, _) in uses])
+        put(root / "senses" / f"EnglishLS.{split}.key", [f"it.n i{n} {x}" for n, (_, x) in uses])
+    put(root / "roc" / "stories_a.tsv", ["\t".join(story()) for _ in range(size)])
+    for split in ("val", "test"):
+        rows = (
+            ",".join(["id", *s[:4], "wrong", s[4], "2"]) for s in (story() for _ in range(size))
+        )
+        put(root / "roc" / f"cloze_test_{split}.csv", ["header", *rows])
+    return root
