@@ -8,6 +8,7 @@ from manyhead.studies.transfer.tasks import READERS
 from tests.samples import FILLER, THEMES, themed
 
 TAGS = dict.fromkeys(FILLER, "DT") | {w: theme for theme, words in THEMES.items() for w in words}
+USE = '<instance id="i{}">\n<context>\nA & b . {} <head>it</head> . c\n</context>\n</instance>'
 
 
 def put(path, lines):
@@ -75,8 +76,7 @@ def write_probes(root, size=60):
         put(root / "ud" / f"x-{split}.conllu.gz", lines)
     for split in ("train", "test"):
         uses = list(enumerate(zip(*themed(size, len(split)), strict=True)))
-        form = '<instance id="i{}">\n<context>\nA & b . {} <head>it</head> . c\n</context>\n</instance>'
-        put(root / "senses" / f"EnglishLS.{split}", [form.format(n, text) for n, (text, _) in uses])
+        put(root / "senses" / f"EnglishLS.{split}", [USE.format(n, text) for n, (text, _) in uses])
         put(root / "senses" / f"EnglishLS.{split}.key", [f"it.n i{n} {x}" for n, (_, x) in uses])
     put(root / "roc" / "stories_a.tsv", ["\t".join(story()) for _ in range(size)])
     for split in ("val", "test"):

@@ -6,9 +6,13 @@ import pytest
 import manyhead
 from manyhead import api
 from manyhead.studies import ebner
+from manyhead.studies.ahmad import published, transfer
 from manyhead.studies.ahmad import source as ahmad
+from manyhead.studies.ahmad.rows import model_of
 from manyhead.studies.runs import Study
+from tests.neural.parts import write_transformer
 from tests.samples import real, themed
+from tests.studies.layouts import write_probes, write_senteval
 
 NLI = "entailment", "neutral", "contradiction"
 LABELS = {
@@ -102,3 +106,46 @@ def test_constant_answers_score_as_published(tmp_path):
     assert np.allclose(
         [tasks.constant(t)["test"] for t in wanted], list(wanted.values()), atol=5e-4
     )
+
+
+def test_each_transfer_row_has_a_model_and_a_figure_for_each_task():
+    for table in transfer._tables([]):
+        assert all(len(text.split()) == len(table.tasks) for text in table.paper.values())
+        assert {row for row in table.rows if not model_of(row)} <= {
+            "words",
+            "transformer",
+            "untrained",
+        }
+    assert len(published.TABLE_11) + len(published.TABLE_12) == 16 + 34
+
+
+def test_the_transfer_tables_and_figures_and_what_is_done_is_skipped(
+    reproduce, glove, trained, tmp_path, monkeypatch
+):
+    write_probes(write_senteval(tmp_path / "data"))
+    (bert := tmp_path / "bert").mkdir()
+    write_transformer(bert)
+    rows = "snli,quora+snli-half,all-private,all-private#quora,all-biattention,words,dan,fast"
+    arguments = "ahmad-transfer", *glove, "--transformer", bert, f"--also=glove={glove[1]}"
+    arguments += "--rows", f"{rows},words+all-private#shared", "--tasks=CR,SICKEntailment,STS14,wsd"
+    found = json.loads(reproduce(*arguments, "--json").out)
+    assert len(trained) == 6
+    assert list(found["rows"]["all-private#quora"]) == ["CR", "SICKEntailment", "STS14", "wsd"]
+    assert sum(found["figure2"]["all-private"]["CR"].values()) == pytest.approx(1)
+    assert list(found["figure3"]["SICKEntailment"]["words"]) == ["1", "7", "30"]
+    for name in ("figure2.png", "figure3.png"):
+        assert (tmp_path / "out" / name).read_bytes().startswith(b"\x89PNG")
+
+    measured, measure = [], transfer._Measures.__call__
+    monkeypatch.setattr(
+        transfer._Measures, "__call__", lambda *a: measured.append(a[2]) or measure(*a)
+    )
+    printed = reproduce(*arguments).out
+    assert all(f"Table {number}:" in printed for number in (5, 6, 7, 9, 11, 12))
+    assert "paper's ELMo" in printed
+    assert (len(trained), measured) == (6, [])
+    again = reproduce(
+        "ahmad-transfer", *glove, "--rows=snli", "--tasks=CR", "--seeds=2", "--set=hidden=3"
+    )
+    assert "±" in again.out
+    assert measured == ["CR", "CR"]
