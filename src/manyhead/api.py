@@ -27,7 +27,7 @@ from manyhead.tensors import DamageError, Stored, require
 from manyhead.text.table import Table
 from manyhead.text.vectors import check_coverage, load_table
 
-NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
+_NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
 
 
 def train(
@@ -146,7 +146,7 @@ class _Retraining:
     ) -> tuple[Head, Array]:
         names = {"", main.name, *(other.name for other in others)}
         settings = {k: v for k, v in self._given.items() if k.rpartition(".")[0] in names}
-        for key in () if others else NEED_PARTNERS:
+        for key in () if others else _NEED_PARTNERS:
             settings.pop(key, None)
         job = prepare_loaded([main, *others], {**settings, "main": main.name, "seed": seed})
         model, _ = _trained(job, None, silent)

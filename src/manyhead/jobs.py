@@ -181,6 +181,10 @@ def _job(
     base: Model | None,
 ) -> Job:
     old = {*(base.tasks if base else ())} - {dataset.name for dataset in datasets}
+    if general.main not in (None, *old, *(names := [dataset.name for dataset in datasets])):
+        raise SettingError(unknown("main task", general.main, [*sorted(old), *names]))
+    if general.main in old and general.auxiliary is not None:
+        raise SettingError(f"{general.main!r} is not trained again. Leave out auxiliary.")
     main = None if general.main in old else general.main
     chosen = with_auxiliary(datasets, main, general.auxiliary)
     vectors = "wordllama" if general.vectors is None else general.vectors

@@ -8,7 +8,7 @@ from manyhead import Task
 from manyhead.data.dataset import Examples
 from manyhead.model.calibration import plain_head
 from manyhead.model.uncertainty import Bootstrap
-from tests.samples import dataset, themed
+from tests.samples import EXAMPLES, dataset, themed
 
 TEXTS, LABELS = themed(60)
 TEST = themed(90, 1)
@@ -30,6 +30,23 @@ def test_the_interval_is_that_of_a_paired_mean_and_repeats_add_nothing():
     assert margin(np.arange(400), new, old) == pytest.approx(expected, rel=0.15)
     repeated = (array.repeat(5) for array in (np.arange(400), new, old))
     assert margin(*repeated) == pytest.approx(expected, rel=0.15)
+
+
+def test_a_few_seeds_that_disagree_give_no_verdict():
+    rows = Examples([""] * 1000, np.zeros(1000, int))
+    bootstrap = Bootstrap(HEAD, rows, np.arange(1000), np.tile(np.arange(1000), 3))
+    new, old = (
+        bootstrap.estimate((np.arange(1000) < wrong).ravel() * 1, np.arange(3).repeat(1000))
+        for wrong in (np.array([[200], [250], [270]]), np.full((3, 1), 300))
+    )
+    assert bootstrap.gain(new, old, seeds_matter=True)["low"] < 0 < bootstrap.gain(new, old)["low"]
+
+
+def test_a_lost_task_and_training_rows_are_named(desk, caplog):
+    tickets = EXAMPLES / "tickets.csv"
+    manyhead.train(tickets, main="topic", auxiliary=[]).evaluate(tickets, against=desk)
+    assert "lacks 'urgency', 'duplicates'" in caplog.text
+    assert "texts that 'topic' was trained on" in caplog.text
 
 
 def against(new, old, test=TEST):

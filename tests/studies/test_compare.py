@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 
 import manyhead
-from manyhead import Task
+from manyhead import Task, jobs
 from manyhead.fast import trials
+from manyhead.interfaces import advice
 from manyhead.studies.rounds import Rounds
 from tests.related import LARGE, SMALL, TEST
-from tests.samples import datasets, nonsense, sentence, themed
+from tests.samples import EXAMPLES, datasets, nonsense, sentence, themed
 
 RNG = np.random.default_rng(0)
 NOISE = LARGE[0], RNG.integers(3, size=2000)
@@ -135,3 +136,13 @@ def test_a_neural_encoder_in_two_processes():
     assert one["alone"] == pytest.approx(two["alone"])
     assert one["candidates"]["b"] == pytest.approx(two["candidates"]["b"], abs=0.02)
     assert one["candidates"]["b"]["low"] < one["candidates"]["b"]["high"]
+
+
+def test_the_command_drops_what_only_partners_could_use(run, write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tasks = "".join(f'[tasks.{t}]\ndata = "{EXAMPLES}/tickets.csv"\n' for t in ("topic", "urgency"))
+    write("t.toml", f'encoder = "dan"\nsharing = "adversarial"\nepochs = 1\n{tasks}')
+    given = {"topic.ugr_alpha": "0.1"}
+    found = {"main": "urgency", "recommended": []}
+    command = advice.command(["t.toml"], given, jobs.prepare("t.toml", given), found)
+    assert "urgency" in run(*shlex.split(command)[1:]).out

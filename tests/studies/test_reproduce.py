@@ -144,6 +144,10 @@ def test_the_transfer_tables_and_figures_and_what_is_done_is_skipped(
     assert all(f"Table {number}:" in printed for number in (5, 6, 7, 9, 11, 12))
     assert "paper's ELMo" in printed
     assert (len(trained), measured) == (6, [])
+    glove[1].write_text("dog 2 2\ncat 2 1\nthe 0 1\n")
+    reproduce(*arguments)
+    assert measured == ["CR", "SICKEntailment", "STS14", "wsd"]
+    measured.clear()
     again = reproduce(
         "ahmad-transfer", *glove, "--rows=snli", "--tasks=CR", "--seeds=2", "--set=hidden=3"
     )

@@ -187,6 +187,13 @@ def test_systems_side_by_side_with_seeds_joins_and_marks(run, data, tmp_path, mo
     assert manyhead.senteval(manyhead.train({"cr": themed(9)}), data, "CR")["CR"]["trained_on"]
 
 
+def test_only_the_same_partners_make_seeds_one_row(data):
+    a, b = (manyhead.train(themed(9), seed=seed) for seed in (0, 1))
+    one, other = (lambda texts, n=n: np.full((len(texts), 1), n) for n in (1, 2))
+    systems = {"a": (a, one), "b": (b, one), "c": (a, other)}
+    assert list(manyhead.senteval(systems, data, ["STS13"])) == ["a, b", "c"]
+
+
 def test_a_sentence_transformers_model_and_its_words(data):
     name = "sentence-transformers/all-MiniLM-L6-v2"
     whole, words = manyhead.senteval([name, f"words:{name}"], data, ["CR", "STS13"]).values()

@@ -22,8 +22,6 @@ def with_auxiliary(
 ) -> list[Dataset]:
     """Keep the main task and these others: all for `None`, and Table 2's for `["ebner"]`."""
     by_name = {dataset.name: dataset for dataset in datasets}
-    if main not in (None, *by_name):
-        raise SettingError(unknown("main task", main, by_name))
     if auxiliary is None:
         return list(datasets)
     if main is None:

@@ -170,7 +170,8 @@ class _Parser:
         """Two stray quotes make one valid cell of all that lies between them."""
         lines = [line, *(text for _, text in more)]
         whole = (text.count(self._delimiter) >= self._width - 1 for text in lines)
-        if all(whole):
+        # A row ends in a label or a number, where a line of prose mostly ends in more words.
+        if all(whole) and len(line.rpartition(self._delimiter)[2].split()) <= 3:
             self._warned = True
             log.warning(
                 f"{self._stream.source}: quotes make one row of lines {more[0][0] - 1} to "

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from manyhead.api import NEED_PARTNERS
 from manyhead.errors import listed
 from manyhead.interfaces.display import say, table
 from manyhead.interfaces.figures import bounds, interval, score, scored_on
 from manyhead.jobs import Job
+from manyhead.neural.settings import PER_TASK
 
+_ALONE = {"sharing": "full", "label_transfer": "false"}
 _FLAGS = {"encoder", "sharing", "vectors", "main", "seed", "preset"}
 _FLAGS |= {"text", "pair", "label", "kind", "format", "encoding", "sheet"}
 
@@ -23,7 +24,9 @@ def comparison(tasks: Sequence[Mapping[str, Any]]) -> None:
         print()
         ranked = sorted(task["candidates"].items(), key=lambda entry: -entry[1]["gain"])
         rows = [
-            (other, score(metric, gain["gain"], "+"), bounds(metric, gain), gain["verdict"])
+            (other, "0", "", "no effect")
+            if gain["low"] == gain["high"] == 0
+            else (other, score(metric, gain["gain"], "+"), bounds(metric, gain), gain["verdict"])
             for other, gain in ranked
         ]
         table(("with", ">gain", ">95% interval", "verdict"), rows)
@@ -45,9 +48,14 @@ def command(
     names = io.StringIO()
     csv.writer(names, lineterminator="").writerow(task["recommended"])
     settings = {**given, "main": task["main"], "auxiliary": names.getvalue()}
+    if (
+        job.general.encoder != "fast" and not task["recommended"]
+    ):  # A TOML file's setting can only be overruled.
+        settings |= {key: alone for key, alone in _ALONE.items() if key in job.given}
     words = ["manyhead", "train", *(f"./{a}" if a.startswith("-") else a for a in data)]
     for key, value in settings.items():
-        if key in NEED_PARTNERS and not task["recommended"]:
+        other, _, name = key.rpartition(".")
+        if name in PER_TASK and other not in ("", task["main"], *task["recommended"]):
             continue
         if isinstance(value, list):
             words += [word for entry in value for word in (f"--{key}", entry)]

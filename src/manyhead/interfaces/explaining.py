@@ -23,8 +23,13 @@ def explanations(
     if not tasks:
         heads = [h for h in heads_of(model).values() if h.pair == isinstance(item, tuple)]
         having = [h for h in heads if not encode([label or ""], "ordinal", h.labels, h.name)[1]]
+        if label is not None and not having:
+            having = [head for head in heads if head.labels]
         tasks = [head.name for head in having or heads] or model.tasks[:1]
     found = {task: model.explain(item or "", task, label=label) for task in tasks}
+    if item is None and label is not None:
+        for task in found.values():
+            task["strongest"] = [e for e in task["strongest"] if e["label"] == task["label"]]
     if item is None and not all(task["strongest"] for task in found.values()):
         raise SettingError("Only a fast model lists its strongest words. Give a text to explain.")
     return found

@@ -25,7 +25,10 @@ def nearest(
         raise SettingError("The query is empty. Give a sentence.")
     owners, wanted = _vectors(encoder, [query], word)
     if not len(owners):
-        raise SettingError(f"The query does not have the word {word!r}. Give one of its words.")
+        raise SettingError(
+            f"The query does not have the word {word!r}. Give one of its words, as a run of "
+            "letters and digits."
+        )
     if word and not encoder.embed_words:
         log.info("This model has no vectors for words in context, so whole sentences are compared.")
     best: list[dict[str, Any]] = []

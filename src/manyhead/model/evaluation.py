@@ -24,6 +24,8 @@ from manyhead.model.head import Head
 from manyhead.model.judging import Judged
 from manyhead.progress import log
 
+_SEEN = 0.8
+
 
 class _Part(NamedTuple):
     """The labelled rows that one data set has for a task."""
@@ -79,6 +81,8 @@ def judge(
         topics = np.concatenate(known) if len(known) == len(parts) else None
         split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
         scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics)
+        if np.isin(head.sample, examples.text_digests).sum() > _SEEN * len(head.sample):
+            log.warning(f"{place} holds most of the texts that {name!r} was trained on.")
         results[name] = Judged(head, examples, scores, place, split or None, tuple(new))
     return results
 

@@ -188,7 +188,7 @@ class Model:
         those of `Task`, for all of the data. With an older model as `against`, each task that it
         has too gets `against`: its `old` score, our `gain` from `low` to `high`, and a `verdict`.
         """
-        return results_of(judged_by(self, data, options, details), details, against)
+        return results_of(self, judged_by(self, data, options, details), details, against)
 
     def explain(
         self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
@@ -262,7 +262,9 @@ class Model:
             raise SettingError(unknown("task", task, self._heads))
         head = self._heads[task]
         if items and head.pair == isinstance(items[0], str):
-            takes = "pairs, as [(text_a, text_b), ...]" if head.pair else "single texts, not pairs"
+            takes = (
+                "pairs of texts (in Python, 2-tuples)" if head.pair else "single texts, not pairs"
+            )
             raise DataError(f"Task {task!r} takes {takes}.")
         return head
 
@@ -299,7 +301,7 @@ def judged_by(
 
 
 def results_of(
-    judged: Mapping[str, Judged], details: bool, old: Model | None
+    model: Model, judged: Mapping[str, Judged], details: bool, old: Model | None
 ) -> dict[str, dict[str, Any]]:
     results = {name: task.result(details) for name, task in judged.items()}
     if old is None:
@@ -311,6 +313,8 @@ def results_of(
             f"The old model has {listed(old.tasks)}, but none of {listed(judged)}. Give a model "
             "with the same tasks."
         )
+    if lost := [name for name in old.tasks if name not in model.tasks]:
+        log.warning(f"The new model lacks {listed(lost)}, which the old one has.")
     for name, task in judged.items():
         if head := old._heads.get(name):
             results[name]["against"] = task.against(head, partial(old._scores_for, head))

@@ -47,12 +47,18 @@ class Bootstrap:
         each = [self._score(answers, places[repeats == number]) for number in numbers]
         return Estimate(self._score(answers, places), np.array(resampled), np.array(each))
 
-    def gain(self, new: Estimate, old: Estimate) -> dict[str, Any]:
-        """Return how much better `new` is, with an interval. A lower error is a gain."""
+    def gain(self, new: Estimate, old: Estimate, seeds_matter: bool = False) -> dict[str, Any]:
+        """Return how much better `new` is, with an interval. A lower error is a gain.
+
+        Where `seeds_matter`, only the few repeats show that noise, so it gets Student's t.
+        """
+        from scipy.special import stdtrit
+
         gain = (old.score - new.score) if self._head.metric in ERRORS else (new.score - old.score)
         variance = np.var(new.resampled - old.resampled, ddof=1)
-        if len(new.repeats) > 1:
-            variance += np.var(new.repeats - old.repeats, ddof=1) / len(new.repeats)
+        if (count := len(new.repeats)) > 1:
+            wider = stdtrit(count - 1, 0.975) / _Z if seeds_matter else 1
+            variance += wider**2 * np.var(new.repeats - old.repeats, ddof=1) / count
         margin = _Z * float(np.sqrt(variance))
         return {"gain": gain, "low": gain - margin, "high": gain + margin}
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from manyhead.errors import SettingError
 from manyhead.jobs import Job, prepare
 from manyhead.model.judging import Judged
-from manyhead.progress import reporting
+from manyhead.progress import log, reporting
 from manyhead.studies.gains import Gains
 from manyhead.studies.rounds import Rounds
 from manyhead.studies.trials import runner_for
@@ -34,8 +34,8 @@ def compare(
     Args:
         data: Two or more tasks, as for `train`. Test splits are never opened.
         main: The task to improve. Without it, each is taken in turn.
-        repeats: How often to repeat with other folds and seeds. By default 3 for a task of under
-            1,000 rows, and otherwise 1.
+        repeats: How often to repeat with other folds and seeds. By default 3, or 1 for `fast`
+            on a task of 1,000 rows or more.
         workers: How many trainings run at once. By default one a core, up to 8.
         progress: Whether to show progress on standard error.
         settings: Those of `train`, such as `encoder` and `seed`.
@@ -56,13 +56,20 @@ def compared(
     for name, value in ("repeats", repeats), ("workers", workers):
         if value is not None and not (isinstance(value, Integral) and value > 0):
             raise SettingError(f"{name} cannot be {value!r}. Give a whole number of 1 or more.")
+    if job.family.sharing == "none":
+        raise SettingError("With sharing=none, no task can help another. Leave it out.")
     if len(job.datasets) < 2:
         raise SettingError("There is only one task. Give two or more to compare.")
     job.announce()
     mains = [task for task in job.datasets if job.general.main in (None, task.name)]
-    return measured(
-        job, [Rounds(task, job.general.seed, repeats) for task in mains], workers, progress, curves
-    )
+    seeds_matter = job.general.encoder != "fast"
+    if seeds_matter and repeats == 1:
+        log.warning(
+            "With one repeat, the intervals leave out the luck of the seed, which for a neural "
+            "encoder is often larger than any gain. Use three or more."
+        )
+    rounds = [Rounds(task, job.general.seed, repeats, seeds_matter) for task in mains]
+    return measured(job, rounds, workers, progress, curves)
 
 
 def measured(

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,6 +22,7 @@ from manyhead.text.embedder import Embedder
 from manyhead.text.vectors import is_hub_name, load_table
 
 _BATCH = 2048
+_LARGEST = 1e6  # Features are products of two numbers, and their squares must fit a float32.
 _WORDS = "words:"
 
 
@@ -35,6 +36,7 @@ class Encoder:
     attended: bool = False  # Whether transfer tasks pool its words by an attention of their own.
     model: Model | None = None
     part: str = ""
+    source: Hashable = None  # The same for encoders that were given alike.
     _vectors: dict[str, Array] = field(default_factory=dict)
     _words: dict[str, WordVectors] = field(default_factory=dict)
 
@@ -69,9 +71,9 @@ class Encoder:
             raise DataError(
                 f"The encoder {self.name!r} returned the shape {vectors.shape}. {wanted}"
             )
-        if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+        if len(bad := np.flatnonzero(~(np.abs(vectors) < _LARGEST).all(axis=1))):
             raise DataError(
-                f"The encoder {self.name!r} returned NaN or infinity for {texts[bad[0]]!r:.60}. "
+                f"The encoder {self.name!r} returned NaN or a huge number for {texts[bad[0]]!r:.60}. "
                 "Make it return finite numbers, such as zeros for an empty text."
             )
         return vectors
@@ -119,6 +121,11 @@ def _pieces(entry: Any) -> Sequence[Any]:
 
 
 def encoder_of(given: Any, part: str = "shared", trust_code: bool = False) -> Encoder:
+    source = os.fspath(given) if isinstance(given, str | os.PathLike) else id(given)
+    return replace(_opened(given, part, trust_code), source=source)
+
+
+def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
     if isinstance(given, Model):
         return of_model("model", given, part)
     if not isinstance(given, str | os.PathLike):
@@ -144,7 +151,7 @@ def encoder_of(given: Any, part: str = "shared", trust_code: bool = False) -> En
 
         model = SentenceTransformer(os.path.expanduser(place), trust_remote_code=False)  # noqa: PTH111
         return Encoder(name, partial(model.encode, show_progress_bar=False))
-    if place == "none" or not (
+    if place in ("", "none") or not (
         place == "wordllama" or is_hub_name(place) or Path(place).expanduser().exists()
     ):
         raise SettingError(

@@ -29,9 +29,12 @@ def text_of(path: Path) -> str:
     if content.lstrip()[:9].lower().startswith((b"<!doctype", b"<html")):
         raise DataError(f"{path} is a web page, not data. {AGAIN}")
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        text = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
     except UnicodeDecodeError:
-        return content.decode("latin-1").replace("\r\n", "\n")
+        text = content.decode("latin-1")
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def rows_of(
@@ -39,7 +42,10 @@ def rows_of(
 ) -> list[_Row]:
     """Parse each line. A file with fewer rows than were published may be a sample, or cut off."""
     text = text_of(path)
-    rows = parsed(path, enumerate(text.removesuffix("\n").split("\n")[header:], 1 + header), parse)
+    lines = text.removesuffix("\n").split("\n")[header:]
+    while len(lines) > (published or 0) and not lines[-1].strip():  # Some sets have blank rows.
+        lines.pop()
+    rows = parsed(path, enumerate(lines, 1 + header), parse)
     if not rows or (len(rows) < (published or 0) and not text.endswith("\n")):
         raise DataError(f"{path} is cut off after {len(rows):,} rows. {AGAIN}")
     if published not in (None, len(rows)):

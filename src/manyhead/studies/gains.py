@@ -52,8 +52,10 @@ class Gains:
         }
 
     def gain(self, names: Names) -> dict[str, Any]:
-        gain = self._bootstrap.gain(self._estimate(self._outcomes[names]), self._alone)
-        return verdict(gain, "helps", "hurts")
+        return self._gain(self._estimate(self._outcomes[names]), self._alone)
+
+    def _gain(self, new: Estimate, old: Estimate) -> dict[str, Any]:
+        return verdict(self._bootstrap.gain(new, old, self._rounds.seeds_matter), "helps", "hurts")
 
     def greedy(self) -> Names:
         """Add the best partner until none improves on the set."""
@@ -61,8 +63,9 @@ class Gains:
         while left := [name for name in self._others if name not in chosen]:
             sets = [tuple(n for n in self._others if n in (*chosen, name)) for name in left]
             self._measure(sets, f"with {len(chosen) + 1} other tasks")
-            best = min(sets, key=self._loss)
-            if self._loss(best) >= (1 - _PROGRESS) * self._loss(chosen):
+            best = min(sets, key=lambda names: self._losses(names).sum())
+            saved = (1 - _PROGRESS) * self._losses(chosen) - self._losses(best)
+            if (saved.min() if self._rounds.seeds_matter else saved.sum()) <= 0:
                 break
             chosen = best
         return chosen
@@ -82,8 +85,7 @@ class Gains:
                     self._runner.forget(round_.train)
             estimate = self._estimate(outcomes)
             point = {"rows": rows, "score": self._score(outcomes), "margin": estimate.margin}
-            gain = self._bootstrap.gain(self._alone, estimate)
-            points.append(point | verdict(gain, "helps", "hurts"))
+            points.append(point | self._gain(self._alone, estimate))
         return points
 
     def judged(self, names: Names) -> Judged:
@@ -132,8 +134,9 @@ class Gains:
             np.concatenate(answers), np.tile(self._repeats, self._draws)
         )
 
-    def _loss(self, names: Names) -> float:
-        """Sets are chosen by loss, which tells them apart on fewer rows than a metric needs."""
+    def _losses(self, names: Names) -> Array:
+        """Return each repeat's loss, which tells sets apart on fewer rows than a metric needs."""
         gold, rounds = self._rounds.held.targets, self._rounds.all
         pairs = zip(self._outcomes[names], rounds, strict=True)
-        return sum(head.losses(scores, gold[r.rows]).sum() for (head, scores), r in pairs)
+        losses = [head.losses(scores, gold[r.rows]) for (head, scores), r in pairs]
+        return np.bincount(self._repeats, np.concatenate(losses))

@@ -26,14 +26,17 @@ class Round(NamedTuple):
 class Rounds:
     """Scores on a dev split of some size, and otherwise on folds of the training rows."""
 
-    def __init__(self, task: Dataset, seed: int, repeats: int | None) -> None:
+    def __init__(
+        self, task: Dataset, seed: int, repeats: int | None, seeds_matter: bool = False
+    ) -> None:
+        self.seeds_matter = seeds_matter
         task = replace(task, options=task.options.model_copy(update={"min_precision": None}))
         dev = task.dev if task.dev and len(task.dev) >= min(LARGE, len(task.train)) else None
         self.task, self.held = task, dev or task.train
         self.method = "dev" if dev else "folds" if task.times is None else "latest"
         self._groups = None if dev else task.groups
         self.units = units_of(self.held.inputs, self._groups)
-        self.repeats = repeats or (3 if len(task.train) < LARGE else 1)
+        self.repeats = repeats or (3 if seeds_matter or len(task.train) < LARGE else 1)
         self.all: list[Round] = []
         for repeat in range(self.repeats):
             if dev:

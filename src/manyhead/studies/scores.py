@@ -36,7 +36,7 @@ def over_seeds(systems: Mapping[str, Joined], scores: Mapping[str, Scores]) -> d
     groups: dict[Any, list[str]] = {}
     for name, system in systems.items():
         recipes = tuple(
-            ((e.model and recipe_of(e.model)) or e.name, e.part, e.attended) for e in system
+            ((e.model and recipe_of(e.model)) or e.source, e.part, e.attended) for e in system
         )
         ours = any(e.model and recipe_of(e.model) for e in system)
         groups.setdefault(recipes if ours else name, []).append(name)

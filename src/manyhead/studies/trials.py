@@ -92,7 +92,8 @@ def _read(path: Path) -> Outcome | None:
 
 
 def _job_digest(job: Job) -> str:
-    content: list[Any] = [__version__, job.vectors, job.general.seed, job.family.model_dump()]
+    content: list[Any] = [__version__, job.vectors, job.general.seed, job.general.main]
+    content.append(job.family.model_dump())
     with suppress(OSError, ValueError):
         content.append(Path(job.vectors).expanduser().stat().st_mtime_ns)
     for task in job.datasets:

@@ -118,7 +118,7 @@ def compare(
     seed: Seed = None,
     preset: Preset = None,
     repeats: Annotated[
-        int | None, Option(min=1, help="With other folds and seeds; 3 under 1,000 rows, else 1.")
+        int | None, Option(min=1, help="With other folds and seeds; 3, or 1 for large fast tasks.")
     ] = None,
     workers: Annotated[int | None, Option(min=1, help="How many trainings run at once.")] = None,
     report: Page = None,

@@ -94,7 +94,7 @@ def evaluate(
     loaded = manyhead.load(model, trust_code=trust_code)
     old = manyhead.load(against, trust_code=trust_code) if against else None
     judged = judged_by(loaded, sources(data), options, names_split=True)
-    results = results_of(judged, True, old)
+    results = results_of(loaded, judged, True, old)
     (display.as_json if json else display.evaluation)(results)
     if report:
         findings.of_evaluation(report, judged, results)
@@ -173,6 +173,8 @@ def neighbors(
     found = nearest(manyhead.load(model, trust_code=trust_code), source, query, word, part, top_k)
     if json:
         display.as_json(found)
+    elif not found:
+        display.say("No row has that word." if word else "No row has any text.")
     else:
         rows = [(entry["row"], f"{entry['cosine']:.3f}", entry["text"]) for entry in found]
         display.table((">row", ">cosine", "text"), rows)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from manyhead import api
@@ -15,6 +16,7 @@ from manyhead.studies.encoders import Encoder, Joined, encoder_of, of_model, sys
 from manyhead.studies.probes.running import untrained
 from manyhead.studies.runs import Study, read_json, write_json
 from manyhead.studies.scores import Scores, averaged
+from manyhead.version import __version__
 
 WORDS = "words"  # The transformer's word vectors, pooled by attention.
 MEAN = "transformer"  # Their mean.
@@ -25,6 +27,17 @@ def model_of(row: str) -> str:
     """Return the source model that a row reads, if any."""
     name = row.removeprefix(f"{WORDS}+").partition("#")[0]
     return name if name in ROWS | OTHERS else ""
+
+
+def _stamps(encoder: str) -> list[int]:
+    """Return when the files that an encoder names were last changed."""
+    pieces = (
+        encoder,
+        *(piece.removeprefix("words:").partition("#")[0] for piece in encoder.split("+")),
+    )
+    paths = (Path(piece).expanduser() for piece in pieces if piece)
+    files = (file for path in paths for file in (path, *sorted(path.glob("*"))))
+    return [file.stat().st_mtime_ns for file in files if file.is_file()]
 
 
 class Rows:
@@ -52,7 +65,8 @@ class Rows:
         self, row: str, seed: int, tasks: Sequence[str], measure: Callable[[Joined, str], Any]
     ) -> Scores:
         study, folder = self._study, f"{model_of(row)}-seed{seed}"
-        origin = [str(study.data.resolve()), study.scale, self._also.get(row)]
+        origin: list[Any] = [__version__, str(study.data.resolve()), study.scale]
+        origin += [also, *_stamps(also)] if (also := self._also.get(row)) else []
         origin += [self._transformer] * row.startswith((WORDS, MEAN))
         if model_of(row):
             manifest = study.out / "models" / folder / MANIFEST

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from manyhead.data.identity import identity
-from manyhead.errors import DataError
+from manyhead.errors import DataError, listed
 from manyhead.studies.files import AGAIN, parsed, rows_of, text_of
 
 _Item = TypeVar("_Item")
@@ -31,7 +31,12 @@ class Use(NamedTuple):
 
 
 def treebank(data: Path) -> list[list[Sentence]]:
-    splits = [_conllu(_files(data, f"*{split}*.conllu")[0]) for split in ("train", "dev", "test")]
+    files = [_files(data, f"*{split}*.conllu") for split in ("train", "dev", "test")]
+    for several in (found for found in files if found[1:]):
+        raise DataError(
+            f"{data} has several treebanks: {listed(map(str, several))}. Keep one there."
+        )
+    splits = [_conllu(path) for (path,) in files]
     return _apart(splits, lambda sentence: [" ".join(sentence.words)], data)
 
 
