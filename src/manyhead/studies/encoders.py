@@ -73,8 +73,8 @@ class Encoder:
             )
         if len(bad := np.flatnonzero(~(np.abs(vectors) < _LARGEST).all(axis=1))):
             raise DataError(
-                f"The encoder {self.name!r} returned NaN or a huge number for {texts[bad[0]]!r:.60}. "
-                "Make it return finite numbers, such as zeros for an empty text."
+                f"The encoder {self.name!r} returned NaN or a huge number for "
+                f"{texts[bad[0]]!r:.60}. Mend it; for an empty text, zeros will do."
             )
         return vectors
 
