@@ -60,7 +60,7 @@ def test_data_finds_its_tasks(desk, write):
     assert list(desk.evaluate(EXAMPLES / "tasks.toml")) == desk.tasks
     assert list(desk.evaluate(write("later.csv", "text,urgency\nhelp now,high"))) == ["urgency"]
     assert list(desk.evaluate(write("topic/test.csv", "text,label\nmy bill,billing"))) == ["topic"]
-    with pytest.raises(manyhead.SettingError, match="Cannot tell which task"):
+    with pytest.raises(manyhead.SettingError, match="Cannot tell which of the tasks"):
         desk.evaluate(write("other.csv", "text,label\nmy bill,billing"))
     with pytest.raises(manyhead.SettingError, match="Unknown task 'mood'"):
         desk.evaluate({"mood": (["a"], ["b"])})
