@@ -130,15 +130,8 @@ def encoders(scratch: Path) -> str:
         "`transformer`, frozen": {"encoder": "transformer", "tune": False},
         "`transformer`": {"encoder": "transformer"},
     }
-    names, rows = ("tweet_emotion", "tweet_irony"), []
+    name, rows = "tweet_emotion", []
     for label, settings in models.items():
-        scores, seconds = [], 0.0
-        for name in names:
-            trained: list[manyhead.Model] = []
-            seconds += measure.seconds(
-                lambda: trained.append(manyhead.train(sets.folder(name), **settings))  # noqa: B023
-            )
-            scores.append(100 * trained[0].evaluate(sets.folder(name))[name]["macro_f1"])
-        rows.append([label, *scores, seconds])
-    shown = ([*row[:-1], f"{row[-1] / rows[0][-1]:.0f}"] for row in rows)
-    return measure.table(("Test macro-F1", *names, "Training time against `fast`"), shown)
+        model = manyhead.train(sets.folder(name), **settings)
+        rows.append([label, 100 * model.evaluate(sets.folder(name))[name]["macro_f1"]])
+    return measure.table(("Encoder", f"Test macro-F1 on `{name}`"), rows)
