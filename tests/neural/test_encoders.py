@@ -172,7 +172,7 @@ def test_an_update_touches_only_the_words_of_its_batch(train, optimizer, monkeyp
 def test_word_vectors_are_frozen_or_tuned_and_unseen_words_keep_the_tables(train):
     frozen, tuned = train(), train(tune=True)
     assert len(weights(frozen)["reader0.rows"]) == 0
-    a, b = (m._family._members[0].reader.read(["dog unseen zzz"]).vectors for m in (frozen, tuned))
+    a, b = (m._family.members[0].reader.read(["dog unseen zzz"]).vectors for m in (frozen, tuned))
     assert (a != b).any(axis=1).tolist() == [False, True, False, False]
     assert b.any(axis=1).tolist() == [False, True, True, False]
 
