@@ -194,6 +194,8 @@ def test_no_bad_array_reaches_a_kernel_even_with_a_matching_checksum(folder):
         changes = [array.astype(np.int8), array[None], *([spoiled] if array.size else [])]
         if array.size and name not in ("table.bpe.characters", "table.bpe.merges"):
             changes.append(array[:-1].copy())
+        if name.endswith((".seen", ".common")):  # Any content will do.
+            del changes[2:]
         for changed in changes if name.startswith(("table", "task0", "task2")) else ():
             data = safetensors.numpy.save({**tensors, name: changed})
             path.write_bytes(data)
