@@ -28,7 +28,6 @@ SECTIONS = {
     "streaming": "scale",
     "recurrent": "neural",
     "adversarial": "neural",
-    "encoders": "neural",
     "senteval": "senteval",
 }
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"

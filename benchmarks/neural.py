@@ -1,4 +1,4 @@
-"""The neural family: training speed, what adversarial training does, and accuracy."""
+"""The neural family: training speed, and what adversarial training does."""
 
 import json
 from pathlib import Path
@@ -120,18 +120,3 @@ def adversarial(scratch: Path) -> str:
         rows.append([f"`{sharing}`", 100 * told, float(np.mean(overlaps)), 100 * dev])
     header = "Sharing", "A fresh probe's accuracy", "Orthogonality term", "Mean dev accuracy"
     return measure.table(header, rows)
-
-
-def encoders(scratch: Path) -> str:
-    models = {
-        "`fast`": {},
-        "`dan`": {"encoder": "dan"},
-        "`bilstm`": {"encoder": "bilstm"},
-        "`transformer`, frozen": {"encoder": "transformer", "tune": False},
-        "`transformer`": {"encoder": "transformer"},
-    }
-    name, rows = "tweet_emotion", []
-    for label, settings in models.items():
-        model = manyhead.train(sets.folder(name), **settings)
-        rows.append([label, 100 * model.evaluate(sets.folder(name))[name]["macro_f1"]])
-    return measure.table(("Encoder", f"Test macro-F1 on `{name}`"), rows)
