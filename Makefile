@@ -10,7 +10,7 @@ demo: .venv/base
 	$(BIN)/manyhead predict build/model examples/new_pairs.csv
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
