@@ -195,7 +195,7 @@ def test_a_json_array_longer_than_the_buffer(write):
         ("t.csv", "foo,bar\na,x\nb,y\n", "which column is the text"),
         ("t.csv", "text,label\na,x\nb,#REF!\n", "line 3: 'label' holds '#REF!'"),
         ("t.csv", bytes(range(256)) * 4, "not text"),
-        ("t.csv.gz", gzip.compress(table().encode())[:-12], "cut-off gzip"),
+        ("t.csv.gz", gzip.compress(table().encode(), mtime=0)[:-12], "cut-off gzip"),
         ("t.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "old or encrypted Excel"),
         ("t.xlsx", workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), "--sheet"),
         ("t.xlsx", workbook(a=[["text"]])[:-40], "not a readable xlsx"),

@@ -32,8 +32,9 @@ def test_compiled_byte_pairs_equal_the_tokenizers_library(text):
     [
         ("glove.txt", GLOVE.encode()),
         ("wiki.vec", ("6 3\n" + GLOVE.replace("\n", " \r\n")).encode()),
-        ("glove.txt.gz", gzip.compress(GLOVE.encode())),
+        ("glove.txt.gz", gzip.compress(GLOVE.encode(), mtime=0)),
     ],
+    ids=["glove", "fasttext", "gzip"],
 )
 def test_word_lists(write, name, content):
     embedder = Embedder(load_table(str(write(name, content))))
