@@ -1,4 +1,5 @@
 import io
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -31,6 +32,17 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("MANYHEAD_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    quiet = "--disable-background-networking", "--disable-component-update", "--disable-quic"
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=quiet)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from manyhead.data.dataset import Dataset, Inputs
 from manyhead.errors import ModelError, SettingError
 from manyhead.fast.family import FastFamily
 from manyhead.fast.settings import FastSettings
+from manyhead.hub import is_hub_name
 from manyhead.jobs import ENCODERS, Job, is_encoder, prepare, prepare_loaded
 from manyhead.model import folder
 from manyhead.model.calibration import fit_head
@@ -22,10 +23,12 @@ from manyhead.model.model import Model, family_of, heads_of, main_of, scores_of
 from manyhead.neural.family import NeuralFamily
 from manyhead.neural.plugins import require_neural
 from manyhead.neural.settings import NeuralSettings
-from manyhead.progress import Report, reporting, silent
+from manyhead.progress import Report, log, reporting, silent
+from manyhead.tables import load_table
+from manyhead.teaching import taught
 from manyhead.tensors import DamageError, Stored, require
 from manyhead.text.table import Table
-from manyhead.text.vectors import check_coverage, load_table
+from manyhead.text.vectors import check_coverage
 
 _NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
 
@@ -35,10 +38,12 @@ def train(
     *,
     encoder: Any = None,
     sharing: str | None = None,
-    vectors: str | os.PathLike[str] | None = None,
+    vectors: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     main: str | None = None,
     seed: int | None = None,
     base: Model | str | os.PathLike[str] | None = None,
+    teacher: Model | str | os.PathLike[str] | None = None,
+    unlabelled: Any = None,
     progress: bool = False,
     **settings: Any,
 ) -> Model:
@@ -51,23 +56,32 @@ def train(
         encoder: `"fast"` (the default), `"bilstm"`, `"biattention"`, `"dan"`, `"conditional"`,
             `"transformer"`, or a `manyhead.neural.Encoder` of your own.
         sharing: `"none"` or `"private"`; for neural encoders also `"full"` or `"adversarial"`.
-        vectors: The shared table: `"wordllama"` (the default), a GloVe, word2vec or fastText text
-            file, a model2vec folder or hub name, or `"none"`.
+        vectors: The shared table: `"wordllama"` (the default), `"english-large"`,
+            `"multilingual-large"`, a GloVe, word2vec or fastText text file, a Hugging Face model's
+            folder or hub name, or `"none"`. A list, or names joined by `+`, stand side by side.
         main: The task that the model answers for when none is named, and that early stopping
             follows.
         seed: Decides the held-out rows and the order of training. The default is 0.
         base: A trained model, or its folder, to add the tasks to. Its tasks answer as before,
             but for any that the data has too, which are replaced. `base` itself is not changed.
+        teacher: A better model with the same tasks, or its folder, for `fast` to learn from.
+        unlabelled: The raw text that the teacher labels: a file, a frame, or a list of inputs.
         progress: Whether to show progress on standard error.
         settings: The family's further settings, and any option of `Task` as a default for all.
     """
-    named = dict(encoder=encoder, sharing=sharing, vectors=vectors, main=main, seed=seed)  # noqa: C408
+    named: dict[str, Any] = dict(
+        encoder=encoder, sharing=sharing, vectors=vectors, main=main, seed=seed
+    )  # noqa: C408
+    named |= {"teacher": teacher, "unlabelled": unlabelled}
     given = {name: value for name, value in named.items() if value is not None}
-    if isinstance(base, str | os.PathLike):
-        base = load(base)
-    if not isinstance(base, Model | None):
-        raise SettingError("base must be a model, or the folder that holds one.")
-    return run(prepare(data, given | settings, base=base), progress)
+    old = None if base is None else _opened(base, "base")
+    return run(prepare(data, given | settings, base=old), progress)
+
+
+def _opened(model: Any, role: str) -> Model:
+    if not isinstance(model, Model | str | os.PathLike):
+        raise SettingError(f"{role} must be a model, or the folder that holds one.")
+    return model if isinstance(model, Model) else load(model)
 
 
 def run(job: Job, progress: bool, table: Table | None = None) -> Model:
@@ -90,6 +104,11 @@ def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict
     old: Any = base and family_of(base)
     table = old.table if old else table or load_table(vectors)
     check_coverage(table, [text for d in datasets for text in d.sample_texts()])
+    if general.teacher is not None:
+        teacher = _opened(general.teacher, "teacher")
+        job = job._replace(
+            datasets=(datasets := taught(datasets, teacher, general.unlabelled, report))
+        )
     family: Family
     if isinstance(settings, FastSettings):
         from manyhead.fast.training import train as train_fast
@@ -114,11 +133,14 @@ def without_tasks(encoder: str, source: str) -> Model:
     require_neural(encoder)
     from manyhead.neural.untrained import untrained
 
-    return Model(untrained(encoder, source), [])
+    table = load_table("none" if encoder == "transformer" else source)
+    return Model(untrained(encoder, source, table), [])
 
 
 def trials_for(job: Job) -> Trials:
     """Return a way to train many models with the job's settings, on parts of its data."""
+    if job.general.teacher is not None:
+        log.warning("Gains between tasks are measured without the teacher.")
     if isinstance(job.family, FastSettings):
         from manyhead.fast.trials import FastTrials
 
@@ -158,12 +180,15 @@ def load(path: str | os.PathLike[str], *, trust_code: bool = False, encoder: Any
     """Open a folder that `Model.save` or `manyhead train` wrote.
 
     Args:
-        path: The model's folder.
+        path: The model's folder, or as a string its `owner/name` or `owner/name@revision` on the
+            Hugging Face hub. A name whose first part exists on disk is always a folder.
         trust_code: For a model with an encoder of the user's own: import the class that it names.
         encoder: Or that encoder itself, as a class or an object, so that nothing is imported.
     """
     place = Path(path).expanduser()
     try:
+        if isinstance(path, str) and is_hub_name(path):
+            place = folder.fetched(path)
         manifest, tensors = folder.read(place)
         return _restore(manifest, Stored(tensors), place, trust_code, encoder)
     except DamageError as error:

@@ -44,6 +44,11 @@ class Ragged(NamedTuple):
         return Ragged(self.values[places], starts)
 
 
+def singly(values: Array) -> Ragged:
+    """Return each value as a row of its own."""
+    return Ragged(values, np.arange(len(values) + 1))
+
+
 def joined(parts: Sequence[Ragged]) -> Ragged:
     """Return the rows of all parts, in order."""
     offsets = np.cumsum([0, *(len(part.values) for part in parts)])

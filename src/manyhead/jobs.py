@@ -37,10 +37,14 @@ class _General(Settings):
     main: str | None = None
     auxiliary: tuple[str, ...] | None = None
     seed: int = Field(0, ge=0)
+    teacher: Any = None
+    unlabelled: Any = None
 
     @field_validator("vectors", mode="before")
     @classmethod
     def _name_or_path(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return "+".join(str(cls._name_or_path(part)) for part in value)
         # Made absolute, a path is never taken for a hub name.
         return str(Path(value).expanduser().absolute()) if isinstance(value, os.PathLike) else value
 
@@ -66,6 +70,7 @@ class Job(NamedTuple):
         tasks = [
             [task.name, task.kind, task.labels, task.options.model_dump()]
             + [[rows.digests, rows.targets] for rows in (task.train, task.dev) if rows]
+            + ([[task.taught.rows.digests, task.taught.rows.targets]] if task.taught else [])
             for task in self.datasets
         ]
         return digest_of([vectors, self.general.main, settings, tasks])
@@ -147,6 +152,10 @@ def _parsed(
     if not is_encoder(encoder):
         hint = " A Hugging Face model is encoder=transformer with pretrained=NAME."
         raise SettingError(unknown("encoder", encoder, [*ENCODERS, "module:Class"]) + hint)
+    if (general.teacher is None) != (general.unlabelled is None):
+        raise SettingError("A teacher labels raw text. Give teacher and unlabelled together.")
+    if general.teacher is not None and encoder != "fast":
+        raise SettingError("Only the encoder 'fast' learns from a teacher. Leave out one of them.")
     of_tasks = [key for key in chosen if "." in key or key in TaskOptions.model_fields]
     options = {k: chosen.pop(k) for k in of_tasks if k.rpartition(".")[2] not in neural.PER_TASK}
     others = [*_General.model_fields, *TaskOptions.model_fields]

@@ -10,7 +10,7 @@ from manyhead.fast.objective import Objective
 from manyhead.fast.scorer import Scorer
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
-from manyhead.text.vectors import load_table
+from manyhead.tables import load_table
 from tests.samples import EXAMPLES, dataset, datasets, themed
 
 TABLE = load_table("wordllama")

@@ -1,5 +1,4 @@
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
@@ -10,7 +9,6 @@ from manyhead.interfaces import cli
 from tests.samples import EXAMPLES, nonsense, sentence, themed
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&{{ 7*7 }}"
-QUIET = "--disable-background-networking", "--disable-component-update", "--disable-quic"
 
 
 class Page(HTMLParser):
@@ -57,24 +55,19 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(crowded):
     assert all(target.startswith(("data:image/svg+xml;", "#task")) for target in targets)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 @pytest.mark.parametrize("width", [1200, 400])
-def test_in_a_browser(crowded, width):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page, events = browser.new_page(viewport={"width": width, "height": 800}), []
-        for kind in ("console", "dialog", "pageerror"):
-            page.on(kind, lambda event: events.append(event))
-        page.goto(crowded.as_uri())
-        assert page.locator("#gains td[title]").count() == 10 * 9
-        assert page.locator("#task1 .classes td.label").count() == 77
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.get_by_role("link", name="<b>odd").click()
-        assert page.locator("#task10 h2").bounding_box()["y"] < 800
-        assert events == []
+def test_in_a_browser(crowded, width, browser):
+    page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+    for kind in ("console", "dialog", "pageerror"):
+        page.on(kind, lambda event: events.append(event))
+    page.goto(crowded.as_uri())
+    assert page.locator("#gains td[title]").count() == 10 * 9
+    assert page.locator("#task1 .classes td.label").count() == 77
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.get_by_role("link", name="<b>odd").click()
+    assert page.locator("#task10 h2").bounding_box()["y"] < 800
+    assert events == []
 
 
 def test_each_command_and_kind_of_task(run, write, tmp_path, desk_folder):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from manyhead.fast.pairs import AlignedPairs
 from manyhead.kernels import align
-from manyhead.text.vectors import load_table
+from manyhead.tables import load_table
 
 texts = st.lists(
     st.sampled_from(["a", "dog", "puppy", "cat", "runs", "sleeps", "not", ".", "x", "y", "z"]),

@@ -9,8 +9,8 @@ from manyhead.data.identity import digests
 from manyhead.fast.features import vector_scales
 from manyhead.fast.pairs import AlignedPairs
 from manyhead.kernels.words import bigram_keys
+from manyhead.tables import load_table
 from manyhead.text.lexicon import Lexicon
-from manyhead.text.vectors import load_table
 
 TEXT = "Don’t lose MY naïve parcel №42, 我的卡 हिन्दी 😀 antidisestablishmentarianism!"
 
@@ -29,7 +29,7 @@ def test_the_keys_of_words_grams_and_bigrams():
 def test_the_default_table():
     table = load_table("wordllama")
     assert table.fingerprint == "69c05414f4083d2f"
-    assert vector_scales(np.ones(1), table)[0] == pytest.approx(0.942973, rel=1e-4)
+    assert vector_scales(np.ones(1), table.blocks[0])[0] == pytest.approx(0.942973, rel=1e-4)
 
 
 def test_the_features_of_pairs():

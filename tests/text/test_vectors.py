@@ -9,9 +9,10 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import manyhead
+from manyhead.tables import load_table
 from manyhead.text.embedder import Embedder
 from manyhead.text.lexicon import Lexicon
-from manyhead.text.vectors import load_table, wordllama_files
+from manyhead.text.vectors import wordllama_files
 from tests.samples import python, themed
 
 REFERENCE = Tokenizer.from_file(str(wordllama_files()[1]))
@@ -21,7 +22,7 @@ GLOVE = "dog 1 0 0\nDog 9 9 9\ncat 0 1 0\n. . . 5 5 5\nu.s. 7 7 7\n, 0 0 1\n"
 @given(st.text() | st.text("abcdeinorst ", max_size=90))
 def test_compiled_byte_pairs_equal_the_tokenizers_library(text):
     _, words = Lexicon().split([text, "unbelievably aaaaaaa 2024 привет 😀"])
-    pieces = load_table("wordllama").pieces.cut(words)
+    pieces = load_table("wordllama").blocks[0].pieces.cut(words)
     for i, word in enumerate(words.strings()):
         expected = REFERENCE.encode(word, add_special_tokens=False).ids
         assert pieces.values[pieces.starts[i] : pieces.starts[i + 1]].tolist() == expected
@@ -83,7 +84,7 @@ def test_a_hub_name_is_found_through_the_hubs_own_client(tmp_path):
     static_folder(cached / "snapshots" / commit)
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text(commit)
-    script = "import sys, manyhead.text.vectors as v; print(v.load_table(sys.argv[1]).dimensions)"
+    script = "import sys, manyhead.tables as v; print(v.load_table(sys.argv[1]).dimensions)"
     env = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     assert python("-c", script, "maker/tiny", env=env).stdout == "5\n"
     assert (
@@ -111,7 +112,7 @@ def test_every_kind_of_table_trains_and_travels_with_the_model(kind, write, tmp_
 def test_unusable_vectors_are_explained(write):
     with pytest.raises(manyhead.SettingError, match="Cannot find the vectors"):
         load_table("data/glove.txt")
-    with pytest.raises(manyhead.DataError, match="not a model2vec model"):
+    with pytest.raises(manyhead.DataError, match="has no tokenizer"):
         load_table(str(write("folder/config.json", json.dumps({})).parent))
     with pytest.raises(manyhead.SettingError, match="no shared embedding"):
         manyhead.train(themed(12), vectors="none").embed(["a"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -53,6 +53,13 @@ class Examples:
         return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows], topics)
 
 
+class Taught(NamedTuple):
+    """Raw inputs with a teacher's answers. They are trained on, and never held out."""
+
+    rows: Examples
+    probabilities: Array | None
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
@@ -73,6 +80,7 @@ class Dataset:
     origin: Any = None  # The data as it was given, with all its splits.
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     parts: tuple["Dataset", ...] = ()  # The data sets that it was joined from, if several.
+    taught: Taught | None = None
 
     @property
     def pair(self) -> bool:

@@ -130,7 +130,14 @@ def _described(path: Path) -> Plan:
             train, dev = (p and path.parent / Path(p).expanduser() for p in (part, dev))
             sources.append(Source(name, True, train, dev, options))
             dev = None
-    vectors = settings.get("vectors")
-    if isinstance(vectors, str) and (path.parent / vectors).exists():
-        settings["vectors"] = path.parent / vectors
+    for key in ("vectors", "teacher", "unlabelled"):
+        if isinstance(name := settings.get(key), str):
+            settings[key] = _beside(path.parent, name, "+" if key == "vectors" else None)
     return Plan(sources, settings)
+
+
+def _beside(folder: Path, name: str, joint: str | None) -> str:
+    """Take a name, or each of several, for a path from this folder if there is such a file."""
+    if name and (folder / name).exists():
+        return str((folder / name).absolute())
+    return joint.join(_beside(folder, part, None) for part in name.split(joint)) if joint else name

@@ -128,7 +128,7 @@ class FastFamily:
             pair, width = self._backbone.takes_pairs(name), len(heads[name].bias)
             retired[name] = {"pair": pair, "width": width}
             tensors |= prefixed(f"retired{number}", heads[name].tensors())
-        config = {"table": self.table.pieces.kind, "max_pair_words": self.max_pair_words}
+        config = {"table": self.table.kind, "max_pair_words": self.max_pair_words}
         return {**config, "tasks": tasks, "retired": retired}, tensors
 
     @classmethod

@@ -15,11 +15,10 @@ from manyhead.kernels import bags, words
 from manyhead.kernels.dual import Design
 from manyhead.text.keys import KeyIndex
 from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.table import Table
+from manyhead.text.table import Block, Table
 
-# Each kind of sparse feature has its IDF times this as its value. Saved models depend on VECTOR.
+# Each kind of sparse feature has its IDF times this as its value.
 WORD, GRAM, BIGRAM = 0.7, 0.25, 0.7
-VECTOR = 3.5
 _COMMON_WORDS, _COMMON_FROM = 3000, 3
 
 
@@ -32,9 +31,17 @@ class Vocabulary(NamedTuple):
     common: Array  # The words that explanations may name, as UTF-8 with spaces between.
 
 
-def vector_scales(norms: Array, table: Table) -> Array:
+def vector_scales(norms: Array, block: Block) -> Array:
     """Return each word vector's factor. Its length comes to follow the root of what it was."""
-    return VECTOR / np.sqrt(np.maximum(norms, 1e-6) * np.float32(table.mean_norm))
+    return block.strength / np.sqrt(np.maximum(norms, 1e-6) * np.float32(block.mean_norm))
+
+
+def scaled_vectors(words: Words, table: Table) -> Array:
+    vectors = table.word_vectors(words)
+    for block, columns in zip(table.blocks, table.columns, strict=True):
+        own = vectors[:, columns]
+        own *= vector_scales(np.sqrt(np.einsum("ij,ij->i", own, own)), block)[:, None]
+    return vectors
 
 
 def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Vocabulary]:
@@ -62,8 +69,7 @@ def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Voc
     gains = values**2 - (weights * rarest) ** 2
     gains[first_bigram:] = 0
 
-    vectors = table.word_vectors(table.pieces.cut(distinct))
-    vectors *= vector_scales(np.linalg.norm(vectors, axis=1), table)[:, None]
+    vectors = scaled_vectors(distinct, table)
     squares = _sums(values**2, features) + np.einsum("ij,ij->i", vectors, vectors)
     norms = np.sqrt(_sums(squares, ids))
     scales = np.divide(1, norms, out=np.zeros(len(texts)), where=norms > 0).astype(np.float32)

@@ -10,7 +10,7 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.linear import LinearHead, fit_linear
-from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned
+from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned, matched
 from manyhead.fast.network import PairHead
 from manyhead.fast.network_training import fit_network
 from manyhead.fast.objective import Objective
@@ -40,9 +40,7 @@ class Fitted:
         plan = self._plan(all_folds)
         fit = fit_network if dataset.pair else fit_linear
         self.head: LinearHead | PairHead
-        self.head, scores = fit(
-            dataset.train, self.objective, plan, table, settings, seed, progress
-        )
+        self.head, scores = fit(dataset, self.objective, plan, table, settings, seed, progress)
         rows = np.concatenate([np.zeros(0, np.int64), *plan])
         no_scores = np.zeros((0, self.objective.own_width), np.float32)
         self.out_of_fold = rows, np.concatenate([no_scores, *scores])
@@ -89,11 +87,14 @@ class Fitted:
         # A hinge's margins are smaller than logits; other scores are about right as they are.
         hinge = not dataset.pair and dataset.kind != "regression"
         usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
+        for_f1 = objective.exclusive and dataset.balanced and dataset.metric.endswith("_f1")
         rows = Evidence(own, lent, self.held.targets)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
 
         def fit(without: int) -> Mixer:
-            return fit_mixer(rows.take(tuning[parts != without]), objective, weights, usual_gain)
+            some = rows.take(tuning[parts != without])
+            mixer = fit_mixer(some, objective, weights, usual_gain)
+            return matched(mixer, some) if for_f1 else mixer
 
         *unaware, mixer = thread_map(fit, range(FOLDS + 1)) if crossed else [fit(FOLDS)]
         scores = mixer.apply(own, lent)

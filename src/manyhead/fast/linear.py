@@ -1,5 +1,6 @@
 """The head of a task on single texts: one convex problem over shared and private features."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
@@ -9,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
-from manyhead.data.dataset import Examples
+from manyhead.data.dataset import Dataset, Examples
 from manyhead.fast.features import build_design
 from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
@@ -17,6 +18,9 @@ from manyhead.fast.solver import solve
 from manyhead.tensors import Stored
 from manyhead.text.keys import KeyIndex
 from manyhead.text.table import Table
+
+_JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
+_MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7".
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,20 @@ class LinearHead:
         )
 
 
+def _names(dataset: Dataset) -> Examples:
+    """Return each label's name as an example of it, which helps a label with few rows."""
+    spaced = (_JOINTS.sub(" ", label) if isinstance(label, str) else "" for label in dataset.labels)
+    named = {number: name for number, name in enumerate(spaced) if _MEANINGFUL.search(name)}
+    each = (
+        np.eye(dataset.width, dtype=bool)
+        if dataset.kind == "multi-label"
+        else np.arange(dataset.width)
+    )
+    return Examples([*named.values()], each[[*named]])
+
+
 def fit_linear(
-    train: Examples,
+    dataset: Dataset,
     objective: Objective,
     held_out: list[Array],
     table: Table,
@@ -69,10 +85,21 @@ def fit_linear(
 ) -> tuple[LinearHead, list[Array]]:
     """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
     width = objective.own_width
-    design, vocabulary = build_design(train.inputs, table, max(settings.max_weights // width, 1))
+    train, taught = dataset.train, dataset.taught
+    names = _names(dataset) if settings.name_weight else train.take(np.arange(0))
+    parts = [train, *([taught.rows] if taught else []), names]
+    rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
+    first_name = len(rows) - len(names)
+    most = max(settings.max_weights // width, 1)
+    design, vocabulary = build_design(rows.inputs, table, most)
 
     def problem(without: int, column: int) -> tuple[Array, Array]:
-        targets, weights = objective.problem(train.targets, column)
+        targets, weights = objective.problem(rows.targets, column)
+        weights[first_name:] = settings.name_weight
+        if taught and taught.probabilities is not None:
+            weights[len(train) : first_name] *= LAB(
+                objective, taught, column, targets[len(train) : first_name]
+            )
         costs = settings.cost * weights
         if without < len(held_out):
             costs[held_out[without]] = 0

@@ -6,7 +6,7 @@ without evidence is left out. A task that borrows from none answers exactly as i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ _SIGNAL = 3.0  # Standard errors by which a task must beat chance on its own row
 _BALANCE = 0.6
 _BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
 _LOG_GAIN_WIDTH = 0.3
+_SOFTNESS, _MATCHING_STEPS = 0.2, 20  # An answer is counted by a softmax at this temperature.
 
 
 class Loan(NamedTuple):
@@ -75,6 +76,25 @@ def has_learned(own: Array, targets: Array, objective: Objective) -> bool:
     logits, wanted = logits - logits.mean(axis=0), wanted - wanted.mean(axis=0)
     variance = ((logits.T @ logits).astype(np.float64) * (wanted.T @ wanted)).sum() / (len(own) - 1)
     return bool((logits * wanted).sum() > _SIGNAL * np.sqrt(max(variance, 0)))
+
+
+def matched(mixer: Mixer, rows: Evidence) -> Mixer:
+    """Move the biases until each class is the answer about as often as it is the truth.
+
+    That balances precision and recall, which is close to the best thresholds for F1, and it
+    overfits far less than a search for those would.
+    """
+    if not len(rows.targets):
+        return mixer
+    logits = mixer.apply(rows.own, rows.lent) / np.float32(_SOFTNESS)
+    powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60))
+    truths = np.bincount(rows.targets, minlength=len(mixer.bias))
+    factors = np.ones(len(truths), np.float32)
+    for _ in range(_MATCHING_STEPS):
+        answers = factors * ((1 / (powers @ factors)) @ powers)
+        factors *= np.where(truths, (truths + 1) / (answers + 1), 1)
+        factors.clip(1e-2, 1e2, out=factors)
+    return replace(mixer, bias=mixer.bias + np.float32(_SOFTNESS) * np.log(factors))
 
 
 def fit_mixer(

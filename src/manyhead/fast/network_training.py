@@ -9,7 +9,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
 from manyhead.cores import thread_map
-from manyhead.data.dataset import Examples
+from manyhead.data.dataset import Dataset
 from manyhead.fast.features import commonest, renumbered
 from manyhead.fast.network import PairHead
 from manyhead.fast.objective import Objective, as_logits
@@ -26,6 +26,7 @@ _FEWEST_STEPS = 160  # Small tasks get smaller batches and more epochs.
 _RATE = 2e-3
 _WARM_UP = 0.05
 _WEIGHT_DECAY = 0.1
+_DROPOUT, _SPARSE_DROPOUT, _MASKS = 0.15, 0.3, 1 << 16
 _SPARSE_RATE = 0.1
 _SPARSE_RATE_REGRESSION = 0.04
 _MOST_FEATURES = 2_000_000
@@ -39,7 +40,7 @@ class _Features(NamedTuple):
 
 
 def fit_network(
-    train: Examples,
+    dataset: Dataset,
     objective: Objective,
     held_out: list[Array],
     table: Table,
@@ -48,10 +49,13 @@ def fit_network(
     report: Callable[[float], None],
 ) -> tuple[PairHead, list[Array]]:
     """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
-    pairs = AlignedPairs(train.inputs, table, settings.max_pair_words)
+    train, taught = dataset.train, dataset.taught
+    inputs = train.inputs + (taught.rows.inputs if taught else [])
+    targets = np.concatenate([train.targets, taught.rows.targets]) if taught else train.targets
+    pairs = AlignedPairs(inputs, table, settings.max_pair_words)
     most = min(_MOST_FEATURES, settings.max_weights // objective.own_width)
     features = _features(pairs, most, seed)
-    everything = np.arange(len(train))
+    everything = np.arange(len(inputs))
     row_sets = [everything, *(np.delete(everything, rows) for rows in held_out)]
     shares = [0.0] * len(row_sets)
     abandoned = Event()
@@ -65,7 +69,13 @@ def fit_network(
         for step, (rows, dense) in enumerate(zip(batches, prepared, strict=True)):
             if abandoned.is_set():
                 break
-            network.learn(rows, dense, train.targets[rows], step, len(batches))
+            wanted = objective.wanted(targets[rows]).astype(np.float32)
+            if taught and taught.probabilities is not None:
+                raw = rows >= len(train)
+                wanted[raw] = taught.probabilities[rows[raw] - len(train)]
+            network.learn(
+                rows, dense, wanted, objective.row_weights(targets[rows]), step, len(batches)
+            )
             shares[job] = (step + 1) / len(batches)
             report(sum(shares) / len(shares))
         return network.head()
@@ -103,7 +113,10 @@ class _Network:
     def __init__(
         self, features: _Features, objective: Objective, hidden: int, rng: np.random.Generator
     ) -> None:
-        self._features, self._objective = features, objective
+        self._features, self._objective, self._rng = features, objective, rng
+        # Drawing a mask would cost as much as a step, so each is a random stretch of this one.
+        kept = rng.random(_MASKS + _BATCH * len(features.mean), np.float32) >= _DROPOUT
+        self._masks = kept / np.float32(1 - _DROPOUT)
         width = objective.own_width
         self._shapes = [(len(features.mean), hidden), (hidden,), (hidden, width), (width,)]
         # All dense weights lie in one array, so that one kernel call updates them.
@@ -121,18 +134,22 @@ class _Network:
             yield flat[:size].reshape(shape)
             flat = flat[size:]
 
-    def learn(self, rows: Array, dense: Array, targets: Array, step: int, steps: int) -> None:
+    def learn(
+        self, rows: Array, dense: Array, wanted: Array, weights: Array, step: int, steps: int
+    ) -> None:
         features, objective = self._features, self._objective
         first, first_bias, second, second_bias = self._layers(self._weights)
-        bags, scales = features.sparse.take(rows), features.scales[rows]
+        bags, scales = features.sparse.take(rows), features.scales[rows] / (1 - _SPARSE_DROPOUT)
+        bags = bags.keep(self._rng.random(len(bags.values), np.float32) >= _SPARSE_DROPOUT)
         dense -= features.mean
+        dense *= self._masks[self._rng.integers(_MASKS) :][: dense.size].reshape(dense.shape)
         hidden = np.maximum(dense @ first + first_bias, 0)
         wide = np.zeros((len(rows), self._sparse.shape[1]), np.float32)
         descent.sum_bags(*bags, scales, self._sparse, wide)
         own = hidden @ second + second_bias + wide[:, : objective.own_width]
 
         expected, _ = objective.respond(as_logits(own, objective.width))
-        errors = (expected - objective.wanted(targets)) * objective.row_weights(targets)[:, None]
+        errors = (expected - wanted) * weights[:, None]
         errors = objective.own_gradient(errors).astype(np.float32)
         hidden_errors = (errors @ second.T) * (hidden > 0)
         d_first, d_first_bias, d_second, d_second_bias = self._layers(self._gradient)

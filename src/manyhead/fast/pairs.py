@@ -4,6 +4,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, starts_of
 from manyhead.kernels import align
+from manyhead.kernels.lanes import padded
 from manyhead.progress import log
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.table import Table
@@ -14,7 +15,7 @@ _POOL_SCALE = 2.0
 
 
 def dense_width(table: Table) -> int:
-    return align.POOLS * table.rows.shape[1] + 2 * align.SIDE_NUMBERS
+    return align.POOLS * padded(table.dimensions) + 2 * align.SIDE_NUMBERS
 
 
 class AlignedPairs:
@@ -28,7 +29,7 @@ class AlignedPairs:
                 "Train with a higher max_pair_words to read them whole."
             )
             ids = ids.cut(most_words)
-        units = table.word_vectors(table.pieces.cut(words))
+        units = table.word_vectors(words)
         norms = np.sqrt(np.square(units).sum(axis=1))
         units /= np.maximum(norms, 1e-9)[:, None]
         weights = np.where(norms > 0, norms / table.mean_norm, 1) ** _WEIGHT_POWER

@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyhead.arrays import Array, Ragged
-from manyhead.fast.features import vector_scales
+from manyhead.fast.features import scaled_vectors
 from manyhead.fast.linear import LinearHead
 from manyhead.kernels.words import bigram_keys
 from manyhead.text.lexicon import Words
@@ -17,8 +17,7 @@ def word_parts(head: LinearHead, table: Table, ids: Ragged, words: Words) -> Arr
     """
     if not len(ids.values):
         return np.zeros((0, len(head.bias)))
-    vectors = table.word_vectors(table.pieces.cut(words))[:, : table.dimensions]
-    vectors *= vector_scales(np.linalg.norm(vectors, axis=1), table)[:, None]
+    vectors = scaled_vectors(words, table)[:, : table.dimensions]
     features = words.features()
     weights, gains = head.look_up(features.values)
     firsts = features.starts[:-1]

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
+from manyhead.arrays import Array, aligned_zeros, singly, starts_of, with_room
 from manyhead.fast.features import vector_scales
 from manyhead.fast.linear import LinearHead
-from manyhead.kernels import bags, fold
+from manyhead.kernels import fold
 from manyhead.kernels.lanes import LANES, padded
 from manyhead.model.matrix import Matrix
 from manyhead.text.caches import MOST_WORDS, CachePool
 from manyhead.text.keys import KeyIndex
 from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.table import Table
+from manyhead.text.table import Block, Table
 
 _MOST_BYTES = 64 << 20  # Of word rows in one cache.
 
@@ -24,11 +24,13 @@ class Scorer:
         starts = starts_of(np.array([len(head.bias) + 1 for head in heads]))
         self._columns = [slice(starts[i], starts[i + 1] - 1) for i in range(len(heads))]
         weights = _joined(heads, starts)
-        dense = np.zeros((table.rows.shape[1], len(weights.biases)), np.float32)
-        for head, columns in zip(heads, self._columns, strict=True):
-            dense[: table.dimensions, columns] = head.dense
-        projection = Matrix(dense)
-        self._caches = CachePool(partial(_Rows, weights, projection, table))
+        projections = []
+        for block, own in zip(table.blocks, table.columns, strict=True):
+            dense = np.zeros((padded(block.dimensions), len(weights.biases)), np.float32)
+            for head, columns in zip(heads, self._columns, strict=True):
+                dense[: block.dimensions, columns] = head.dense[own]
+            projections.append((block, Matrix(dense)))
+        self._caches = CachePool(partial(_Rows, weights, projections))
 
     def scores(self, texts: Sequence[str]) -> list[Array]:
         """Return each head's own scores."""
@@ -71,18 +73,14 @@ def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
 class _Rows:
     """The folded row of each word that one thread has met."""
 
-    def __init__(self, weights: fold.Weights, projection: Matrix, table: Table) -> None:
-        self._weights, self._projection, self._table = weights, projection, table
-        self._width = len(weights.biases)
+    def __init__(self, weights: fold.Weights, projections: Sequence[tuple[Block, Matrix]]) -> None:
+        self._weights, self._width = weights, len(weights.biases)
+        self._blocks = [_PieceRows(*projection, self._width) for projection in projections]
         self._lexicon = Lexicon()
         self._rows = aligned_zeros(0, self._width)
         self._notes = np.zeros((0, 2), np.uint64)
         self._bigram_stamps = np.zeros(len(weights.registers), np.uint32)
         self._stamp = 1
-        # The dense scores of each piece of the table that has been needed, and where they are.
-        self._piece_rows = aligned_zeros(0, self._width)
-        self._piece_places = np.full(len(table.rows), -1, np.int32)
-        self._piece_count = 0
 
     def full(self) -> bool:
         most = min(MOST_WORDS, _MOST_BYTES // (4 * self._width))
@@ -105,27 +103,30 @@ class _Rows:
         new = slice(count - len(words.keys), count)
         rows = self._rows[new]
 
-        pieces = self._table.pieces.cut(words)
-        projected = self._projected(pieces)
-        bags.sum_rows(*projected, self._piece_rows, rows)
-        norms = np.empty(len(rows), np.float32)
-        scratch = aligned_zeros(1, self._table.rows.shape[1])
-        fold.vector_lengths(*pieces, self._table.rows, scratch, norms)
-        scales = vector_scales(norms, self._table)
-        rows *= scales[:, None]
-        rows[:, self._weights.ends] = np.square(scales * norms)[:, None]
-
+        for block in self._blocks:
+            block.fold(words, self._weights.ends, rows)
         features = words.features()
         places = np.empty(len(features.values), np.int64)
         fold.fold_features(self._weights, *features, places, rows, self._notes[new])
 
-    def _projected(self, pieces: Ragged) -> Ragged:
-        """Return the pieces as numbers of `_piece_rows`, working out those that are missing."""
-        unplaced = pieces.values[self._piece_places[pieces.values] < 0]
-        missing = np.fromiter({*unplaced.tolist()}, np.int64)
-        first, end = self._piece_count, self._piece_count + len(missing)
-        self._piece_rows = with_room(self._piece_rows, end)
-        self._piece_rows[first:end] = self._projection.apply(self._table.rows[missing])
-        self._piece_places[missing] = np.arange(first, end)
-        self._piece_count = end
-        return Ragged(self._piece_places[pieces.values], pieces.starts)
+
+class _PieceRows:
+    """The dense scores of each piece of one table that one thread has needed."""
+
+    def __init__(self, block: Block, projection: Matrix, width: int) -> None:
+        self._block, self._projection = block, projection
+        self._rows, self._count = aligned_zeros(0, width), 0
+        self._places = np.full(len(block.vectors), -1, np.int32)
+
+    def fold(self, words: Words, ends: Array, rows: Array) -> None:
+        block, first = self._block, self._count
+        pieces = block.pieces.cut(words)
+        new = np.empty(len(pieces.values), np.int32)
+        if found := fold.place_pieces(pieces.values, self._places, first, new):
+            self._count += found
+            self._rows = with_room(self._rows, self._count)
+            vectors = block.sums(singly(new[:found]))
+            self._rows[first : self._count] = self._projection.apply(vectors)
+        norms = block.lengths(pieces)
+        scaling = vector_scales(norms, block), norms
+        fold.fold_vectors(*pieces, self._places, self._rows, *scaling, ends, rows)

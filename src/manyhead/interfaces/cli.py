@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+import traceback
 from typing import Annotated, Any
 
 import typer
@@ -11,7 +12,7 @@ from typer import Option
 
 import manyhead
 from manyhead.errors import ManyheadError
-from manyhead.interfaces.commands import fetching, studying, training, using
+from manyhead.interfaces.commands import fetching, shipping, studying, training, using
 from manyhead.progress import inert, log
 
 _PLAIN: dict[str, Any] = {
@@ -47,6 +48,8 @@ for _command in (
     training.check,
     training.compare,
     using.neighbors,
+    shipping.serve,
+    shipping.export,
     studying.senteval,
     studying.probe,
     studying.reproduce,
@@ -63,6 +66,10 @@ class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
         print(prefix + inert(record.getMessage()), file=sys.stderr)
+        if record.exc_info:
+            print(
+                inert("".join(traceback.format_exception(*record.exc_info)), "\n"), file=sys.stderr
+            )
 
 
 def run(arguments: list[str]) -> int:

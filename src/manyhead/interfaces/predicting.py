@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 from manyhead.arrays import Tensors
@@ -22,12 +23,15 @@ RECORDS = "predictions"
 def predict(
     model: Model,
     source: Source,
-    target: Target,
+    output: Path | None,
+    json: bool,
+    exact: bool,
     tasks: Sequence[str] | None,
     keep: Sequence[str] | None,
     top_k: int,
     floor: float | None,
 ) -> None:
+    target = Target.of(output, json, exact)
     check_floor(floor)
     if (
         keep

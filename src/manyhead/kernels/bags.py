@@ -6,7 +6,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.lanes import LANES, load, splat, store, total
+from manyhead.kernels.lanes import LANES, load, load_halves, prefetch, splat, store, total
 
 
 @helper
@@ -16,6 +16,21 @@ def add_row(out: Array, row: int, table: Array, source: Any, weight: Any) -> Non
     to, at = row * out.shape[1], source * width
     for lane in range(0, width, LANES):
         store(out, to + lane, load(out, to + lane) + splat(weight) * load(table, at + lane))
+
+
+@helper
+def add_halves(out: Array, row: int, table: Array, source: Any) -> None:
+    """`out[row] += table[source]`, for a table of float16."""
+    width = table.shape[1]
+    to, at = row * out.shape[1], source * width
+    for lane in range(0, width, LANES):
+        store(out, to + lane, load(out, to + lane) + load_halves(table, at + lane))
+
+
+@helper
+def ask_for_halves(table: Array, source: Any) -> None:
+    for column in range(0, table.shape[1], 32):
+        prefetch(table, source * table.shape[1] + column)
 
 
 @helper
@@ -41,28 +56,50 @@ def sum_rows(ids: Array, starts: Array, table: Array, out: Array) -> None:
 
 
 @kernel
+def sum_halves(ids: Array, starts: Array, table: Array, out: Array) -> None:
+    """Like `sum_rows`, for a table of float16."""
+    for bag in range(len(starts) - 1):
+        for i in range(starts[bag], starts[bag + 1]):
+            ask_for_halves(table, ids[min(i + 3, len(ids) - 1)])
+            add_halves(out, bag, table, ids[i])
+
+
+@kernel
+def sum_lengths(ids: Array, starts: Array, table: Array, scratch: Array, out: Array) -> None:
+    """Find the length of each of the sums that `sum_halves` would give."""
+    for bag in range(len(out)):
+        for lane in range(0, table.shape[1], LANES):
+            store(scratch, lane, splat(0))
+        for i in range(starts[bag], starts[bag + 1]):
+            ask_for_halves(table, ids[min(i + 3, len(ids) - 1)])
+            add_halves(scratch, 0, table, ids[i])
+        out[bag] = np.sqrt(dot_rows(scratch, 0, scratch, 0))
+
+
+@kernel
 def mean_pieces(
     ids: Array,
     starts: Array,
     pieces: Array,
     piece_starts: Array,
     table: Array,
-    normalize: bool,
     scratch: Array,
+    first: int,
+    width: int,
     out: Array,
 ) -> None:
-    """Average the table's rows over all pieces of each text's words."""
+    """Average the table's rows over all pieces of each text's words, into some columns."""
     for text in range(len(starts) - 1):
-        scratch[0, :] = 0
+        for lane in range(0, table.shape[1], LANES):
+            store(scratch, lane, splat(0))
         count = 0
         for i in range(starts[text], starts[text + 1]):
             for piece in range(piece_starts[ids[i]], piece_starts[ids[i] + 1]):
-                add_row(scratch, 0, table, pieces[piece], 1.0)
+                add_halves(scratch, 0, table, pieces[piece])
                 count += 1
-        divisor = np.sqrt(dot_rows(scratch, 0, scratch, 0)) if normalize else count
-        scale = np.float32(1 / divisor if divisor > 0 else 0)
-        for column in range(out.shape[1]):
-            out[text, column] = scale * scratch[0, column]
+        scale, row = np.float32(1 / max(count, 1)), out[text, first:]
+        for column in range(width):
+            row[column] = scale * scratch[0, column]
 
 
 @kernel

@@ -1,10 +1,8 @@
-"""Byte-pair encoding of single words, as SentencePiece's BPE models do it."""
+"""Byte-pair encoding of single words, as the BPE models of SentencePiece and GPT-2 do it."""
 
 from manyhead.arrays import Array
 from manyhead.kernels.hashing import combine, find
 from manyhead.kernels.jit import helper, kernel
-
-WORD_START = 0x2581  # "▁"
 
 
 @kernel
@@ -31,6 +29,7 @@ def _spell(point: int, characters: Array, byte_ids: Array, out: Array, at: int) 
 def encode(
     points: Array,
     point_starts: Array,
+    mark: int,
     characters: Array,
     byte_ids: Array,
     merges: Array,
@@ -39,10 +38,13 @@ def encode(
     out: Array,
     starts: Array,
 ) -> None:
-    """Cut words into ragged token numbers. `merges` has rows (left, right, result), best first."""
+    """Cut words, each with `mark` in front, into ragged token numbers.
+
+    `merges` has rows (left, right, result), best first.
+    """
     first = starts[0] = 0
     for word in range(len(point_starts) - 1):
-        end = _spell(WORD_START, characters, byte_ids, out, first)
+        end = _spell(mark, characters, byte_ids, out, first)
         for i in range(point_starts[word], point_starts[word + 1]):
             end = _spell(points[i], characters, byte_ids, out, end)
         gaps = end - first - 1

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.bags import add_row, dot_rows
+from manyhead.kernels.bags import add_row
 from manyhead.kernels.hashing import combine, find, look_ahead
 from manyhead.kernels.jit import helper, kernel
 from manyhead.kernels.lanes import LANES, load, prefetch, store
@@ -86,15 +86,33 @@ def fold_features(
 
 
 @kernel
-def vector_lengths(
-    pieces: Array, starts: Array, table: Array, scratch: Array, norms: Array
+def place_pieces(pieces: Array, places: Array, count: int, new: Array) -> int:
+    """Number the pieces that have no place yet from `count`, and list them. Returns how many."""
+    found = 0
+    for piece in pieces:
+        if places[piece] < 0:
+            places[piece], new[found] = count + found, piece
+            found += 1
+    return found
+
+
+@kernel
+def fold_vectors(
+    pieces: Array,
+    starts: Array,
+    places: Array,
+    piece_rows: Array,
+    scales: Array,
+    norms: Array,
+    ends: Array,
+    rows: Array,
 ) -> None:
-    """Find the length of each word's vector, which is the sum of its pieces."""
-    for word in range(len(norms)):
-        scratch[0, :] = 0
+    """Add the scores of each word's scaled vector to its row, and that vector's square."""
+    for word in range(len(rows)):
         for i in range(starts[word], starts[word + 1]):
-            add_row(scratch, 0, table, pieces[i], 1.0)
-        norms[word] = np.sqrt(dot_rows(scratch, 0, scratch, 0))
+            add_row(rows, word, piece_rows, places[pieces[i]], scales[word])
+        for end in ends:
+            rows[word, end] += (scales[word] * norms[word]) ** 2
 
 
 @helper

@@ -55,6 +55,19 @@ def _load(_: Any, array: Any, at: Any) -> Any:
     return (_lanes(array, at), build) if _is_floats(array) else None
 
 
+def _load_halves(_: Any, array: Any, at: Any) -> Any:
+    """Read eight finite float16, given as int16. Not every processor can convert them itself."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        short, whole = (ir.VectorType(ir.IntType(bits), LANES) for bits in (16, 32))
+        address = builder.bitcast(_address(context, builder, signature, args), short.as_pointer())
+        bits = builder.shl(builder.sext(builder.load(address, align=2), whole), whole([13] * LANES))
+        value = builder.bitcast(builder.and_(bits, whole([0x8FFFE000] * LANES)), _VECTOR)
+        return builder.fmul(value, _VECTOR([2.0**112] * LANES))
+
+    return (_lanes(array, at), build) if array.dtype == types.int16 else None
+
+
 def _store(_: Any, array: Any, at: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, signature, args)
@@ -119,6 +132,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 
 
 load: Any = intrinsic(_load)
+load_halves: Any = intrinsic(_load_halves)
 store: Any = intrinsic(_store)
 prefetch: Any = intrinsic(_prefetch)
 splat: Any = intrinsic(_splat)

@@ -1,4 +1,4 @@
-"""A model on disk: manifest.json, and the one safetensors file that it names.
+"""A model on disk: manifest.json, the one safetensors file that it names, and a card.
 
 A folder cannot be renamed over another. So the weights are written under a new name, and the
 manifest is replaced last: at every moment the folder holds the old model or the new one.
@@ -21,13 +21,16 @@ import safetensors.numpy
 from manyhead.arrays import Tensors
 from manyhead.errors import ModelError
 from manyhead.files import PARTIAL, partial_name, sync_folder, written_whole
+from manyhead.hub import FetchError, Repository
+from manyhead.model.card import CARD, is_edited
+from manyhead.progress import log
 from manyhead.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
-_LEFTOVER = re.compile(rf"\.(manifest|weights)\S*{re.escape(PARTIAL)}")
+_LEFTOVER = re.compile(rf"\.(manifest|weights|README)\S*{re.escape(PARTIAL)}")
 
 
 def check_target(folder: Path) -> None:
@@ -51,25 +54,25 @@ def _replaceable(folder: Path) -> bool:
         return bool(json.loads((folder / MANIFEST).read_bytes()).get("format") == "manyhead")
     names = {path.name for path in folder.iterdir()}
     others = {name for name in names if not _is_data_file(name)}
-    return not others or (others == {MANIFEST} and names != others)
+    return not others or (others <= {MANIFEST, CARD} and names != others)
 
 
 def _is_data_file(name: str) -> bool:
     return bool(_WEIGHTS.fullmatch(name) or _LEFTOVER.fullmatch(name))
 
 
-def write(folder: Path, content: dict[str, Any], tensors: Tensors) -> None:
+def write(folder: Path, content: dict[str, Any], tensors: Tensors, card: bytes) -> None:
     check_target(folder)
     try:
         if folder.exists():
             with _locked(folder):
-                _write_into(folder, content, tensors)
+                _write_into(folder, content, tensors, card)
             return
         folder = folder.resolve()
         partial = partial_name(folder)
         partial.mkdir(parents=True)
         try:
-            _write_into(partial, content, tensors)
+            _write_into(partial, content, tensors, card)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
@@ -80,7 +83,7 @@ def write(folder: Path, content: dict[str, Any], tensors: Tensors) -> None:
         ) from error
 
 
-def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors) -> None:
+def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors, card: bytes) -> None:
     # safetensors writes an array's memory as it lies, so a view must be laid out first.
     data = safetensors.numpy.save({name: a.copy(order="C") for name, a in tensors.items()})
     digest = hashlib.sha256(data).hexdigest()
@@ -99,6 +102,14 @@ def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors) -> None
             file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
     finally:
         _clear_unused(folder)
+    try:
+        if is_edited(folder):
+            log.warning(f"{folder / CARD} has been edited, so it is kept. Remove it for a new one.")
+            return
+        with written_whole(folder / CARD) as file:
+            file.write(card)
+    except OSError as error:
+        log.warning(f"The model is saved, but not its {CARD}: {error.strerror}.")
 
 
 def _clear_unused(folder: Path) -> None:
@@ -125,6 +136,23 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def fetched(name: str) -> Path:
+    """Bring a model from the Hugging Face hub into that client's cache, and return its folder."""
+    cause = f"it has no {MANIFEST}"
+    try:
+        if manifest := Repository(name).file(MANIFEST):
+            # The folder's name is the commit, which keeps the two files of one version.
+            version = Repository(f"{name.partition('@')[0]}@{manifest.parent.name}")
+            version.file(_manifest(manifest.parent)["weights"]["file"])
+            return manifest.parent
+    except FetchError as error:
+        cause = str(error)
+    raise ModelError(
+        f"{name} is not a model: there is no such folder, and the Hugging Face hub gave none "
+        f"({cause}). Give the folder that training wrote, or a model's OWNER/NAME."
+    )
 
 
 def read(folder: Path) -> tuple[dict[str, Any], Tensors]:

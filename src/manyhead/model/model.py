@@ -18,6 +18,7 @@ from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
 from manyhead.model.batches import accepted, collector_paused, map_batches
+from manyhead.model.card import card
 from manyhead.model.evaluation import judge
 from manyhead.model.explanation import explain
 from manyhead.model.family import Family, no_shared, unit_rows
@@ -46,6 +47,9 @@ class Model:
         self._family = family
         self._heads = {head.name: head for head in heads}
         self._main, self._recipe = main, recipe
+
+    def __deepcopy__(self, _: Any) -> "Model":
+        return self  # A model never changes, and scikit-learn's `clone` copies its arguments.
 
     def __repr__(self) -> str:
         return f"<manyhead.Model {self._family.encoder}: {listed(self._heads)}>"
@@ -217,7 +221,8 @@ class Model:
             "tasks": [head.model_dump(mode="json") for head in self._heads.values()],
             "family": config,
         }
-        folder.write(Path(path).expanduser(), content, tensors)
+        described = card(self._family.encoder, self.fingerprint, [*self._heads.values()])
+        folder.write(Path(path).expanduser(), content, tensors, described)
 
     def _accepted(self, inputs: Any, tasks: str | Sequence[str] | None) -> Inputs:
         """From a table, take the columns that these tasks were trained on."""

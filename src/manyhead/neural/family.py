@@ -21,6 +21,7 @@ from manyhead.progress import log
 from manyhead.settings import Settings
 from manyhead.tensors import Stored, prefixed, require
 from manyhead.text.characters import SPLITTER_VERSION
+from manyhead.text.pieces import SOURCE
 from manyhead.text.table import Table
 
 
@@ -74,8 +75,8 @@ class NeuralFamily:
         reading = [SPLITTER_VERSION, architecture.tokenizer, reader.limit, self.table.fingerprint]
         digest = hashlib.sha256(json.dumps([self.encoder, *reading]).encode())
         shared = {name: a for name, a in runner.tensors().items() if name.startswith("shared.")}
-        for _, array in sorted((shared | reader.tensors()).items()):
-            digest.update(array.tobytes())
+        for name, array in sorted((shared | reader.tensors()).items()):
+            digest.update(b"" if name == SOURCE else array.tobytes())
         return digest.hexdigest()[:16]
 
     @property
@@ -136,7 +137,7 @@ class NeuralFamily:
             tensors |= prefixed(f"reader{number}", reader.tensors())
             tensors |= prefixed(f"network{number}", runner.tensors())
         architecture = self.architecture.model_dump(include={*Architecture.model_fields})
-        table = self.table.pieces.kind
+        table = self.table.kind
         return {"architecture": architecture, "table": table, "units": self.units}, tensors
 
     @classmethod

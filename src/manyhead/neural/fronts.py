@@ -45,6 +45,7 @@ class Words:
         if settings.tune:
             self._tuned = np.setdiff1d(ids.values[: ids.starts[corpus.tuning_texts]], [0])
         self._keys = keys[self._tuned - 1]
+        self._spellings = list(map(corpus.read.spell, self._tuned.tolist()))
         unknown = self._tuned[~vectors[self._tuned].any(axis=1)]
         bound = np.sqrt(6 / (len(self._tuned) + vectors.shape[1]))  # Xavier's.
         rng = np.random.default_rng(seed_of(seed, "words"))
@@ -59,7 +60,8 @@ class Words:
         if self._settings.encoder == "dan":
             weights = Stored(arrays_of(network))
             runner = BagRunner(weights, self._settings, network.tasks, words.shape[1])
-        return Member(self.reader.tuned(self._keys, words[self._tuned]), runner, (*network.tasks,))
+        reader = self.reader.tuned(self._keys, words[self._tuned], self._spellings)
+        return Member(reader, runner, (*network.tasks,))
 
 
 class Pretrained:

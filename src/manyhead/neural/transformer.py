@@ -30,24 +30,30 @@ class Tokens:
     """Reads texts for a transformer, and keeps the configuration that its ids belong to."""
 
     def __init__(self, tokenizer: str, config: dict[str, Any], limit: int) -> None:
-        self._tokenizer = Tokenizer.from_str(tokenizer)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(limit)
+        self.tokenizer = Tokenizer.from_str(tokenizer)
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(limit)
         self._saved = {"tokenizer": tokenizer, "config": config, "limit": limit}
         self.limit = limit
-        self.size: int = max(self._tokenizer.get_vocab().values()) + 1
+        self.size: int = max(self.tokenizer.get_vocab().values()) + 1
 
     def read(self, texts: Sequence[str]) -> Read:
         ids, cut = [], 0
         for text in texts:  # One at a time: the library's batch calls start threads of their own.
             valid = text[: _TOKEN_CHARACTERS * self.limit].encode("utf-8", "replace").decode()
-            tokens = self._tokenizer.encode(valid)
+            tokens = self.tokenizer.encode(valid)
             ids.append(tokens.ids or [0])
             cut += bool(tokens.overflowing) or len(valid) < len(text)
         starts = starts_of(np.fromiter(map(len, ids), np.int64, len(ids)))
         flat = Ragged(np.fromiter(chain.from_iterable(ids), np.int32), starts)
-        spell = self._tokenizer.id_to_token
+        spell = self.tokenizer.id_to_token
         return Read(flat, np.zeros((0, 0), np.float32), cut, lambda token: spell(token) or "")
+
+    def frame(self) -> tuple[list[int], list[int]]:
+        """Return the special tokens that stand before a text, and those after it."""
+        encoded = self.tokenizer.encode("a")
+        own = [place for place, special in enumerate(encoded.special_tokens_mask) if not special]
+        return encoded.ids[: own[0]], encoded.ids[own[-1] + 1 :]
 
     def tensors(self) -> Tensors:
         return {"json": np.frombuffer(json.dumps(self._saved, sort_keys=True).encode(), np.uint8)}
@@ -70,22 +76,24 @@ class Transformer(TextEncoder):
     def forward(self, texts: Texts) -> Encoded:
         if texts.pooled is not None:
             return text_by_text(texts, texts.pooled, texts.pooled, np.ones_like(texts.lengths))
-        return text_by_text(texts, *in_groups(texts, self._encode), texts.lengths)
+        return text_by_text(texts, *in_groups(texts, self.pooled), texts.lengths)
 
-    def _encode(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def pooled(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
         return states, (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 
-def pretrained(name: str, max_words: int) -> tuple[Tokens, Transformer]:
+def pretrained(
+    name: str, max_words: int, revision: str | None = None
+) -> tuple[Tokens, Transformer]:
     place = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         with _quiet():
             tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                place, trust_remote_code=False
+                place, revision=revision, trust_remote_code=False
             )
             model = transformers.AutoModel.from_pretrained(
-                place, trust_remote_code=False, dtype=torch.float32
+                place, revision=revision, trust_remote_code=False, dtype=torch.float32
             )
         # RoBERTa and its kin keep two positions for themselves.
         positions = getattr(model.config, "max_position_embeddings", max_words + 2) - 2

@@ -6,13 +6,13 @@ from manyhead.neural.network import Network
 from manyhead.neural.runner import TorchRunner
 from manyhead.neural.settings import Architecture
 from manyhead.neural.vocabulary import Reader, Vocabulary
-from manyhead.text.vectors import load_table
+from manyhead.text.table import Table
 
 
-def untrained(encoder: str, source: str) -> NeuralFamily:
-    """`source` names the transformer, or else the word vectors."""
+def untrained(encoder: str, source: str, table: Table) -> NeuralFamily:
+    """`source` names the transformer."""
     architecture = Architecture.parse({"encoder": encoder})
-    table, own = load_table("none" if encoder == "transformer" else source), None
+    own = None
     reader: Reader = Vocabulary.untuned(table, architecture, 1)
     if encoder == "transformer":
         from manyhead.neural.transformer import pretrained

@@ -12,7 +12,7 @@ from manyhead.neural.settings import Architecture
 from manyhead.tensors import Stored, require
 from manyhead.text.keys import KeyIndex
 from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.pieces import WholeWords
+from manyhead.text.pieces import WholeWords, packed, source_in
 from manyhead.text.table import Table
 
 BLANK = 0  # The word that stands for an empty text or a dropped word. Its vector is zero.
@@ -47,11 +47,20 @@ def text_numbers(rows: Array, count: int, pair: bool) -> Array:
     return np.concatenate([rows, rows + count // 2]) if pair else rows
 
 
+def word_scale(table: Table) -> np.float32:
+    """A subword table is made to be averaged and normalised, so its own scale is arbitrary."""
+    whole = all(isinstance(block.pieces, WholeWords) for block in table.blocks)
+    return np.float32(1 if whole else _SPREAD * table.dimensions**0.5 / table.mean_norm)
+
+
 class Vocabulary:
     """A word's vector is its tuned row if it has one, and otherwise comes from the table."""
 
-    def __init__(self, table: Table, architecture: Architecture, keys: Array, rows: Array) -> None:
-        self._table, self._architecture = table, architecture
+    def __init__(
+        self, table: Table, architecture: Architecture, keys: Array, rows: Array, source: Tensors
+    ) -> None:
+        """`source` holds the spellings of the tuned words, for an export."""
+        self._table, self._architecture, self._source = table, architecture, source
         self._tuned, self._rows = KeyIndex.of(keys), rows
         self.width: int = rows.shape[1]
 
@@ -59,10 +68,10 @@ class Vocabulary:
     def untuned(cls, table: Table, architecture: Architecture, width: int) -> Self:
         """`width` counts only where there is no table."""
         rows = np.zeros((0, table.dimensions or width), np.float32)
-        return cls(table, architecture, np.zeros(0, np.uint64), rows)
+        return cls(table, architecture, np.zeros(0, np.uint64), rows, {})
 
-    def tuned(self, keys: Array, rows: Array) -> "Vocabulary":
-        return Vocabulary(self._table, self._architecture, keys, rows)
+    def tuned(self, keys: Array, rows: Array, spellings: list[str]) -> "Vocabulary":
+        return Vocabulary(self._table, self._architecture, keys, rows, packed(spellings))
 
     @property
     def limit(self) -> int:
@@ -94,18 +103,15 @@ class Vocabulary:
 
     def _pretrained(self, words: Words) -> Array:
         table = self._table
-        vectors = table.word_vectors(table.pieces.cut(words))[:, : self.width]
-        if isinstance(table.pieces, WholeWords):
-            return vectors
-        # A subword table is made to be averaged and normalised, so its scale is arbitrary.
-        return vectors * np.float32(_SPREAD * self.width**0.5 / table.mean_norm)
+        vectors = table.word_vectors(words)[:, : self.width]
+        return vectors * word_scale(table)
 
     def tensors(self) -> Tensors:
-        return {"keys": self._tuned.keys, "rows": self._rows}
+        return {"keys": self._tuned.keys, "rows": self._rows, **self._source}
 
     @classmethod
     def restore(cls, stored: Stored, table: Table, architecture: Architecture) -> Self:
         keys = stored.keys("keys")
         rows = stored.array("rows", np.float32, len(keys), table.dimensions or None)
         require(rows.shape[1], "its word vectors are empty")
-        return cls(table, architecture, keys, rows)
+        return cls(table, architecture, keys, rows, source_in(stored))

@@ -15,11 +15,12 @@ from manyhead import api
 from manyhead.arrays import Array
 from manyhead.errors import DataError, SettingError
 from manyhead.extras import require_extra
+from manyhead.hub import is_hub_name
 from manyhead.model.family import WordVectors
 from manyhead.model.folder import MANIFEST
 from manyhead.model.model import Model, family_of
+from manyhead.tables import is_table_name, load_table
 from manyhead.text.embedder import Embedder
-from manyhead.text.vectors import is_hub_name, load_table
 
 _BATCH = 2048
 _LARGEST = 1e6  # Features are products of two numbers, and their squares must fit a float32.
@@ -152,11 +153,11 @@ def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
         model = SentenceTransformer(os.path.expanduser(place), trust_remote_code=False)  # noqa: PTH111
         return Encoder(name, partial(model.encode, show_progress_bar=False))
     if place in ("", "none") or not (
-        place == "wordllama" or is_hub_name(place) or Path(place).expanduser().exists()
+        is_table_name(place) or is_hub_name(place) or Path(place).expanduser().exists()
     ):
         raise SettingError(
-            f"Cannot find the encoder {name!r}. Give a model's folder, 'wordllama', a file of word "
-            "vectors, or a model2vec or sentence-transformers folder or hub name."
+            f"Cannot find the encoder {name!r}. Give a model's folder, a sentence-transformers "
+            "folder or hub name, or anything that --vectors takes."
         )
     return Encoder(name, partial(Embedder(load_table(place)).embed, normalize=False))
 

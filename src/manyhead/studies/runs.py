@@ -18,8 +18,8 @@ from manyhead.files import written_whole
 from manyhead.metrics import ERRORS
 from manyhead.model.model import Model
 from manyhead.progress import log
+from manyhead.tables import load_table
 from manyhead.text.table import Table
-from manyhead.text.vectors import load_table
 
 SCALES = ("laptop", "paper")
 

@@ -15,7 +15,7 @@ from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE
 SPLITTER_VERSION = 1
 
 # Soft hyphens, joiners, direction marks and variation selectors change only how a word is drawn.
-_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 
 # Scripts that are written without spaces, whose letters therefore stand alone.
 _UNSPACED = (
@@ -31,7 +31,7 @@ _CLASS_OF = {"L": LETTER, "N": LETTER, "M": MARK, "Z": SPACE, "Cc": SPACE, "Cf":
 
 def normalise(text: str) -> str:
     """Return the text in NFKC and lower case, with straight quotes and no invisible marks."""
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower()
+    text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).lower()
     text = text.replace("\u2018", "'").replace("\u2019", "'")
     return text.replace("\u201c", '"').replace("\u201d", '"')
 

@@ -1,11 +1,11 @@
-"""The shared embedding: the mean of the table's rows over a text's pieces."""
+"""The shared embedding: the mean of each table's rows over a text's pieces."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, aligned_zeros, joined
+from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
 from manyhead.kernels import bags
 from manyhead.text.caches import MOST_WORDS, CachePool
 from manyhead.text.lexicon import Lexicon
@@ -18,28 +18,42 @@ class Embedder:
         self._caches = CachePool(partial(_Cuts, table))
 
     def embed(self, texts: Sequence[str], normalize: bool) -> Array:
-        rows = self._table.rows
-        out = np.empty((len(texts), self._table.dimensions), np.float32)
+        table = self._table
+        out = np.empty((len(texts), table.dimensions), np.float32)
         with self._caches.borrowed() as cache:
             ids = cache.split(texts)
-            scratch = aligned_zeros(1, rows.shape[1])
-            bags.mean_pieces(*ids, *cache.pieces, rows, bool(normalize), scratch, out)
+            for block, columns, pieces in zip(table.blocks, table.columns, cache.cuts, strict=True):
+                scratch = aligned_zeros(1, block.rows.shape[1])
+                span = columns.start, block.dimensions
+                bags.mean_pieces(*ids, *pieces, block.rows, scratch, *span, out)
+        if normalize:
+            norms = np.sqrt(np.einsum("ij,ij->i", out, out))
+            out /= np.where(norms > 0, norms, 1)[:, None]
         return out
 
 
 class _Cuts:
-    """The pieces of each word that one thread has met."""
+    """The pieces of each word that one thread has met, in arrays with room to spare."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
         self._lexicon = Lexicon()
-        self.pieces = Ragged(np.zeros(0, np.int32), np.zeros(1, np.int64))
+        self.cuts = [Ragged(np.zeros(0, np.int32), starts_of(np.zeros(0))) for _ in table.blocks]
 
     def full(self) -> bool:
         return self._lexicon.count > MOST_WORDS
 
     def split(self, texts: Sequence[str]) -> Ragged:
+        known = self._lexicon.count
         ids, new = self._lexicon.split(texts)
-        if len(new.keys):
-            self.pieces = joined([self.pieces, self._table.pieces.cut(new)])
+        for number, block in enumerate(self._table.blocks if len(new.keys) else ()):
+            (values, starts), more = self.cuts[number], block.pieces.cut(new)
+            first, count = starts[known], self._lexicon.count
+            values, starts = (
+                with_room(values, first + len(more.values)),
+                with_room(starts, count + 1),
+            )
+            values[first : first + len(more.values)] = more.values
+            starts[known : count + 1] = more.starts + first
+            self.cuts[number] = Ragged(values, starts)
         return ids

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, joined
+from manyhead.arrays import Array, Ragged, joined, starts_of
 from manyhead.kernels import words as kernels
 from manyhead.text.characters import TOKENIZERS, pack
 from manyhead.text.keys import KeyIndex
@@ -32,6 +32,11 @@ class Words(NamedTuple):
         starts = np.empty(len(self.keys) + 1, np.int64)
         kernels.word_features(self.keys, *self.points, keys, starts)
         return Ragged(keys[: starts[-1]], starts)
+
+
+def points_of(strings: Sequence[str]) -> Ragged:
+    points = np.frombuffer("".join(strings).encode("utf-32-le"), "<u4").astype(np.int32)
+    return Ragged(points, starts_of(np.fromiter(map(len, strings), np.int64, len(strings))))
 
 
 class Lexicon(KeyIndex):

@@ -1,17 +1,22 @@
-"""The three ways in which a word is cut into rows of a pretrained table."""
+"""The ways in which a word is cut into rows of a pretrained table."""
 
+import json
+import zlib
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, Tensors, starts_of
-from manyhead.kernels import bpe
-from manyhead.kernels.words import WORD_BYTES
+from manyhead.arrays import Array, Ragged, Tensors, joined, singly, starts_of
+from manyhead.kernels import bpe, tokens
 from manyhead.tensors import DamageError, Stored, require
 from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Words
+from manyhead.text.lexicon import Words, points_of
+
+# The name of an array that only exports read: a tokenizer.json or a list of words, compressed.
+SOURCE = "source"
 
 
 class Pieces(Protocol):
@@ -26,64 +31,69 @@ class Pieces(Protocol):
     def restore(cls, stored: Stored, rows: int) -> Self: ...
 
 
+def packed(content: Any) -> Tensors:
+    return {SOURCE: np.frombuffer(zlib.compress(json.dumps(content).encode()), np.uint8)}
+
+
+def unpacked(tensors: Tensors) -> Any:
+    return json.loads(zlib.decompress(tensors[SOURCE].data)) if SOURCE in tensors else None
+
+
+def source_in(stored: Stored) -> Tensors:
+    return {SOURCE: stored.array(SOURCE, np.uint8, None)} if SOURCE in stored else {}
+
+
 class WholeWords:
     """One row for each listed word, and none for any other, as in GloVe."""
 
     kind: ClassVar[str] = "words"
 
-    def __init__(self, keys: Array) -> None:
-        self._index = KeyIndex.of(keys)
+    def __init__(self, keys: Array, source: Tensors) -> None:
+        self._index, self._source = KeyIndex.of(keys), source
 
     def cut(self, words: Words) -> Ragged:
         rows = self._index.find(words.keys)
         return Ragged(rows[rows >= 0], starts_of(rows >= 0))
 
     def tensors(self) -> Tensors:
-        return {"keys": self._index.keys}
+        return {"keys": self._index.keys, **self._source}
 
     @classmethod
     def restore(cls, stored: Stored, rows: int) -> Self:
         keys = stored.keys("keys")
         require(len(keys) == rows, "the word list does not match the table")
-        return cls(keys)
+        return cls(keys, source_in(stored))
 
 
 class BytePairs:
-    """SentencePiece's byte-pair encoding with byte fallback, compiled. WordLlama uses it."""
+    """Byte-pair encoding, compiled. A character without a token goes by its UTF-8 bytes.
+
+    In GPT-2's kind no character has one, and a space marks the start of a word.
+    """
 
     kind: ClassVar[str] = "bpe"
 
-    def __init__(self, characters: Array, byte_ids: Array, merges: Array) -> None:
-        self._characters, self._byte_ids, self._merges = characters, byte_ids, merges
-
-    @classmethod
-    def from_config(cls, model: dict[str, Any]) -> Self:
-        """Build from the `model` section of a tokenizer.json."""
-        vocabulary = model["vocab"]
-        singles = {ord(token): row for token, row in vocabulary.items() if len(token) == 1}
-        characters = np.full(max(singles) + 1, -1, np.int32)
-        characters[list(singles)] = list(singles.values())
-        byte_ids = [vocabulary[f"<0x{byte:02X}>"] for byte in range(256)]
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
-        merges = [(vocabulary[a], vocabulary[b], vocabulary[a + b]) for a, b in pairs]
-        return cls(characters, np.array(byte_ids, np.int32), np.array(merges, np.int32))
+    def __init__(self, characters: Array, byte_ids: Array, merges: Array, source: Tensors) -> None:
+        self.characters, self.byte_ids, self.merges = characters, byte_ids, merges
+        self._mark, self._source = tokens.WORD_START if len(characters) else 0x20, source
 
     @cached_property
     def _merge_slots(self) -> Array:
-        keys = np.empty(len(self._merges), np.uint64)
-        bpe.merge_keys(self._merges, keys)
+        keys = np.empty(len(self.merges), np.uint64)
+        bpe.merge_keys(self.merges, keys)
         return KeyIndex.of(keys).slots
 
     def cut(self, words: Words) -> Ragged:
         out = np.empty(4 * (len(words.points.values) + len(words.keys)), np.int32)
         starts = np.empty(len(words.keys) + 1, np.int64)
-        ranks = np.empty(2 * WORD_BYTES, np.int64)
-        tables = self._characters, self._byte_ids, self._merges, self._merge_slots
-        bpe.encode(*words.points, *tables, ranks, out, starts)
+        ranks = np.empty(4 * words.points.lengths.max(initial=0) + 4, np.int64)
+        tables = self.characters, self.byte_ids, self.merges, self._merge_slots
+        bpe.encode(*words.points, self._mark, *tables, ranks, out, starts)
         return Ragged(out[: starts[-1]], starts)
 
     def tensors(self) -> Tensors:
-        return {"characters": self._characters, "bytes": self._byte_ids, "merges": self._merges}
+        own = {"characters": self.characters, "bytes": self.byte_ids, "merges": self.merges}
+        return own | self._source
 
     @classmethod
     def restore(cls, stored: Stored, rows: int) -> Self:
@@ -91,7 +101,81 @@ class BytePairs:
             stored.numbers("characters", -1, rows, None),
             stored.numbers("bytes", 0, rows, 256),
             stored.numbers("merges", 0, rows, None, 3),
+            source_in(stored),
         )
+
+
+class ListedTokens:
+    """WordPiece, or with scores Unigram, compiled. Unknown tokens are dropped."""
+
+    kind: ClassVar[str] = "tokens"
+
+    def __init__(self, tensors: Tensors) -> None:
+        self._tensors = tensors
+        self._respelled = Ragged(tensors["respelled"], starts_of(tensors["lengths"]))
+
+    @classmethod
+    def of(
+        cls,
+        rows: dict[str, int],
+        scores: Sequence[float],
+        respelling: dict[str, str],
+        source: Tensors,
+    ) -> Self:
+        """`respelling` is what the tokenizer's own normaliser does to single characters."""
+        spelled, keys = points_of(list(rows)), np.empty(len(rows), np.uint64)
+        tokens.token_keys(*spelled, keys)
+        changed = sorted(respelling)
+        respelled = points_of([respelling[character] for character in changed])
+        numbers = {
+            "rows": list(rows.values()),
+            "longest": [min(spelled.lengths.max(), 256)],
+            "changed": list(map(ord, changed)),
+            "respelled": respelled.values,
+            "lengths": respelled.lengths,
+        }
+        tensors = {name: np.array(values, np.int32) for name, values in numbers.items()}
+        return cls({**tensors, "keys": keys, "scores": np.array(scores, np.float32), **source})
+
+    @cached_property
+    def _slots(self) -> Array:
+        return KeyIndex.of(self._tensors["keys"]).slots
+
+    def cut(self, words: Words) -> Ragged:
+        points, own = self._normalised(words.points), self._tensors
+        out = np.empty(len(points.values) + points.rows + 1, np.int32)
+        starts = np.empty(points.rows + 1, np.int64)
+        room = points.lengths.max(initial=0) + 2
+        scratch = np.empty(room), np.empty((room, 2), np.int64)
+        model = self._slots, own["scores"], int(own["longest"][0])
+        tokens.encode(*points, *model, *scratch, out, starts)
+        return Ragged(own["rows"][out[: starts[-1]]], starts)
+
+    def _normalised(self, points: Ragged) -> Ragged:
+        changed, values = self._tensors["changed"], points.values
+        places = np.searchsorted(changed, values).clip(max=len(changed) - 1)
+        if not len(changed) or not (hit := changed[places] == values).any():
+            return points
+        choices = joined([self._respelled, singly(values)])
+        spelled = choices.take(np.where(hit, places, len(changed) + np.arange(len(values))))
+        return Ragged(spelled.values, spelled.starts[points.starts])
+
+    def tensors(self) -> Tensors:
+        return self._tensors
+
+    @classmethod
+    def restore(cls, stored: Stored, rows: int) -> Self:
+        keys, changed = stored.keys("keys"), stored.numbers("changed", 0, 0x110000, None)
+        lengths = stored.numbers("lengths", 0, 64, len(changed))
+        scores = stored.array("scores", np.float32, None)
+        require(len(scores) in (0, len(keys)), "the tokens do not match their scores")
+        more = {
+            "rows": stored.numbers("rows", 0, rows, len(keys)),
+            "longest": stored.numbers("longest", 1, 257, 1),
+            "respelled": stored.numbers("respelled", 0, 0x110000, int(lengths.sum())),
+        }
+        own = {"keys": keys, "changed": changed, "lengths": lengths, "scores": scores}
+        return cls(own | more | source_in(stored))
 
 
 class Subwords:
@@ -100,29 +184,27 @@ class Subwords:
     kind: ClassVar[str] = "tokenizer"
 
     def __init__(self, config: str) -> None:
-        import json
-
         from tokenizers import Tokenizer
 
         self._config = config
-        self._tokenizer = Tokenizer.from_str(config)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        self.tokenizer = Tokenizer.from_str(config)
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
         parsed = json.loads(config)
         # Byte-level vocabularies mark the start of a word by the space before it.
-        self._prefix = " " if "ByteLevel" in json.dumps(parsed.get("pre_tokenizer")) else ""
-        self._unknown = parsed["model"].get("unk_id")
+        self.prefix = " " if "ByteLevel" in json.dumps(parsed.get("pre_tokenizer")) else ""
+        self.unknown = parsed["model"].get("unk_id")
         if token := parsed["model"].get("unk_token"):
-            self._unknown = self._tokenizer.token_to_id(token)
-        self.rows: int = max(self._tokenizer.get_vocab().values(), default=-1) + 1
+            self.unknown = self.tokenizer.token_to_id(token)
+        self.rows: int = max(self.tokenizer.get_vocab().values(), default=-1) + 1
 
     def cut(self, words: Words) -> Ragged:
         # One word at a time: the library's batch calls start threads of their own.
-        encode = self._tokenizer.encode
-        rows = [encode(self._prefix + w, add_special_tokens=False).ids for w in words.strings()]
+        encode = self.tokenizer.encode
+        rows = [encode(self.prefix + w, add_special_tokens=False).ids for w in words.strings()]
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         pieces = Ragged(np.fromiter(chain.from_iterable(rows), np.int32), starts_of(lengths))
-        return pieces if self._unknown is None else pieces.keep(pieces.values != self._unknown)
+        return pieces if self.unknown is None else pieces.keep(pieces.values != self.unknown)
 
     def tensors(self) -> Tensors:
         return {"config": np.frombuffer(self._config.encode(), np.uint8)}
@@ -138,4 +220,6 @@ class Subwords:
         return pieces
 
 
-KINDS: dict[str, type[Pieces]] = {kind.kind: kind for kind in (WholeWords, BytePairs, Subwords)}
+KINDS: dict[str, type[Pieces]] = {
+    kind.kind: kind for kind in (WholeWords, BytePairs, ListedTokens, Subwords)
+}

@@ -1,56 +1,113 @@
-"""A pretrained static table, with the way that words are cut into its rows."""
+"""Pretrained static tables, each with the way that words are cut into its rows."""
 
 import hashlib
+import math
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from itertools import accumulate, pairwise
+from typing import Any, Self
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros
+from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros, singly
 from manyhead.kernels import bags
 from manyhead.kernels.lanes import padded
 from manyhead.tensors import Stored, prefixed, require
 from manyhead.text.characters import SPLITTER_VERSION
-from manyhead.text.pieces import KINDS, Pieces
+from manyhead.text.lexicon import Words
+from manyhead.text.pieces import KINDS, SOURCE, Pieces
+
+STRENGTH = 3.5  # Saved models depend on this.
 
 
-class Table:
-    def __init__(self, vectors: Array, pieces: Pieces) -> None:
-        self.pieces = pieces
+class Block:
+    """One table. `strength` is how much its vectors weigh against a task's sparse features."""
+
+    def __init__(self, vectors: Array, pieces: Pieces, strength: float = STRENGTH) -> None:
+        self.vectors = np.ascontiguousarray(vectors, np.float16)
+        self.pieces, self.strength = pieces, strength
         self.dimensions: int = vectors.shape[1]
-        self._vectors = vectors.astype(np.float16, copy=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.vectors, self.pieces, self.strength)
 
     @cached_property
     def rows(self) -> Array:
-        """The table as kernels read it: float32, padded to whole registers."""
-        rows = aligned_zeros(len(self._vectors), padded(self.dimensions))
-        rows[:, : self.dimensions] = self._vectors
-        return rows
+        """The table as kernels read it: its bits as int16, padded to whole registers."""
+        spare = padded(self.dimensions) - self.dimensions
+        rows = np.pad(self.vectors, ((0, 0), (0, spare))) if spare else self.vectors
+        return np.require(rows, requirements="W").view(np.int16)
 
     @cached_property
     def mean_norm(self) -> float:
-        norms = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows))
+        norms = self.lengths(singly(np.arange(len(self.vectors), dtype=np.int32)))
         return float(norms.mean()) if norms.any() else 1.0
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """A digest of all that an embedding depends on."""
-        digest = hashlib.sha256(f"{SPLITTER_VERSION} {self._vectors.shape}".encode())
-        for _, array in sorted(self.tensors().items()):
-            digest.update(array.tobytes())
-        return digest.hexdigest()[:16]
-
-    def word_vectors(self, pieces: Ragged) -> Array:
-        """Return the sum of each word's pieces, padded like `rows`."""
+    def sums(self, pieces: Ragged) -> Array:
+        """Return the sum of each bag of pieces, padded like `rows`."""
         out = aligned_zeros(pieces.rows, self.rows.shape[1])
-        bags.sum_rows(*pieces, self.rows, out)
+        bags.sum_halves(*pieces, self.rows, out)
+        return out
+
+    def lengths(self, pieces: Ragged) -> Array:
+        """Return the length of each of those sums."""
+        out = np.empty(pieces.rows, np.float32)
+        bags.sum_lengths(*pieces, self.rows, np.empty((1, self.rows.shape[1]), np.float32), out)
         return out
 
     def tensors(self) -> Tensors:
-        return {"vectors": self._vectors, **prefixed(self.pieces.kind, self.pieces.tensors())}
+        own = {} if self.strength == STRENGTH else {"strength": np.array([self.strength])}
+        return {"vectors": self.vectors, **own, **prefixed(self.pieces.kind, self.pieces.tensors())}
 
     @classmethod
     def restore(cls, stored: Stored, kind: str) -> Self:
         require(kind in KINDS, f"the table is of an unknown kind, {kind!r}")
         vectors = stored.array("vectors", np.float16, None, None)
-        return cls(vectors, KINDS[kind].restore(stored.under(kind), len(vectors)))
+        strength = stored.array("strength", np.float64, 1)[0] if "strength" in stored else STRENGTH
+        return cls(vectors, KINDS[kind].restore(stored.under(kind), len(vectors)), float(strength))
+
+
+class Table:
+    """One table, or several side by side."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = tuple(blocks)
+        ends = [0, *accumulate(block.dimensions for block in blocks)]
+        self.columns = [slice(*ends) for ends in pairwise(ends)]
+        self.dimensions = ends[-1]
+        self.kind = "+".join(block.pieces.kind for block in blocks)
+
+    @cached_property
+    def mean_norm(self) -> float:
+        return math.hypot(*(block.mean_norm for block in self.blocks))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that an embedding depends on."""
+        shapes = " ".join(str(block.vectors.shape) for block in self.blocks)
+        digest = hashlib.sha256(f"{SPLITTER_VERSION} {shapes}".encode())
+        for name, array in sorted(self.tensors().items()):
+            if not name.endswith((SOURCE, "strength")):
+                digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def word_vectors(self, words: Words) -> Array:
+        """Return each word's sum of pieces in every table, padded to whole registers."""
+        sums = (block.sums(block.pieces.cut(words)) for block in self.blocks)
+        if len(self.blocks) == 1:
+            return next(sums)
+        out = aligned_zeros(len(words.keys), padded(self.dimensions))
+        for part, columns in zip(sums, self.columns, strict=True):
+            out[:, columns] = part[:, : columns.stop - columns.start]
+        return out
+
+    def tensors(self) -> Tensors:
+        tensors = self.blocks[0].tensors()
+        for number, block in enumerate(self.blocks[1:], 1):
+            tensors |= prefixed(str(number), block.tensors())
+        return tensors
+
+    @classmethod
+    def restore(cls, stored: Stored, kind: str) -> Self:
+        kinds = enumerate(kind.split("+"))
+        return cls([Block.restore(stored.under(str(n)) if n else stored, k) for n, k in kinds])

@@ -1,4 +1,4 @@
-"""Loading the table that `vectors=` names."""
+"""Tables that come ready-made: WordLlama's, a static model's, or a list of words."""
 
 import gzip
 import importlib.util
@@ -15,43 +15,32 @@ from safetensors.numpy import load_file
 
 from manyhead.arrays import Array
 from manyhead.errors import DataError, SettingError
+from manyhead.hub import Repository
 from manyhead.progress import log
+from manyhead.text.checkpoints import WEIGHTS
+from manyhead.text.compiling import byte_pairs, compiled
 from manyhead.text.lexicon import Lexicon
-from manyhead.text.pieces import BytePairs, Subwords, WholeWords
-from manyhead.text.table import Table
+from manyhead.text.pieces import Subwords, WholeWords, packed
+from manyhead.text.table import Block, Table
 
-_CHOICES = (
-    "Give 'wordllama', 'none', a GloVe, word2vec or fastText text file, or a model2vec folder or "
-    "hub name."
+CHOICES = (
+    "Give wordllama, english-large, multilingual-large, none, a GloVe, word2vec or fastText text "
+    "file, or a Hugging Face model's folder or hub name. Join several with +."
 )
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_VECTOR_SUFFIXES = {".txt", ".vec", ".gz", ".bin"}
+STATIC_NAMES = "embeddings", "embedding.weight"  # Of model2vec, and of sentence-transformers.
 
 
-def load_table(vectors: str) -> Table:
-    if vectors == "wordllama":
-        return _wordllama()
-    if vectors == "none":
-        return Table(np.zeros((0, 0), np.float16), WholeWords(np.zeros(0, np.uint64)))
-    path = Path(vectors).expanduser()
-    if path.is_dir():
-        return _model2vec(path / "model.safetensors", path / "tokenizer.json")
-    if path.is_file():
-        return _word_list(path)
-    if is_hub_name(vectors):
-        return _model2vec(*_download(vectors))
-    raise SettingError(f"Cannot find the vectors {vectors!r}. {_CHOICES}")
-
-
-def is_hub_name(name: str) -> bool:
-    return bool(_HUB_NAME.fullmatch(name)) and Path(name).suffix not in _VECTOR_SUFFIXES
+def nothing() -> Block:
+    return Block(np.zeros((0, 0), np.float16), WholeWords(np.zeros(0, np.uint64), {}))
 
 
 def check_coverage(table: Table, texts: list[str]) -> None:
     """Warn of a word list that is for other text."""
-    if table.dimensions and isinstance(table.pieces, WholeWords):
+    for block in table.blocks:
+        if not (block.dimensions and isinstance(block.pieces, WholeWords)):
+            continue
         ids, words = Lexicon().split_all(texts)
-        known = table.pieces.cut(words).lengths[ids.values]
+        known = block.pieces.cut(words).lengths[ids.values]
         if 2 * known.sum() < len(known):
             log.warning(
                 f"The vectors have only {known.mean():.0%} of the words in the training texts. "
@@ -72,70 +61,50 @@ def wordllama_files() -> tuple[Path, Path]:
 
 
 @cache
-def _wordllama() -> Table:
+def wordllama() -> Block:
     table, tokenizer = wordllama_files()
-    pieces = BytePairs.from_config(json.loads(tokenizer.read_bytes())["model"])
-    return Table(load_file(table)["embedding.weight"], pieces)
+    pieces = byte_pairs(json.loads(tokenizer.read_bytes())["model"], False, {})
+    return Block(load_file(table)["embedding.weight"], pieces)
 
 
-def _download(name: str) -> tuple[Path, Path]:
-    from huggingface_hub import hf_hub_download
-
+def static_model(model: Repository, library: Subwords) -> Block:
+    """Read a model2vec or sentence-transformers table. Raises `ValueError` with a fault's cause."""
+    tensors = load_file(weights := Path(str(model.file(WEIGHTS))))
+    vectors = next(tensors[name] for name in STATIC_NAMES if name in tensors)
     try:
-        tokenizer = hf_hub_download(name, "tokenizer.json")
-        return Path(hf_hub_download(name, "model.safetensors")), Path(tokenizer)
-    except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause = str(error).strip().partition("\n")[0]
-        raise SettingError(
-            f"The vectors {name!r} are no file or folder here, and fetching them from the Hugging "
-            f"Face hub failed ({cause}). {_CHOICES}"
-        ) from error
-
-
-def _model2vec(weights: Path, tokenizer: Path) -> Table:
-    problem = f"{weights.parent} is not a model2vec model"
-    try:
-        tensors = load_file(weights)
-        pieces = Subwords(tokenizer.read_text("utf-8"))
-    except Exception as error:  # `tokenizers` raises nothing more specific.
-        raise DataError(
-            f"{problem}: it needs a readable model.safetensors and tokenizer.json ({error})."
-        ) from error
-    # The second name is that of sentence-transformers' static models.
-    vectors = tensors.get("embeddings", tensors.get("embedding.weight"))
-    if vectors is None or vectors.ndim != 2:
-        raise DataError(f"{problem}: its weights hold no table named 'embeddings'. {_CHOICES}")
-    try:
-        vectors = vectors[tensors.get("mapping", slice(None))].astype(np.float32)
+        vectors = vectors[tensors.get("mapping", slice(None)), :].astype(np.float32)
         if "weights" in tensors:
             vectors *= tensors["weights"][:, None]
     except (IndexError, ValueError) as error:
-        raise DataError(f"{problem}: its mapping or weights do not fit its table.") from error
-    if pieces.rows > len(vectors):
-        raise DataError(f"{problem}: it has {pieces.rows} tokens but {len(vectors)} vectors.")
-    return Table(_halved(vectors, weights), pieces)
+        raise ValueError("its mapping or weights do not fit its table") from error
+    if library.rows > len(vectors) or vectors.ndim != 2:
+        raise ValueError(f"it has {library.rows} tokens but {len(vectors)} vectors")
+    return Block(_halved(vectors, weights), compiled(library))
 
 
-def _word_list(path: Path) -> Table:
+def word_list(path: Path) -> Block:
     """Read lines of a word and its numbers. Of spellings that normalise alike, the first stays."""
     lexicon, taken = Lexicon(), set[int]()
     keys, blocks = [], []
+    spellings: list[str] = []
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             entries = _entries(file, path)
             while block := list(islice(entries, 10_000)):
-                ids, _ = lexicon.split([word for word, _ in block])
+                ids, new = lexicon.split([word for word, _ in block])
+                spellings += new.strings()
                 for row in np.flatnonzero(np.diff(ids.starts) == 1):  # No text can reach "u.s.".
                     number = int(ids.values[ids.starts[row]])
                     if number not in taken:
                         taken.add(number)
-                        keys.append(lexicon.keys[number])
+                        keys.append(number)
                         blocks.append(block[row][1])
     except (OSError, EOFError) as error:
         raise DataError(f"Cannot read the vectors in {path}: {error}.") from error
     if not keys:
-        raise DataError(f"{path} holds no word vectors. {_CHOICES}")
-    return Table(_halved(np.stack(blocks), path), WholeWords(np.array(keys, np.uint64)))
+        raise DataError(f"{path} holds no word vectors. {CHOICES}")
+    pieces = WholeWords(lexicon.keys[keys], packed([spellings[number] for number in keys]))
+    return Block(_halved(np.stack(blocks), path), pieces)
 
 
 def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[str, Array]]:

@@ -16,8 +16,13 @@ Data = Annotated[
         help="Files, folders of splits, or a TOML file. NAME=PATH gives the task's name.",
     ),
 ]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The folder that training wrote.")]
-Input = Annotated[Path, Argument(metavar="[FILE]", help="A table or plain lines; - is stdin.")]
+ModelFolder = Annotated[
+    str, Argument(metavar="MODEL", help="The folder that training wrote, or a hub name.")
+]
+Input = Annotated[
+    Path, Argument(metavar="[FILE]", help="A table, plain lines, or a folder of them; - is stdin.")
+]
+Backend = Annotated[str, Option(metavar="local|ray", help="What works through a folder.")]
 Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="The text. Several are joined.")]
 Pair = Annotated[tuple[str, str] | None, Option(metavar="A B", help="The two texts of a pair.")]
 Label = Annotated[list[str] | None, Option(metavar="COLUMN", help="The labels. May be repeated.")]
@@ -45,7 +50,11 @@ Sharing = Annotated[
     str | None, Option(help="none or private; for neural encoders also full or adversarial.")
 ]
 Vectors = Annotated[
-    str | None, Option(help="wordllama (default), a vector text file, a model2vec model, or none.")
+    str | None,
+    Option(
+        help="wordllama (default), english-large, multilingual-large, none, a vector text file, "
+        "or a Hugging Face model. A+B takes both."
+    ),
 ]
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]
 Preset = Annotated[str | None, Option(help="paper: the settings of the encoder's paper.")]

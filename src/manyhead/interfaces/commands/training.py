@@ -45,7 +45,13 @@ def train(
     seed: Seed = None,
     preset: Preset = None,
     base: Annotated[
-        Path | None, Option("--from", metavar="MODEL", help="Add the tasks to this trained model.")
+        str | None, Option("--from", metavar="MODEL", help="Add the tasks to this trained model.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="A better model, for fast to learn from.")
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(metavar="FILE", help="The raw text that the teacher labels.")
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
@@ -83,6 +89,8 @@ def train(
         main=main,
         seed=seed,
         preset=preset,
+        teacher=teacher and manyhead.load(teacher, trust_code=trust_code),
+        unlabelled=unlabelled,
         resume=resume or None,
         text=text,
         pair=pair,

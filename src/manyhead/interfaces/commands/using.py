@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 import manyhead
 from manyhead.interfaces.commands.options import (
+    Backend,
     Data,
     Encoding,
     Format,
@@ -38,7 +39,12 @@ def predict(
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="OUT", help="A csv, tsv, json, jsonl, parquet or xlsx."),
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A csv, tsv, json, jsonl, parquet or xlsx; for a folder, a folder.",
+        ),
     ] = None,
     min_confidence: Annotated[float | None, Option(help="Abstain under this confidence.")] = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest labels to list.")] = 1,
@@ -52,24 +58,28 @@ def predict(
         bool, Option("--exact", help="Put no ' before text that a spreadsheet would run.")
     ] = False,
     json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
+    backend: Backend = "local",
     trust_code: Trust = False,
 ) -> None:
     """Label each row of a file, adding TASK_predicted and TASK_confidence."""
-    from manyhead.interfaces import feed, predicting
-    from manyhead.interfaces.output.target import Target
+    from manyhead.interfaces import feed, folders, predicting
 
     options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
-    target = Target.of(output, json, exact)
     loaded = manyhead.load(model, trust_code=trust_code)
-    predicting.predict(loaded, source, target, task, keep, top_k, min_confidence)
+    asked = json, exact, task, keep, top_k, min_confidence
+    if folders.is_folder_run(source, backend):
+        work = folders.Work(predicting.predict, asked, ".jsonl" if json else None)
+        folders.run(loaded, source, output, work, backend)
+    else:
+        predicting.predict(loaded, source, output, *asked)
 
 
 def evaluate(
     model: ModelFolder,
     data: Data,
     against: Annotated[
-        Path | None, Option(metavar="OLD", help="Compare; exit with 1 if clearly worse than it.")
+        str | None, Option(metavar="OLD", help="Compare; exit with 1 if clearly worse than it.")
     ] = None,
     report: Page = None,
     text: Text = None,
@@ -129,7 +139,12 @@ def explain(
 
 def embed(
     model: ModelFolder,
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT.npy", help="The file to write.")],
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="OUT.npy", help="The file to write; for a folder, a folder."
+        ),
+    ],
     file: Input = Path("-"),
     part: Part = "shared",
     normalize: Annotated[bool, Option(help="Scale each vector to length one.")] = True,
@@ -139,14 +154,20 @@ def embed(
     encoding: Encoding = None,
     sheet: SheetName = None,
     on_error: OnError = "stop",
+    backend: Backend = "local",
     trust_code: Trust = False,
 ) -> None:
     """Write one float32 vector for each row of a file."""
-    from manyhead.interfaces import embedding, feed
+    from manyhead.interfaces import embedding, feed, folders
 
     options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = feed.Source.of(file, options, on_error)
-    embedding.embed(manyhead.load(model, trust_code=trust_code), source, output, part, normalize)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    if folders.is_folder_run(source, backend):
+        work = folders.Work(embedding.embed, (part, normalize), ".npy")
+        folders.run(loaded, source, output, work, backend)
+    else:
+        embedding.embed(loaded, source, output, part, normalize)
 
 
 def neighbors(

@@ -1,0 +1,1 @@
+"""`manyhead export`: a model in the formats of other tools."""

@@ -1,0 +1,62 @@
+"""The shared embedding of `fast`, as one folder for model2vec and sentence-transformers."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from tokenizers import Tokenizer
+
+from manyhead.errors import SettingError
+from manyhead.interfaces.exports.trial import lowest_cosine, trial_texts
+from manyhead.model.family import no_shared, unit_rows
+from manyhead.model.model import Model, family_of
+from manyhead.text.portable import portable
+
+_MODULES = ("StaticEmbedding", "."), ("Normalize", "1_Normalize")
+
+
+def write(model: Model, folder: Path) -> dict[str, Any]:
+    family: Any = family_of(model)
+    if family.encoder != "fast":
+        raise SettingError(
+            f"The format static holds a mean of token rows, and a {family.encoder} model's vectors "
+            "are more than that. Use --format onnx."
+        )
+    if not family.table.dimensions:
+        raise no_shared()
+    if len(family.table.blocks) > 1:
+        raise SettingError(
+            "The format static holds one tokenizer, and this model has several tables of vectors, "
+            "each with its own. Train it with one, or use manyhead serve."
+        )
+    own = portable(family.table.blocks[0])
+    own.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    # As float16, both libraries would also add in it.
+    vectors = own.vectors.astype(np.float32)
+    (folder / "model.safetensors").write_bytes(safetensors.numpy.save({"embeddings": vectors}))
+    files = {
+        "config.json": {
+            "model_type": "model2vec",
+            "architectures": ["StaticModel"],
+            "hidden_dim": vectors.shape[1],
+            "normalize": True,
+            "max_length": None,
+        },
+        "modules.json": [
+            {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+            for n, (kind, path) in enumerate(_MODULES)
+        ],
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+    texts, tokenizer = trial_texts(model), Tokenizer.from_file(str(folder / "tokenizer.json"))
+    theirs = unit_rows(np.stack([vectors[tokenizer.encode(t).ids].sum(axis=0) for t in texts]))
+    ours = model.embed(texts)
+    return {
+        "texts": len(texts),
+        "lowest_cosine": lowest_cosine(ours, theirs),
+        "largest_difference": float(np.abs(ours - theirs).max()),
+    }

@@ -1,0 +1,1 @@
+"""`manyhead serve`: a model behind HTTP."""

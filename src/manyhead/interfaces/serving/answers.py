@@ -1,0 +1,119 @@
+"""From a request's body to the JSON of its answer."""
+
+import asyncio
+import base64
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pydantic_core import to_json
+
+from manyhead.arrays import Array
+from manyhead.cores import usable_cores
+from manyhead.data.dataset import Inputs
+from manyhead.interfaces.explaining import explanations
+from manyhead.interfaces.serving import schemas
+from manyhead.interfaces.serving.gate import Metrics
+from manyhead.interfaces.serving.pooling import Pool
+from manyhead.interfaces.serving.schemas import Refusal, inputs_of, parsed
+from manyhead.model.family import unit_rows
+from manyhead.model.model import Model, family_of, heads_of
+
+# A `fast` model does such a request in well under a millisecond, so the event loop can wait for it.
+_SMALL_BYTES, _SMALL_ROWS = 4096, 16
+_MOST_TOPS = 1 << 20
+
+
+class Answers:
+    def __init__(self, model: Model, name: str, metrics: Metrics) -> None:
+        self._model, self._name, self._count = model, name, metrics.inputs.inc
+        self._fingerprint = model.fingerprint
+        self._widths = {name: head.width for name, head in heads_of(model).items()}
+        self._quick = family_of(model).encoder == "fast"
+        self._threads = ThreadPoolExecutor(max(usable_cores(), 2), "manyhead-serve")
+        self._annotating, self._embedding = Pool(self._annotated), Pool(model.embed)
+
+    async def predict(self, body: bytes) -> bytes:
+        request = parsed(schemas.PredictRequest, body)
+        inputs, top_k = inputs_of(request.input), request.top_k
+        tasks = request.tasks and tuple(dict.fromkeys(request.tasks))
+        tops = len(inputs) * sum(min(top_k, self._widths.get(t, 0)) for t in tasks or self._widths)
+        if tops > _MOST_TOPS:
+            message = (
+                f"The answer would list over {_MOST_TOPS:,} labels. Lower top_k, or send less."
+            )
+            raise Refusal(400, message, "top_k")
+        options = tasks, top_k, request.min_confidence, type(inputs[0])
+        start = {"fingerprint": self._fingerprint}
+        if self._is_small(body, inputs) and tops < _SMALL_BYTES:
+            answer = to_json(
+                start | {"predictions": await self._annotating.answer(inputs, options)}
+            )
+        else:
+            answer = await self._aside(
+                lambda: _with_rows(start, "predictions", self._annotated(inputs, options))
+            )
+        self._count(len(inputs))
+        return answer
+
+    async def embeddings(self, body: bytes) -> bytes:
+        request = parsed(schemas.EmbeddingsRequest, body)
+        texts, part = inputs_of(request.input), request.part
+        if self._is_small(body, texts):
+            answer = self._embeddings(request, await self._embedding.answer(texts, part))
+        else:
+            answer = await self._aside(
+                lambda: self._embeddings(request, self._model.embed(texts, part))
+            )
+        self._count(len(texts))
+        return answer
+
+    async def explain(self, body: bytes) -> bytes:
+        request = parsed(schemas.ExplainRequest, body)
+        (item,) = inputs_of(request.input)
+        if len("".join(item)) > schemas.MOST_EXPLAINED:
+            message = f"At most {schemas.MOST_EXPLAINED:,} characters are explained. Send a part."
+            raise Refusal(400, message, "input")
+        tasks = [*dict.fromkeys(request.tasks or ())]
+        found = await self._aside(lambda: explanations(self._model, item, tasks, None))
+        self._count()
+        return to_json({"fingerprint": self._fingerprint, "explanations": found})
+
+    def _is_small(self, body: bytes, inputs: Inputs) -> bool:
+        few = self._quick and len(body) <= _SMALL_BYTES and len(inputs) <= _SMALL_ROWS
+        return few and isinstance(inputs[0], str)
+
+    async def _aside(self, work: Callable[[], Any]) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    def _annotated(self, inputs: Inputs, options: Any) -> list[Any]:
+        tasks, top_k, floor, _ = options
+        return self._model.annotate(inputs, tasks, top_k, min_confidence=floor)
+
+    def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:
+        width, wanted = vectors.shape[1], request.dimensions
+        if wanted and wanted > width:
+            raise Refusal(
+                400, f"The vectors have {width} dimensions. Ask for no more.", "dimensions"
+            )
+        if wanted and wanted < width:
+            vectors = unit_rows(vectors[:, :wanted])
+        packed = request.encoding_format == "base64"
+        rows = (
+            {
+                "object": "embedding",
+                "index": index,
+                "embedding": base64.b64encode(row.astype("<f4")) if packed else row.tolist(),
+            }
+            for index, row in enumerate(vectors)
+        )
+        words = sum(len(text.split()) for text in inputs_of(request.input))
+        start = {"object": "list", "model": self._name, "fingerprint": self._fingerprint}
+        usage = {"prompt_tokens": words, "total_tokens": words}
+        return _with_rows({**start, "usage": usage}, "data", rows)
+
+
+def _with_rows(start: dict[str, Any], key: str, rows: Iterable[Any]) -> bytes:
+    """Write row by row, since one long call would hold the GIL against the event loop."""
+    opening = to_json(start | {key: []}).removesuffix(b"]}")
+    return b"".join([opening, b",".join([to_json(row) for row in rows]), b"]}"])

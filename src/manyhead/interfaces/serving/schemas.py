@@ -1,0 +1,175 @@
+"""What the routes take and give, and their limits."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from manyhead.data.dataset import Inputs
+from manyhead.data.task import Label
+
+MOST_BYTES = 8 << 20
+MOST_INPUTS = 2048
+MOST_EXPLAINED = 2000  # Characters. Leaving out each word in turn is quadratic.
+
+_TOKEN_IDS = (
+    "input holds token ids, which belong to another model's tokenizer. Send text. In LangChain, "
+    "pass check_embedding_ctx_length=False."
+)
+
+
+class Refusal(Exception):
+    """A request that is answered with an error."""
+
+    def __init__(self, status: int, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.param = status, param
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Pair(_Body):
+    text_a: str
+    text_b: str
+
+
+def _list_of(kind: Any) -> Any:
+    return Annotated[list[kind], Field(min_length=1, max_length=MOST_INPUTS, fail_fast=True)]
+
+
+_Texts: Any = _list_of(str)
+_Pairs: Any = _list_of(Pair)
+_Names: Any = _list_of(str)
+_Ignored = Annotated[str | None, Field(description="Ignored: a server has one model.")]
+
+
+class PredictRequest(_Body):
+    input: str | Pair | _Texts | _Pairs = Field(examples=["Where is my card?"])
+    tasks: _Names | None = Field(None, description="By default all that fit the input.")
+    top_k: int = Field(1, ge=1, strict=True)
+    min_confidence: float | None = Field(None, ge=0, le=1, strict=True)
+    model: _Ignored = None
+
+
+class ExplainRequest(_Body):
+    input: str | Pair = Field(examples=["Where is my card?"])
+    tasks: _Names | None = Field(None, description="By default all that fit the input.")
+    model: _Ignored = None
+
+
+class EmbeddingsRequest(_Body):
+    input: str | _Texts = Field(examples=["Where is my card?"])
+    encoding_format: Literal["float", "base64"] | None = "float"
+    dimensions: int | None = Field(None, ge=1, strict=True)
+    part: str = Field("shared", description="shared, all, or a task's name.")
+    model: _Ignored = None
+    user: str | None = Field(None, description="Ignored.")
+
+
+class Record(BaseModel):
+    value: Label | list[Label] | None
+    confidence: float | None
+    top: list[tuple[Label, float]]
+
+
+class Predictions(BaseModel):
+    fingerprint: str
+    predictions: list[dict[str, Record]]
+
+
+class Explanations(BaseModel):
+    fingerprint: str
+    explanations: dict[str, dict[str, Any]]
+
+
+class Embedding(BaseModel):
+    object: Literal["embedding"]
+    index: int
+    embedding: list[float] | str
+
+
+class Usage(BaseModel):
+    prompt_tokens: int
+    total_tokens: int
+
+
+class Embeddings(BaseModel):
+    object: Literal["list"]
+    model: str
+    fingerprint: str
+    usage: Usage
+    data: list[Embedding]
+
+
+class TaskInfo(BaseModel):
+    kind: str
+    pair: bool
+    labels: list[Label]
+
+
+class ModelInfo(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int
+    owned_by: str = "manyhead"
+    fingerprint: str
+    tasks: dict[str, TaskInfo]
+
+
+class Models(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[ModelInfo]
+
+
+class Problem(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class Error(BaseModel):
+    error: Problem
+
+
+_Request = TypeVar("_Request", bound=_Body)
+
+
+def parsed(kind: type[_Request], body: bytes) -> _Request:
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError as error:
+        faults = error.errors(include_url=False, include_context=False)
+    if not faults[0]["loc"]:
+        raise Refusal(400, f"{faults[0]['msg']}. Send one JSON object, in UTF-8.")
+    name, first = str(faults[0]["loc"][0])[:60], faults[0]
+    if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+        raise Refusal(
+            400, f"Unknown key {name!r}. Choose from: {', '.join(kind.model_fields)}.", name
+        )
+    if name == "input" and first["type"] != "missing":
+        raise Refusal(400, _wrong_input(kind, first["input"]), name)
+    raise Refusal(400, f"{name}: {first['msg']}.", name)
+
+
+def _wrong_input(kind: type[_Body], given: Any) -> str:
+    pair = '{"text_a": "...", "text_b": "..."}'
+    if kind is ExplainRequest:
+        return f"input must be one text, or one pair as {pair}."
+    if isinstance(given, list) and len(given) > MOST_INPUTS and type(given[0]) is not int:
+        return (
+            f"input has {len(given):,} items, and the limit is {MOST_INPUTS:,}. Send it in parts."
+        )
+    if kind is PredictRequest:
+        return f"input must be a text, a pair as {pair}, or a list of one or more of either kind."
+    while isinstance(given, list) and given:
+        given = given[0]
+        if type(given) is int:
+            return _TOKEN_IDS
+    return "input must be a text, or a list of one or more texts."
+
+
+def inputs_of(given: Any) -> Inputs:
+    items = given if isinstance(given, list) else [given]
+    return items if isinstance(items[0], str) else [(item.text_a, item.text_b) for item in items]

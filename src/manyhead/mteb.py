@@ -1,0 +1,65 @@
+"""A model as MTEB wants it: `mteb.evaluate(ManyheadEncoder("model"), tasks)`."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyhead import api
+from manyhead.arrays import Array
+from manyhead.extras import require_extra
+from manyhead.model.family import unit_rows
+from manyhead.model.model import Model, family_of
+
+require_extra("mteb", __name__, "mteb")
+
+from mteb.models.model_meta import ModelMeta, ScoringFunction  # noqa: E402
+
+__all__ = ["ManyheadEncoder"]
+
+
+class ManyheadEncoder:
+    """Gives MTEB the vectors of `Model.embed`.
+
+    Args:
+        model: A trained model, or its folder or hub name.
+        part: As for `Model.embed`.
+        name: What MTEB files the scores under, as `owner/name`. It also goes by a revision, which
+            is a digest of all that the vectors depend on.
+    """
+
+    def __init__(
+        self, model: Model | str | os.PathLike[str], part: str = "shared", name: str | None = None
+    ) -> None:
+        short = family_of(model).encoder if isinstance(model, Model) else Path(model).name
+        self._model, self._part = model if isinstance(model, Model) else api.load(model), part
+        width = self._model.embed([], part).shape[1]
+        digest = hashlib.sha256(f"{self._model.fingerprint} {part}".encode())
+        if part != "shared":
+            for _, array in sorted(family_of(self._model).state()[1].items()):
+                digest.update(array.tobytes())
+        self.mteb_model_meta = ModelMeta.create_empty(
+            {
+                "name": name or f"manyhead/{short}",
+                "revision": digest.hexdigest()[:16],
+                "embed_dim": width,
+                "similarity_fn_name": ScoringFunction.COSINE,
+                "use_instructions": False,
+            }
+        )
+
+    def encode(self, inputs: Iterable[Mapping[str, Any]], **_: Any) -> Array:
+        return self._model.embed([text for batch in inputs for text in batch["text"]], self._part)
+
+    def similarity(self, embeddings1: Any, embeddings2: Any) -> Any:
+        return _units(embeddings1) @ _units(embeddings2).T
+
+    def similarity_pairwise(self, embeddings1: Any, embeddings2: Any) -> Any:
+        return (_units(embeddings1) * _units(embeddings2)).sum(axis=1)
+
+
+def _units(vectors: Any) -> Array:
+    return unit_rows(np.atleast_2d(np.asarray(vectors, np.float32)))

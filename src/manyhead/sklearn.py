@@ -1,0 +1,186 @@
+"""Estimators for scikit-learn. `X` holds texts, or pairs of texts as rows of two."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from manyhead import api
+from manyhead.arrays import Array
+from manyhead.data.dataset import Inputs
+from manyhead.data.memory import as_inputs, as_sequence
+from manyhead.data.targets import encode
+from manyhead.data.task import Task
+from manyhead.errors import DataError, SettingError
+from manyhead.extras import require_extra
+from manyhead.model.batches import map_batches
+from manyhead.model.model import Model
+from manyhead.tables import load_table
+from manyhead.text.embedder import Embedder
+
+require_extra("sklearn", __name__, "sklearn")
+
+from sklearn import base  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
+
+__all__ = ["ManyheadClassifier", "ManyheadEmbedder", "ManyheadRegressor"]
+
+_TASK = "target"
+
+
+class _OnText(base.BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
+
+class _Trained(_OnText):
+    def __init__(
+        self,
+        *,
+        auxiliary: Mapping[str, Any] | None = None,
+        encoder: Any = None,
+        vectors: Any = None,
+        sharing: str | None = None,
+        cost: float | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        """The arguments are those of `manyhead.train`, and `None` leaves one at its default.
+
+        Args:
+            auxiliary: `{name: data}`: other tasks to train beside this one, which is `"target"`.
+            settings: Any further settings, and options of `Task` for this task.
+            random_state: The seed.
+        """
+        self.auxiliary, self.encoder, self.vectors = auxiliary, encoder, vectors
+        self.sharing, self.cost, self.settings = sharing, cost, settings
+        self.random_state = random_state
+
+    def _train(self, X: Any, answers: list[Any], kind: str) -> Model:
+        others = {} if self.auxiliary is None else self.auxiliary
+        if not isinstance(others, Mapping) or _TASK in others:
+            raise SettingError(f"Give auxiliary as {{name: data}}, without the name {_TASK!r}.")
+        settings = {"kind": kind, **(self.settings or {})}
+        own = {key: settings.pop(key) for key in settings.keys() & Task.__dataclass_fields__}
+        named = {key: getattr(self, key) for key in ("encoder", "vectors", "sharing", "cost")}
+        named["seed"] = self.random_state
+        settings = {key: value for key, value in named.items() if value is not None} | settings
+        return api.train(
+            {_TASK: Task((_inputs(X), answers), **own), **others}, main=_TASK, **settings
+        )
+
+
+class ManyheadClassifier(base.ClassifierMixin, _Trained):
+    """`y` holds a label for each row, or is a 0/1 matrix. `model_` is the `manyhead.Model`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._several = is_multilabel(y)
+        if self._several:
+            rows = np.array(as_sequence(y, "rows", "y"))
+            classes, answers = np.arange(rows.shape[1]), [np.flatnonzero(r).tolist() for r in rows]
+        else:
+            check_classification_targets(y := column_or_1d(y, warn=True))
+            classes, answers = np.unique(y), y.tolist()
+        model = self._train(X, answers, "multi-label" if self._several else "single-label")
+        # A column of a matrix may be all zeros, and is then unknown to the model.
+        self._columns, new = encode(classes.tolist(), "single-label", model.labels(_TASK), "y")
+        if not self._several and (new or len({*self._columns}) < len(classes)):
+            raise DataError(
+                "y has blank labels, or labels that are the same once trimmed. Mend them."
+            )
+        self.model_, self.classes_ = model, classes
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        known = self.model_.predict_proba(_inputs(X), _TASK)
+        return np.pad(known, ((0, 0), (0, len(self.classes_) - known.shape[1])))[:, self._columns]
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if not self._several:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        answers = self.model_.predict(_inputs(X), _TASK, min_confidence=0)
+        matrix = np.zeros((len(answers), len(self.classes_)), np.int64)
+        for row, labels in zip(matrix, answers, strict=True):
+            row[labels] = 1
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class ManyheadRegressor(base.RegressorMixin, _Trained):
+    """`y` holds a number for each row. `model_` is the `manyhead.Model`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.model_ = self._train(X, column_or_1d(y, warn=True).tolist(), "regression")
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.array(self.model_.predict(_inputs(X), _TASK), np.float64)
+
+
+class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMixin, _OnText):
+    """Turns texts into vectors. It learns nothing from the rows that it is fitted on.
+
+    Args:
+        model: A trained model, or its folder or hub name.
+        auxiliary: Or `{name: data}`: tasks to train a model on, when this is fitted.
+        vectors: The table for that training. With neither, the vectors are its mean over a text.
+        part: As for `Model.embed`. `"all"` adds each task's scores to the shared vector.
+        normalize: Whether vectors have length one.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | os.PathLike[str] | None = None,
+        *,
+        auxiliary: Mapping[str, Any] | None = None,
+        vectors: Any = None,
+        part: str = "shared",
+        normalize: bool = True,
+    ) -> None:
+        self.model, self.auxiliary, self.vectors = model, auxiliary, vectors
+        self.part, self.normalize = part, normalize
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        self.model_: Model | None = None
+        if self.model is not None and (self.auxiliary or self.vectors is not None):
+            raise SettingError("A trained model has its tasks and vectors. Give only the model.")
+        if self.model is not None:
+            self.model_ = self.model if isinstance(self.model, Model) else api.load(self.model)
+        elif self.auxiliary:
+            self.model_ = api.train(self.auxiliary, vectors=self.vectors)
+        elif self.part != "shared":
+            raise SettingError(f"The part {self.part!r} needs tasks. Give model or auxiliary.")
+        else:
+            self._table = Embedder(load_table(str(self.vectors or "wordllama")))
+        self._n_features_out = self._embedded([]).shape[1]
+        return self
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._embedded(_inputs(X))
+
+    def _embedded(self, inputs: Inputs) -> Array:
+        if self.model_:
+            return self.model_.embed(inputs, self.part, self.normalize)
+        if inputs and not isinstance(inputs[0], str):
+            raise DataError("X holds pairs. Embed each column by itself, with a ColumnTransformer.")
+        return np.concatenate(
+            list(map_batches(lambda b: self._table.embed(b, self.normalize), inputs))
+        )
+
+
+def _inputs(X: Any) -> Inputs:
+    rows = as_sequence(X, "texts or pairs", "X")
+    single = all(isinstance(row, list | tuple) and len(row) == 1 for row in rows)
+    return as_inputs([row[0] for row in rows] if single else rows, "X")

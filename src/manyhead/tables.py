@@ -1,0 +1,146 @@
+"""The table that `vectors=` names. One that takes work is made once, and kept in the cache."""
+
+import hashlib
+import logging
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from manyhead.errors import DataError, ManyheadError, SettingError
+from manyhead.extras import require_extra
+from manyhead.files import cache_folder, written_whole
+from manyhead.hub import FetchError, Repository, is_hub_name
+from manyhead.progress import log
+from manyhead.tensors import DamageError, Stored
+from manyhead.text import checkpoints, vectors
+from manyhead.text.compiling import compiled
+from manyhead.text.pieces import Subwords
+from manyhead.text.table import Block, Table
+
+_RECIPE = 1  # Part of a cached table's name. Raise it when tables come to be made in another way.
+_METHOD = re.compile(r"(tokens|distil):(.+)")
+_NORM = 5.0  # The mean length of a made table's rows: like GloVe's, which suits a linear probe.
+_TOKENS_STRENGTH = 4.0
+
+
+class _Part(NamedTuple):
+    source: str
+    width: int = 256
+    strength: float | None = None
+
+
+# Chosen on training and dev rows. Revisions are pinned, so that a name keeps its meaning.
+NAMED = {
+    "english-large": (
+        _Part("wordllama", strength=1.75),
+        _Part("tokens:openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e"),
+    ),
+    "multilingual-large": (
+        _Part(
+            "tokens:FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089", 128, 3.0
+        ),
+        _Part(
+            "tokens:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+            "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+            128,
+            3.0,
+        ),
+    ),
+}
+
+
+def is_table_name(name: str) -> bool:
+    return name in ("wordllama", *NAMED) or bool(_METHOD.fullmatch(name))
+
+
+def load_table(given: str) -> Table:
+    names = [given] if os.path.lexists(os.path.expanduser(given)) else given.split("+")  # noqa: PTH111
+    if names == ["none"]:
+        return Table([vectors.nothing()])
+    blocks = []
+    for part in (part for name in names for part in NAMED.get(name.strip(), [_Part(name.strip())])):
+        block = _block(part.source, part.width)
+        blocks.append(Block(block.vectors, block.pieces, part.strength) if part.strength else block)
+    return Table(blocks)
+
+
+def _block(source: str, width: int) -> Block:
+    if source == "wordllama":
+        return vectors.wordllama()
+    if (path := Path(source).expanduser()).is_file():
+        return vectors.word_list(path)
+    stated = None if path.exists() else _METHOD.fullmatch(source)
+    method, place = stated.groups() if stated else (None, source)
+    model = Repository(place)
+    if not (is_hub_name(place) or (place and model.folder and model.folder.is_dir())):
+        raise SettingError(f"Cannot find the vectors {source!r}. {vectors.CHOICES}")
+    files = sorted(model.folder.resolve().glob("*")) if model.folder else []
+    stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+    digest = hashlib.sha256(ascii([_RECIPE, method, width, place, stamps]).encode()).hexdigest()
+    kept = cache_folder() / "vectors" / f"{digest[:24]}.safetensors"
+    with suppress(OSError, DamageError, safetensors.SafetensorError, KeyError, ValueError):
+        stored = Stored(safetensors.numpy.load(kept.read_bytes()))
+        return Block.restore(stored, stored.array("kind", np.uint8, None).tobytes().decode())
+    block = _made(model, method, width)
+    kind = np.frombuffer(block.pieces.kind.encode(), np.uint8)
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(kept) as file:
+            file.write(safetensors.numpy.save({**block.tensors(), "kind": kind}))
+    except OSError as error:
+        log.warning(
+            f"Cannot keep the table in {kept.parent}: {error.strerror}. Set MANYHEAD_CACHE."
+        )
+    return block
+
+
+def _made(model: Repository, method: str | None, width: int) -> Block:
+    try:
+        library = _tokenizer(model)
+        if method is None and _is_static(model):
+            return vectors.static_model(model, library)
+        if method == "distil" or (method is None and model.file("modules.json")):
+            user = f"Distilling {model.name} (tokens:{model.name} takes its token table without)"
+            require_extra("neural", user, "torch", "transformers")
+            from manyhead.neural.distilling import token_vectors
+
+            found = token_vectors(model.name, model.revision, log.isEnabledFor(logging.INFO))
+            table = checkpoints.reduced(found, width, 0)
+        else:
+            # The first component tells frequent tokens from rare ones, and spoils similarity.
+            table = checkpoints.reduced(checkpoints.token_table(model)[: library.rows], width, 1)
+        if library.rows > len(table):
+            raise ValueError(f"it has {library.rows} tokens but {len(table)} vectors")
+    except FetchError as error:
+        raise SettingError(
+            f"The vectors {model.place!r} are no file or folder here, and fetching them from the "
+            f"Hugging Face hub failed ({error}). {vectors.CHOICES}"
+        ) from error
+    except ManyheadError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise DataError(
+            f"{model.place} gives no vectors: {error}. Give a model with a tokenizer.json and "
+            f"its weights as {checkpoints.WEIGHTS}."
+        ) from error
+    return Block(_NORM * table, compiled(library), _TOKENS_STRENGTH)
+
+
+def _tokenizer(model: Repository) -> Subwords:
+    if not (path := model.file("tokenizer.json")):
+        raise ValueError("it has no tokenizer.json")
+    try:
+        return Subwords(path.read_text("utf-8"))
+    except Exception as error:  # `tokenizers` raises nothing more specific.
+        raise ValueError(f"its tokenizer.json cannot be read ({error})") from error
+
+
+def _is_static(model: Repository) -> bool:
+    if model.file(f"{checkpoints.WEIGHTS}.index.json"):
+        return False
+    return not checkpoints.header(model)[1].keys().isdisjoint(vectors.STATIC_NAMES)

@@ -1,0 +1,143 @@
+import json
+import re
+
+import numpy as np
+import onnxruntime
+import pytest
+from model2vec import StaticModel
+from sentence_transformers import SentenceTransformer
+from tokenizers import Tokenizer
+
+import manyhead
+from manyhead import Task
+from tests.neural.parts import SMALL, WORDS, Convolution, ordered_pairs, write_transformer
+from tests.samples import EXAMPLES, themed
+from tests.text.tables import KINDS, language_model
+
+TEXTS = [
+    "",
+    "The DOG wasn’t here... today?",
+    "soup",
+    "unheard-of wörds 12x 我的 😀 " + "ж" * 40,
+    "we was in paris and the cheese " * 120,
+]
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sources")
+    vectors = np.random.default_rng(0).normal(size=(len(WORDS) - 3, 12))
+    lines = (f"{w} {' '.join(map(str, row))}\n" for w, row in zip(WORDS, vectors, strict=False))
+    (folder / "glove").write_text("".join(lines))
+    write_transformer(folder / "bert")
+    for kind in KINDS:
+        language_model(folder / kind, kind)
+    return lambda name: str(folder / name) if (folder / name).exists() else name
+
+
+@pytest.mark.parametrize("vectors", ["wordllama", "glove", *KINDS])
+def test_static_loads_in_both_libraries_and_agrees(vectors, sources, run, tmp_path):
+    model = manyhead.train(themed(30), vectors=sources(vectors))
+    model.save(tmp_path / "m")
+    report = json.loads(run("export", tmp_path / "m", "--format=static", "--json").out)
+    assert report["lowest_cosine"] > 0.9999
+    folder = str(tmp_path / "m-static")
+    for peer in StaticModel.from_pretrained(folder), SentenceTransformer(folder):
+        np.testing.assert_allclose(peer.encode(TEXTS), model.embed(TEXTS), atol=1e-5)
+
+
+def every_kind():
+    texts, themes = themed(24)
+    pairs, sides = ordered_pairs(12)
+    tags = [["a", "b"][: len(theme) // 3] for theme in themes]
+    return {
+        "theme": (texts, themes),
+        "tags": (texts, tags),
+        "side": (pairs, sides),
+        "price": Task((pairs, np.linspace(1, 4, 12)), kind="regression"),
+    }
+
+
+def answers(folder, *sides):
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    feed = {}
+    for suffix, texts in zip(["_a", "_b"] if len(sides) > 1 else [""], sides, strict=True):
+        batch = tokenizer.encode_batch(texts)
+        feed["input_ids" + suffix] = np.array([text.ids for text in batch], np.int64)
+        feed["attention_mask" + suffix] = np.array([t.attention_mask for t in batch], np.int64)
+    session = onnxruntime.InferenceSession(folder / ["model.onnx", "pairs.onnx"][len(sides) - 1])
+    return dict(zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("encoder", "vectors", "settings"),
+    [
+        ("bilstm", "wordllama", {"sharing": "private", "tune": True, "max_words": 40}),
+        ("bilstm", "glove", {"sharing": "none", "tune": True, "difference": "absolute"}),
+        ("biattention", "glove", {"sharing": "private", "tune": False}),
+        ("dan", "none", {"sharing": "private", "tokenizer": "ebner", "activation": "tanh"}),
+        ("dan", "unigram", {"sharing": "full", "tune": True}),
+        ("conditional", "wordpiece", {"sharing": "private", "label_embeddings": True}),
+        (Convolution, "bytes", {"sharing": "full"}),
+        ("transformer", "bert", {"sharing": "private"}),
+    ],
+)
+def test_onnx_matches_the_model(encoder, vectors, settings, sources, run, tmp_path):
+    source = {"pretrained" if encoder == "transformer" else "vectors": sources(vectors)}
+    model = manyhead.train(every_kind(), encoder=encoder, epochs=2, **SMALL, **source, **settings)
+    model.save(tmp_path / "m")
+    folder = tmp_path / "out"
+    done = run("export", tmp_path / "m", "--format=onnx", "-o", folder, "--json", "--trust-code")
+    assert json.loads(done.out)["largest_difference"] < 1e-4
+    tasks = json.loads((folder / "tasks.json").read_text())
+    assert tasks["theme"]["labels"] == model.labels("theme")
+    assert b"site-packages" not in (folder / "model.onnx").read_bytes()
+    for texts in TEXTS, [""], ["dog"]:
+        pairs = list(zip(texts, texts[::-1], strict=True))
+        found = answers(folder, texts) | answers(folder, texts, texts[::-1])
+        wanted = {task: model.predict_proba(texts, task) for task in ("theme", "tags")}
+        wanted |= {
+            "side": model.predict_proba(pairs, "side"),
+            "price": model.predict(pairs, "price"),
+        }
+        for task, values in wanted.items():
+            np.testing.assert_allclose(found[tasks[task]["output"]], values, atol=1e-4)
+        if settings["sharing"] != "none":
+            np.testing.assert_allclose(found["embedding"], model.embed(texts), atol=1e-4)
+
+
+def test_the_manuals_recipe_for_onnx(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("train", EXAMPLES / "tickets.csv", "-o", "model", "--encoder=dan", "--set=epochs=1")
+    run("export", "model", "--format=onnx")
+    page, names = (EXAMPLES.parent / "docs" / "exports.md").read_text("utf-8"), {}
+    exec(re.search(r"(?s)```python\n(import numpy.*?)```", page)[1], names)
+    wanted = manyhead.load("model").predict_proba(names["texts"], "topic")
+    np.testing.assert_allclose(names["probabilities"], wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "form", "message"),
+    [
+        ({}, "onnx", "cannot hold a fast model"),
+        ({}, "gguf", "Unknown --format"),
+        ({"vectors": "none"}, "static", "no shared embedding"),
+        ({"vectors": "wordllama+wordllama"}, "static", "several tables"),
+        ({"encoder": "dan", "epochs": 1}, "static", "Use --format onnx"),
+        ({"encoder": "dan", "epochs": 1, "vectors": "wordllama+wordllama"}, "onnx", "several"),
+    ],
+)
+def test_a_format_that_cannot_hold_a_model_says_so(settings, form, message, run, tmp_path):
+    manyhead.train(themed(12), **settings).save(tmp_path / "m")
+    assert message in run("export", tmp_path / "m", "--format", form, status=2).err
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+def test_only_an_untouched_export_is_replaced(run, desk_folder, tmp_path):
+    arguments = "export", desk_folder, "--format=static", "-o"
+    for _ in range(2):
+        run(*arguments, tmp_path / "out")
+    (tmp_path / "out" / "notes.txt").write_text("mine")
+    for taken in tmp_path / "out", tmp_path / "out" / "notes.txt", desk_folder:
+        assert "left alone" in run(*arguments, taken, status=2).err
+    assert (tmp_path / "out" / "notes.txt").read_text() == "mine"

@@ -1,0 +1,87 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manyhead
+from tests.samples import python, themed
+
+
+@pytest.fixture
+def shards(tmp_path):
+    folder = tmp_path / "in"
+    (folder / "day=2").mkdir(parents=True)
+    frames = [pd.DataFrame({"id": range(40 + n), "text": themed(40 + n, n)[0]}) for n in range(4)]
+    frames[0].to_parquet(folder / "a.parquet")
+    frames[1].to_json(folder / "a.jsonl", orient="records", lines=True)
+    frames[2].to_parquet(folder / "day=2" / "b.parquet")
+    frames[3].to_json(folder / "c.jsonl.gz", orient="records", lines=True)
+    (folder / "_SUCCESS").touch()
+    return folder
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".manyhead" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_each_file_gets_what_it_would_get_alone(run, desk, desk_folder, shards, tmp_path):
+    run("predict", desk_folder, shards, "-o", tmp_path / "out")
+    found = contents(tmp_path / "out")
+    assert sorted(found) == ["a.jsonl", "a.parquet", "c.jsonl.gz", "day=2/b.parquet"]
+    for name, content in found.items():
+        run("predict", desk_folder, shards / name, "-o", alone := tmp_path / name.replace("/", ""))
+        assert content == alone.read_bytes()
+    run("embed", desk_folder, shards, "-o", tmp_path / "vectors")
+    names = ["a.jsonl.npy", "a.parquet.npy", "c.npy", "day=2/b.npy"]
+    assert sorted(contents(tmp_path / "vectors")) == names
+    assert np.array_equal(np.load(tmp_path / "vectors" / "c.npy"), desk.embed(themed(43, 3)[0]))
+
+
+def test_only_what_is_finished_and_current_is_skipped(run, desk_folder, shards, tmp_path):
+    def written(*options, model=desk_folder, status=0):
+        done = run("predict", model, shards, "-o", tmp_path / "out", *options, status=status)
+        return done.err.count("Wrote")
+
+    (shards / "b.jsonl").write_text('{"text": "a"}\n{"text": \n')
+    assert written(status=2) == 2
+    assert not (tmp_path / "out" / "b.jsonl").exists()
+    (shards / "b.jsonl").write_text('{"text": "a"}\n')
+    assert [written(), written()] == [3, 0]
+    os.utime(shards / "a.parquet", ns=(0, 0))
+    (tmp_path / "out" / "a.jsonl").write_text("cut")
+    (tmp_path / "out" / "b.jsonl").unlink()
+    assert [written(), written("--top-k=2"), written()] == [3, 5, 5]
+    manyhead.train(themed(12)).save(tmp_path / "other")
+    assert written(model=tmp_path / "other") == 5
+
+
+def test_refusals(run, desk_folder, shards, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for arguments, message in [
+        ([shards], "give -o a folder"),
+        ([shards, "-o", shards], "lie in one another"),
+        ([shards, "-o", shards / "out"], "lie in one another"),
+        ([shards, "-o", tmp_path / "all.csv"], "give -o a folder"),
+        ([tmp_path / "empty", "-o", tmp_path / "out"], "has no Parquet"),
+        ([shards / "a.jsonl", "--backend=ray"], "files of a folder"),
+        ([shards, "--backend=spark"], "Unknown --backend"),
+    ]:
+        assert message in run("predict", desk_folder, *arguments, status=2).err
+
+
+@pytest.mark.parametrize("command", ["predict", "embed"])
+def test_ray_gives_the_rows_of_one_process(command, run, desk_folder, shards, tmp_path):
+    run(command, desk_folder, shards, "-o", tmp_path / "local")
+    arguments = command, desk_folder, shards, "-o", tmp_path / "ray"
+    if broken := command == "embed":
+        (shards / "z.jsonl").write_text('{"text": "a"}\n{"text": \n')
+    done = python("-m", "manyhead", *arguments, "--backend=ray", env={"RAY_ADDRESS": "local"})
+    assert done.returncode == 2 * broken, done.stderr
+    assert "Traceback" not in done.stderr
+    if broken:
+        assert "z.jsonl, line 2" in done.stderr
+        (shards / "z.jsonl").unlink()
+    assert run(*arguments).err.count("Wrote") <= broken
+    assert contents(tmp_path / "ray") == contents(tmp_path / "local")

@@ -1,0 +1,98 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import manyhead
+from manyhead.sklearn import ManyheadClassifier, ManyheadEmbedder, ManyheadRegressor
+from tests.samples import themed
+
+TEXTS, THEMES = themed(90)
+OTHER = {"other": themed(60, 1)}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("x", "b", "A"), (10, 9, -1), ("10", "9", "007"), (True, False, False), (2.0, 1.0, 0.0)],
+)
+def test_columns_follow_classes_whatever_the_labels(names):
+    y = np.array([names[n % 3] for n in range(90)])
+    classifier = ManyheadClassifier().fit(pd.Series(TEXTS), y)
+    assert classifier.classes_.tolist() == sorted({*names})
+    assert np.array_equal(classifier.predict(np.array(TEXTS)[:, None]), y)
+    assert np.array_equal(classifier.classes_[classifier.predict_proba(TEXTS).argmax(axis=1)], y)
+
+
+def test_a_search_over_a_pipeline_with_auxiliary_tasks():
+    pipeline = make_pipeline(FunctionTransformer(np.char.upper), ManyheadClassifier())
+    grid = {"manyheadclassifier__cost": [0.01, 1], "manyheadclassifier__auxiliary": [None, OTHER]}
+    search = GridSearchCV(pipeline, grid, cv=2, scoring="neg_log_loss", error_score="raise")
+    scores = search.fit(TEXTS[:24], THEMES[:24]).cv_results_["mean_test_score"]
+    assert len({*scores}) == 4
+    assert search.best_estimator_[-1].model_.tasks == ["target", "other"]
+    assert is_classifier(search)
+    calibrated = CalibratedClassifierCV(ManyheadClassifier(), cv=2).fit(TEXTS, THEMES)
+    assert calibrated.score(TEXTS, THEMES) == 1
+
+
+def test_a_matrix_of_labels():
+    y = np.array([[theme == "food", 0, theme != "city"] for theme in THEMES])
+    classifier = ManyheadClassifier().fit(TEXTS, y)
+    assert np.array_equal(classifier.predict(TEXTS), y)
+    assert np.array_equal(classifier.predict_proba(TEXTS) > 0.5, y)
+
+
+def test_a_regressor_on_pairs():
+    X, y = pd.DataFrame({"a": TEXTS, "b": "a"}), [1000.0 * len(theme) for theme in THEMES]
+    regressor = ManyheadRegressor(auxiliary=OTHER, settings={"hidden": 16, "metric": "mae"})
+    assert is_regressor(regressor)
+    assert cross_val_score(regressor, X, y, cv=2).min() > 0.7
+
+
+def test_the_embedder(desk, desk_folder):
+    for embedder in ManyheadEmbedder(), ManyheadEmbedder(desk), ManyheadEmbedder(desk_folder):
+        assert np.array_equal(clone(embedder).fit_transform(TEXTS), desk.embed(TEXTS))
+    columns = make_column_transformer((ManyheadEmbedder(auxiliary=OTHER, part="all"), "text"))
+    pipeline = make_pipeline(columns, LogisticRegression()).set_output(transform="pandas")
+    frame = pd.DataFrame({"text": TEXTS})
+    assert pipeline.fit(frame, THEMES).score(frame, THEMES) == 1
+    assert len(pipeline[0].get_feature_names_out()) == 256 + 3
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ManyheadClassifier(auxiliary=OTHER),
+        ManyheadClassifier(encoder="bilstm", settings={"hidden": 4, "epochs": 1}),
+        ManyheadRegressor(),
+        ManyheadEmbedder(),
+    ],
+    ids=["fast", "neural", "regressor", "embedder"],
+)
+def test_clone_and_pickle(estimator):
+    method = "transform" if hasattr(estimator, "transform") else "predict"
+    fitted = clone(estimator).fit(TEXTS, list(map(len, THEMES)))
+    wanted = getattr(fitted, method)(TEXTS)
+    assert np.array_equal(getattr(pickle.loads(pickle.dumps(fitted)), method)(TEXTS), wanted)
+    with pytest.raises(NotFittedError):
+        getattr(clone(fitted), method)(TEXTS)
+
+
+def test_mistakes():
+    with pytest.raises(manyhead.DataError, match="blank labels"):
+        ManyheadClassifier().fit(TEXTS, ["", "a", "b"] * 30)
+    with pytest.raises(manyhead.DataError, match="position 0"):
+        ManyheadClassifier().fit(np.ones((90, 3)), THEMES)
+    with pytest.raises(ValueError, match="continuous"):
+        ManyheadClassifier().fit(TEXTS, np.linspace(0, 1, 90))
+    with pytest.raises(manyhead.SettingError, match="auxiliary"):
+        ManyheadClassifier(auxiliary=["a.csv"]).fit(TEXTS, THEMES)
