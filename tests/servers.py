@@ -24,7 +24,8 @@ def serving(folder, key=None):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             line = process.stderr.readline()
-            assert (found := re.search(r"http://(127\.0\.0\.1):(\d+)", line)), line
+            found = re.search(r"http://(127\.0\.0\.1):(\d+)", line)
+            assert found, line
             address = found[1], int(found[2])
             yield SimpleNamespace(url=found[0], address=address, process=process, key=key)
         finally:
@@ -50,7 +51,7 @@ def call(server, path, body=None, key=True, method=None):
 
 @contextmanager
 def hub(root):
-    """Serve `root/OWNER/NAME` as a model. Gives a client's variables, and the bytes sent of each file."""
+    """Serve the models at `root/OWNER/NAME`. Gives a client's variables, and the bytes sent."""
     sent = {}
 
     class Handler(BaseHTTPRequestHandler):

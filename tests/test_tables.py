@@ -24,7 +24,8 @@ TEXTS, THEMES = themed(60)
 @pytest.fixture(scope="module", params=KINDS)
 def cutters(request):
     library = Subwords(tokenizer_of(request.param).to_str())
-    assert (own := compiled(library)).kind == KINDS[request.param]
+    own = compiled(library)
+    assert own.kind == KINDS[request.param]
     return own, library
 
 

@@ -69,10 +69,8 @@ def train(
         progress: Whether to show progress on standard error.
         settings: The family's further settings, and any option of `Task` as a default for all.
     """
-    named: dict[str, Any] = dict(
-        encoder=encoder, sharing=sharing, vectors=vectors, main=main, seed=seed
-    )  # noqa: C408
-    named |= {"teacher": teacher, "unlabelled": unlabelled}
+    named: dict[str, Any] = {"encoder": encoder, "sharing": sharing, "vectors": vectors}
+    named |= {"main": main, "seed": seed, "teacher": teacher, "unlabelled": unlabelled}
     given = {name: value for name, value in named.items() if value is not None}
     old = None if base is None else _opened(base, "base")
     return run(prepare(data, given | settings, base=old), progress)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +64,8 @@ class Repository:
                 file.seek(start)
                 return file.read(max(min(end, path.stat().st_size) - start, 0))
         import huggingface_hub
-        from huggingface_hub import utils
 
+        utils: Any = import_module("huggingface_hub.utils")
         url = huggingface_hub.hf_hub_url(self.name, name, revision=self.revision)
         headers = {**utils.build_hf_headers(), "Range": f"bytes={start}-{end - 1}"}
         with _fetching():

@@ -85,7 +85,7 @@ def _places(dataset: Dataset, head: Head) -> tuple[Array, list[Any]]:
 def _raw_inputs(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     """Return the inputs of each task that the raw data fits."""
     if isinstance(raw, str | os.PathLike):
-        reading = reading_for(TaskOptions(), *(dataset.columns for dataset in datasets))
+        reading = reading_for(TaskOptions.parse({}), *(dataset.columns for dataset in datasets))
         reading = replace(reading, streaming=True, pairs=all(d.pair for d in datasets))
         frame = read_frame(Path(raw).expanduser(), reading)
     elif (wide := wide_frame(raw, "unlabelled")) is not None:

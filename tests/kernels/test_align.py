@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manyhead.fast.pairs import AlignedPairs
+from manyhead.fast.pairs import AlignedPairs, UnitWords
 from manyhead.kernels import align
 from manyhead.tables import load_table
 
@@ -14,7 +14,9 @@ texts = st.lists(
 
 @given(texts, texts)
 def test_alignment_and_pools_match_numpy(first, second):
-    pairs = AlignedPairs([(" ".join(first), " ".join(second))], load_table("wordllama"), 100)
+    pairs = AlignedPairs(
+        [(" ".join(first), " ".join(second))], UnitWords(load_table("wordllama")), 100
+    )
     x = pairs._x
     a, b = x.words[: len(first)], x.words[len(first) :]
     cosines = np.where(a[:, None] == b, 1, np.minimum(x.units[a] @ x.units[b].T, 0.99))
@@ -36,10 +38,10 @@ def test_alignment_and_pools_match_numpy(first, second):
 def test_the_words_around_a_target_are_pooled():
     text = "i love cats but i hate dogs"
     pairs = AlignedPairs(
-        [("cats", text), ("dogs", text), ("fish", text)], load_table("wordllama"), 100
+        [("cats", text), ("dogs", text), ("fish", text)], UnitWords(load_table("wordllama")), 100
     )
     cats, dogs, fish = pairs.dense(np.arange(3))[:, 4 * 256 : 5 * 256]
     table = load_table("wordllama")
-    hate = AlignedPairs([("hate", "")], table, 9)._x.units[0]
+    hate = AlignedPairs([("hate", "")], UnitWords(table), 9)._x.units[0]
     assert dogs @ hate > cats @ hate
     assert not fish.any()

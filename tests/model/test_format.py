@@ -7,7 +7,7 @@ import pytest
 
 from manyhead.data.identity import digests
 from manyhead.fast.features import vector_scales
-from manyhead.fast.pairs import AlignedPairs
+from manyhead.fast.pairs import AlignedPairs, UnitWords
 from manyhead.kernels.words import bigram_keys
 from manyhead.tables import load_table
 from manyhead.text.lexicon import Lexicon
@@ -33,7 +33,9 @@ def test_the_default_table():
 
 
 def test_the_features_of_pairs():
-    pairs = AlignedPairs([("my parcel", TEXT), ("parcel", TEXT)], load_table("wordllama"), 99)
+    pairs = AlignedPairs(
+        [("my parcel", TEXT), ("parcel", TEXT)], UnitWords(load_table("wordllama")), 99
+    )
     dense = pairs.dense(np.arange(2))
     assert digest(*pairs.sparse(0, 2)) == "1be28e426a884212"
     assert dense.ravel() @ np.cos(np.arange(dense.size)) == pytest.approx(-7.6778, abs=1e-3)

@@ -150,29 +150,18 @@ def inputs_for(frame: Frame, tasks: Mapping[str, Columns]) -> Inputs:
     return inputs_of(frame, *next(iter(views)))
 
 
-def inputs_in(
-    rows: Sequence[Sequence[Any]],
-    places: Sequence[int],
-    pair: bool,
-    header: Sequence[str],
-    refuse: Callable[[int, str], object],
-) -> Inputs:
-    """Return each row's text, joined texts or pair. A bad cell goes to `refuse`, and is empty."""
-    columns = [[row[at] if at < len(row) else ABSENT for row in rows] for at in places]
-    return _joined(columns, [header[at] for at in places], pair, refuse)
-
-
 def inputs_of(frame: Frame, places: Sequence[int], pair: bool) -> Inputs:
     def refuse(row: int, cause: str) -> None:
         raise DataError(f"{frame.at(frame.lines[row])}: {cause}")
 
     columns = [frame.columns[at] for at in places]
-    return _joined(columns, [frame.header[at] for at in places], pair, refuse)
+    return inputs_in(columns, [frame.header[at] for at in places], pair, refuse)
 
 
-def _joined(
+def inputs_in(
     columns: list[list[Any]], header: list[str], pair: bool, refuse: Callable[[int, str], object]
 ) -> Inputs:
+    """Return each row's text, joined texts or pair. A bad cell goes to `refuse`, and is empty."""
     several = len(columns) > 1 and not pair  # Of those, a row may lack some.
 
     def texts(name: str, column: list[Any]) -> list[str]:

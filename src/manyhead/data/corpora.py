@@ -102,4 +102,4 @@ def with_known_layout(sheet: Sheet, path: Path, read: Callable[[Path], Frame]) -
 
     label = (names["stance"],) if "stance" in names else ()
     columns = Columns(pair=(names["headline"], "articleBody"), label=label)
-    return replace(sheet, header=[*sheet.header, "articleBody"], rows=rows(), suggested=columns)
+    return replace(sheet, header=[*sheet.header, "articleBody"], parts=rows(), suggested=columns)

@@ -8,8 +8,8 @@ from itertools import islice
 
 from manyhead.data import limits
 from manyhead.data.header import SAMPLE, filled, guess_header, header_of, names_input
-from manyhead.data.sheet import Fault, Reading, Row, Sheet
-from manyhead.data.streams import TOO_LONG, TextStream
+from manyhead.data.sheet import Fault, Reading, Row, Run, Sheet
+from manyhead.data.streams import TOO_LONG, Block, TextStream
 from manyhead.errors import DataError
 from manyhead.progress import log
 
@@ -49,7 +49,7 @@ def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> Sheet:
     header = header_of(rows, at, f"{stream.source}, line {number}")
     parser = _Parser(stream, ahead, lines, delimiter, line, len(header))
     kind = "tsv" if delimiter == "\t" else "csv"
-    return Sheet(stream.source, header, kind, parser.rows(), delimiter=delimiter)
+    return Sheet(stream.source, header, kind, parser.parts(), delimiter=delimiter)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -106,11 +106,35 @@ class _Parser:
     def _next(self) -> tuple[int, str] | None:
         return self._ahead.popleft() if self._ahead else next(self._lines, None)
 
-    def rows(self) -> Iterator[Row]:
+    def parts(self) -> Iterator[Row | Run]:
+        yield from self._rows()
+        for block in self._stream.blocks():
+            if run := self._run(block):
+                yield run
+            else:
+                self._ahead.extend(block.numbered())
+                yield from self._rows()
+
+    def _run(self, block: Block) -> Run | None:
+        """Return the block's rows if each line is plainly one, as `_rows` would also read it."""
+        text = block.sound_text()
+        if not text or self._spaced or (self._delimiter == "\t" and '"' in text):
+            return None
+        try:
+            rows = list(csv.reader(block.lines, delimiter=self._delimiter, strict=True))
+        except csv.Error:
+            return None
+        if len(rows) != len(block.lines) or {*map(len, rows)} != {self._width}:
+            return None
+        columns = list(map(list, zip(*rows, strict=True)))
+        return Run(block.first, columns) if all(map(str.strip, columns[0])) else None
+
+    def _rows(self) -> Iterator[Row]:
+        """Read the lines that are ahead, and any that a quote joins to them."""
         delimiter, width = self._delimiter, self._width
         blank = delimiter + " \t\r\n\u00a0"
-        while entry := self._next():
-            number, line = entry
+        while self._ahead:
+            number, line = self._ahead.popleft()
             if not line.strip(blank):
                 continue
             cells: list[str] | Fault

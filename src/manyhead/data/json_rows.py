@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 from manyhead.data import limits
 from manyhead.data.header import names_input
-from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Sheet
-from manyhead.data.streams import TOO_LONG, TextStream
+from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Run, Sheet
+from manyhead.data.streams import TOO_LONG, Block, TextStream
 from manyhead.errors import DataError
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
+_MOST_CELLS = 1 << 18
 _BETWEEN = re.compile(r"[\s,]*")
 _TOO_DEEP = f"the JSON is nested over {limits.JSON_DEPTH} levels deep. Flatten it."
 
@@ -44,9 +46,18 @@ def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Re
     return Sheet(source, header, "jsonl", chain(sample, rows))
 
 
-def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row]:
+def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row | Run]:
     known = set[Any]()
     for number, value in values:
+        if isinstance(value, _Objects):
+            keys = dict.fromkeys(chain(header, *value))
+            if len(keys) <= min(_MOST_CELLS // len(value), limits.COLUMNS):
+                header[:] = keys
+                cells = (map(dict.get, value, repeat(key), repeat(ABSENT)) for key in header)
+                yield Run(number, list(map(list, cells)))
+            else:
+                yield from _rows(enumerate(value, number), header)
+            continue
         if isinstance(value, str):
             value = {"text": value}
         if not isinstance(value, dict | Mapping):
@@ -64,9 +75,32 @@ def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row]
 
 
 def _lines(stream: TextStream) -> Iterator[tuple[int, Any]]:
-    for number, line in stream.lines():
-        if line := line.strip().removeprefix("\ufeff"):
-            yield number, stream.fault_in(line) or _parsed(line.removesuffix(","))
+    for block in stream.blocks():
+        if objects := _objects(block):
+            yield block.first, objects
+            continue
+        for number, line in block.numbered():
+            if line := line.strip().removeprefix("\ufeff"):
+                yield number, stream.fault_in(line) or _parsed(line.removesuffix(","))
+
+
+class _Objects(list[dict[str, Any]]):
+    """The objects of consecutive lines."""
+
+
+def _objects(block: Block) -> _Objects | None:
+    """Parse a block in which every line is plainly one object."""
+    lines = list(map(str.strip, block.lines))
+    if not block.sound_text() or not all(map(str.startswith, lines, repeat("{"))):
+        return None
+    if sum(max(map(str.count, lines, repeat(mark))) for mark in "[{") > limits.JSON_DEPTH:
+        return None
+    try:  # The scanner raises StopIteration at some faults, which only cuts the list short.
+        found = list(map(_DECODER.scan_once, lines, repeat(0)))  # type: ignore[attr-defined]
+    except ValueError:
+        return None
+    whole = list(map(itemgetter(1), found)) == list(map(len, lines))
+    return _Objects(map(itemgetter(0), found)) if whole and all(map(itemgetter(0), found)) else None
 
 
 def _parsed(text: str) -> Any:

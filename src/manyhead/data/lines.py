@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 
-from manyhead.data.sheet import Row, Sheet
+from manyhead.data.sheet import Row, Run, Sheet
 from manyhead.data.streams import TextStream
 from manyhead.data.task import Columns
 
@@ -13,13 +14,17 @@ FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 def read_lines(stream: TextStream, pairs: bool) -> Sheet:
     """Every line is a row, blank or not. For `pairs`, a tab parts the two texts."""
 
-    def rows() -> Iterator[Row]:
-        for number, line in stream.lines():
-            text = line.rstrip("\r\n")
-            yield (
-                number,
-                stream.fault_in(line) or ([*text.partition("\t")[::2]] if pairs else [text]),
-            )
+    def rows() -> Iterator[Row | Run]:
+        for block in stream.blocks():
+            columns = [list(map(str.rstrip, block.lines, repeat("\r\n")))]
+            if pairs:
+                first, _, second = zip(*map(str.partition, columns[0], repeat("\t")), strict=True)
+                columns = [list(first), list(second)]
+            if block.sound_text():
+                yield Run(block.first, columns)
+                continue
+            for (number, line), *cells in zip(block.numbered(), *columns, strict=True):
+                yield number, stream.fault_in(line) or cells
 
     return Sheet(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
 

@@ -4,6 +4,7 @@ Their libraries are recognised by what the objects can do, so that none has to b
 """
 
 from collections.abc import Mapping, Set
+from itertools import chain
 from typing import Any
 
 from manyhead.data import limits
@@ -60,6 +61,10 @@ def as_inputs(inputs: Any, place: str) -> list[Any]:
     items = as_sequence(inputs, "texts or pairs", place)
     if set(map(type, items)) <= {str} and max(map(len, items), default=0) <= limits.ROW_CHARACTERS:
         return items
+    if set(map(type, items)) == {tuple} and set(map(len, items)) == {2}:
+        texts = list(chain.from_iterable(items))
+        if set(map(type, texts)) == {str} and max(map(len, texts)) <= limits.ROW_CHARACTERS:
+            return items
     items = [as_input(item, f"{place}: position {i}") for i, item in enumerate(items)]
     for i, item in enumerate(items):
         if isinstance(item, str) != isinstance(items[0], str):

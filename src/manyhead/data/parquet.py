@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from manyhead.data import limits
-from manyhead.data.sheet import Reading, Row, Sheet
+from manyhead.data.sheet import Reading, Run, Sheet
 from manyhead.errors import DataError
 
 
@@ -35,16 +35,17 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Sheet]:
         if stated > most and not reading.streaming:
             raise DataError(limits.unpacks_too_far(path))
 
-        def rows() -> Iterator[Row]:
+        def rows() -> Iterator[Run]:
             done = size = 0
             with _explained(path):
                 for batch in file.iter_batches(128, use_threads=False):
                     columns = [column.to_pylist() for column in batch.columns]
                     # A repeated value is stored once, so the stated size may be far too low.
-                    size += sum(len(v) for c in columns for v in c if isinstance(v, str | bytes))
-                    if size > most and not reading.streaming:
+                    for column in () if reading.streaming else columns:
+                        size += sum(len(v) for v in column if isinstance(v, str | bytes))
+                    if size > most:
                         raise DataError(limits.unpacks_too_far(path))
-                    yield from enumerate(map(list, zip(*columns, strict=True)), done + 1)
+                    yield Run(done + 1, columns)
                     done += len(batch)
 
         schema = file.schema_arrow

@@ -1,8 +1,9 @@
 """Tables as the readers give them: a stream of rows, or whole columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from functools import cached_property
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from manyhead.data.task import Columns
@@ -25,6 +26,13 @@ class Fault(NamedTuple):
 
 
 Row: TypeAlias = tuple[int, list[Any] | Fault]
+
+
+class Run(NamedTuple):
+    """Sound rows with consecutive numbers, as columns. They need no loop in Python."""
+
+    first: int
+    columns: list[list[Any]]
 
 
 @dataclass(frozen=True)
@@ -57,8 +65,18 @@ class _Layout:
 class Sheet(_Layout):
     """Rows with their line numbers. In JSON the header may grow, and earlier rows are shorter."""
 
-    rows: Iterator[Row]
+    parts: Iterator[Row | Run]
     schema: Any = None  # Of a Parquet file.
+
+    @cached_property
+    def rows(self) -> Iterator[Row]:
+        return chain.from_iterable(map(_rows_of, self.parts))
+
+
+def _rows_of(part: Row | Run) -> Iterable[Row]:
+    if not isinstance(part, Run):
+        return (part,)
+    return enumerate(map(list, zip(*part.columns, strict=True)), part.first)
 
 
 @dataclass

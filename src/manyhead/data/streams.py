@@ -9,9 +9,8 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from manyhead.data import limits
 from manyhead.data.sheet import Fault, Reading
@@ -20,6 +19,7 @@ from manyhead.progress import log
 
 STDIN = Path("-")
 _BLOCK = 1 << 20
+_RUN = 1 << 17  # Characters
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -52,11 +52,30 @@ def _as_latin_1(error: Any) -> tuple[str, int]:
 codecs.register_error(_AS_WINDOWS, _as_latin_1)
 
 
+class Block(NamedTuple):
+    first: int
+    lines: list[str]
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.lines, self.first)
+
+    def sound_text(self) -> str:
+        """Return all lines as one text, or none if there is only one or if any is unreadable."""
+        text = "".join(self.lines) if len(self.lines) > 1 else ""
+        try:
+            return text if text.isascii() or text.encode() else ""
+        except UnicodeError:
+            return ""
+
+
 class TextStream:
     """`head` is the beginning of the text, and looking at it consumes nothing."""
 
-    def __init__(self, source: str, binary: io.BufferedReader, encoding: str) -> None:
-        self.source, self._encoding = source, encoding
+    def __init__(
+        self, source: str, binary: io.BufferedReader, encoding: str, regular: bool
+    ) -> None:
+        self.source, self._encoding, self._regular = source, encoding, regular
+        self._count = 0
         self.head = binary.peek().decode(encoding, "ignore").removeprefix("\ufeff")
         errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
         errors = _AS_WINDOWS if encoding == "cp1252" else errors
@@ -68,18 +87,35 @@ class TextStream:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield numbered lines, each with its end. LF, CRLF and CR all end a line."""
-        read = partial(self._text.readline, limits.ROW_CHARACTERS + 2)
         with _explained(self.source):
-            for number, line in enumerate(iter(read, ""), 1):
-                if (
-                    len(line) <= limits.ROW_CHARACTERS
-                    or len(line.rstrip("\r\n")) <= limits.ROW_CHARACTERS
-                ):
-                    yield number, line
-                    continue
-                yield number, _TOO_LONG + "\n"
-                while line and not line.endswith(("\r", "\n")):
-                    line = read()
+            while line := self._finished(""):
+                self._count += 1
+                yield self._count, line
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the same lines many at a time, or from a pipe, where more may be slow, singly."""
+        with _explained(self.source):
+            while lines := self._some_lines():
+                self._count += len(lines)
+                yield Block(self._count - len(lines) + 1, lines)
+
+    def _some_lines(self) -> list[str]:
+        text = self._text.read(_RUN) if self._regular else ""
+        lines = io.StringIO(text, newline="").readlines()
+        if not text.endswith("\n") and (last := self._finished(lines.pop() if lines else "")):
+            lines += io.StringIO(last, newline="").readlines()  # Two, after a lone CR.
+        return lines
+
+    def _finished(self, start: str) -> str:
+        """Read to the end of the line that began so."""
+        most = limits.ROW_CHARACTERS
+        line = start + self._text.readline(most + 2)
+        ended = start if start.endswith("\r") else ""
+        if len(line) <= most or len(line.rstrip("\r\n")) - len(ended) <= most:
+            return line
+        while line and not line.endswith(("\r", "\n")):
+            line = self._text.readline(most)
+        return ended + _TOO_LONG + "\n"
 
     def fault_in(self, text: str) -> Fault | None:
         if text.isascii() or not (found := _UNREADABLE.search(text)):
@@ -147,7 +183,7 @@ def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
                 if most:
                     sum(map(len, blocks))  # Checks the size.
                 binary.seek(0)
-        yield TextStream(source, binary, encoding)
+        yield TextStream(source, binary, encoding, regular)
 
 
 def _blocks(binary: io.BufferedReader, most: int | None, source: str) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """Every task's own scores, before the tasks borrow from each other."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from manyhead.data.dataset import Inputs
 from manyhead.fast.linear import LinearHead
 from manyhead.fast.mixing import Loan
 from manyhead.fast.network import PairHead
-from manyhead.fast.pairs import AlignedPairs
+from manyhead.fast.pairs import AlignedPairs, UnitWords
 from manyhead.fast.scorer import Scorer
 from manyhead.model.batches import map_batches
+from manyhead.text.caches import CachePool
 from manyhead.text.table import Table
 
 
@@ -22,6 +23,7 @@ class Backbone:
     ) -> None:
         self.table, self.heads, self.max_pair_words = table, heads, max_pair_words
         self.linear = {name: h for name, h in heads.items() if isinstance(h, LinearHead)}
+        self._words = CachePool(partial(UnitWords, table))
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -41,8 +43,12 @@ class Backbone:
                 found.update(zip(loans, self._scorer.scores(texts), strict=True))
                 continue
             if pair_features is None:
-                pairs = AlignedPairs(inputs, self.table, self.max_pair_words)
-                pair_features = pairs.dense(np.arange(len(inputs))), pairs.sparse(0, len(inputs))
+                with self._words.borrowed() as words:
+                    pairs = AlignedPairs(inputs, words, self.max_pair_words)
+                    pair_features = (
+                        pairs.dense(np.arange(pairs.count)),
+                        pairs.sparse(0, pairs.count),
+                    )
             found[loan] = head.scores(*pair_features)
         return found
 

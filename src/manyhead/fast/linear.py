@@ -19,6 +19,7 @@ from manyhead.tensors import Stored
 from manyhead.text.keys import KeyIndex
 from manyhead.text.table import Table
 
+_TAUGHT = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
 _JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
 _MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7".
 
@@ -96,10 +97,9 @@ def fit_linear(
     def problem(without: int, column: int) -> tuple[Array, Array]:
         targets, weights = objective.problem(rows.targets, column)
         weights[first_name:] = settings.name_weight
-        if taught and taught.probabilities is not None:
-            weights[len(train) : first_name] *= LAB(
-                objective, taught, column, targets[len(train) : first_name]
-            )
+        if taught:
+            raw = slice(len(train), first_name)
+            weights[raw] *= _TAUGHT * objective.sureness(taught.probabilities, column)
         costs = settings.cost * weights
         if without < len(held_out):
             costs[held_out[without]] = 0

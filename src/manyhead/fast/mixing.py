@@ -17,7 +17,7 @@ from manyhead.fast.objective import Objective, as_logits
 from manyhead.model.matrix import Matrix
 
 # Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
-_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5])
+_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25])
 _EVIDENCE = 0.25
 _SIGNAL = 3.0  # Standard errors by which a task must beat chance on its own rows in order to lend.
 # Full balancing makes rare classes' F1 worse: it buys their recall with too much precision.

@@ -13,7 +13,7 @@ from manyhead.data.dataset import Dataset
 from manyhead.fast.features import commonest, renumbered
 from manyhead.fast.network import PairHead
 from manyhead.fast.objective import Objective, as_logits
-from manyhead.fast.pairs import AlignedPairs, sparse_scales
+from manyhead.fast.pairs import AlignedPairs, UnitWords, sparse_scales
 from manyhead.fast.settings import FastSettings
 from manyhead.kernels import descent
 from manyhead.kernels.lanes import padded
@@ -52,7 +52,7 @@ def fit_network(
     train, taught = dataset.train, dataset.taught
     inputs = train.inputs + (taught.rows.inputs if taught else [])
     targets = np.concatenate([train.targets, taught.rows.targets]) if taught else train.targets
-    pairs = AlignedPairs(inputs, table, settings.max_pair_words)
+    pairs = AlignedPairs(inputs, UnitWords(table), settings.max_pair_words)
     most = min(_MOST_FEATURES, settings.max_weights // objective.own_width)
     features = _features(pairs, most, seed)
     everything = np.arange(len(inputs))

@@ -78,6 +78,19 @@ class Objective:
         share = np.clip(self.counts[column] / self.rows, 0.01, 0.99) if self.balanced else 0.5
         return np.where(positive, 1, -1), np.where(positive, 0.5 / share, 0.5 / (1 - share))
 
+    def sureness(self, probabilities: Array | None, column: int) -> Array | float:
+        """Return how far a teacher's probabilities bear out its answers to that problem."""
+        if probabilities is None:
+            return 1.0
+        if not self.exclusive:
+            return np.abs(2 * probabilities[:, column] - 1)
+        if self.own_width < self.width:
+            return np.abs(2 * probabilities[:, column + 1 :].sum(axis=1) - 1)
+        best = probabilities.max(axis=1)
+        return np.where(
+            probabilities.argmax(axis=1) == column, best, 1 - probabilities[:, column] / best
+        )
+
     def wanted(self, targets: Array) -> Array:
         """Return the ideal output for each row, one column for each logit."""
         if self.kind == "regression":

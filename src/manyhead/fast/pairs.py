@@ -1,11 +1,14 @@
 """The features of pairs of texts, as the pair network reads them."""
 
+from itertools import chain
+
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, starts_of
+from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
 from manyhead.kernels import align
 from manyhead.kernels.lanes import padded
 from manyhead.progress import log
+from manyhead.text.caches import MOST_BYTES, MOST_WORDS
 from manyhead.text.lexicon import Lexicon
 from manyhead.text.table import Table
 
@@ -18,24 +21,47 @@ def dense_width(table: Table) -> int:
     return align.POOLS * padded(table.dimensions) + 2 * align.SIDE_NUMBERS
 
 
+class UnitWords:
+    """The words that one thread has met, each with its direction and its weight."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self.lexicon = table, Lexicon()
+        self.units, self.weights = aligned_zeros(0, padded(table.dimensions)), aligned_zeros(0)
+
+    def full(self) -> bool:
+        return self.lexicon.count > MOST_WORDS or self.units.nbytes > MOST_BYTES
+
+    def split(self, texts: list[str]) -> Ragged:
+        ids, words = self.lexicon.split_all(texts)
+        units, count = self._table.word_vectors(words), self.lexicon.count
+        norms = np.sqrt(np.square(units).sum(axis=1))
+        units /= np.maximum(norms, 1e-9)[:, None]
+        weights = np.where(norms > 0, norms / self._table.mean_norm, 1) ** _WEIGHT_POWER
+        if len(units) == count:
+            self.units, self.weights = units, weights
+            return ids
+        self.units, self.weights = with_room(self.units, count), with_room(self.weights, count)
+        self.units[count - len(units) : count] = units
+        self.weights[count - len(units) : count] = weights
+        return ids
+
+
 class AlignedPairs:
     """Pairs whose words are aligned. Dense features are large, so are made a batch at a time."""
 
-    def __init__(self, pairs: list[tuple[str, str]], table: Table, most_words: int) -> None:
-        ids, words = Lexicon().split_all([text for pair in pairs for text in pair])
+    def __init__(self, pairs: list[tuple[str, str]], words: UnitWords, most_words: int) -> None:
+        ids = words.split(list(chain.from_iterable(pairs)))
         if cut := np.count_nonzero(ids.lengths > most_words):
             log.warning(
                 f"{cut:,} texts in pairs were cut to their first {most_words:,} words. "
                 "Train with a higher max_pair_words to read them whole."
             )
             ids = ids.cut(most_words)
-        units = table.word_vectors(words)
-        norms = np.sqrt(np.square(units).sum(axis=1))
-        units /= np.maximum(norms, 1e-9)[:, None]
-        weights = np.where(norms > 0, norms / table.mean_norm, 1) ** _WEIGHT_POWER
         partners = np.full(len(ids.values), -1)
         strengths = np.zeros(len(ids.values), np.float32)
-        self._x = align.Pairs(*ids, words.keys, units, weights, partners, strengths)
+        self._x = align.Pairs(
+            *ids, words.lexicon.keys, words.units, words.weights, partners, strengths
+        )
         self.count = len(pairs)
         align.align(self._x)
 

@@ -11,12 +11,10 @@ from manyhead.fast.linear import LinearHead
 from manyhead.kernels import fold
 from manyhead.kernels.lanes import LANES, padded
 from manyhead.model.matrix import Matrix
-from manyhead.text.caches import MOST_WORDS, CachePool
+from manyhead.text.caches import MOST_BYTES, MOST_WORDS, CachePool
 from manyhead.text.keys import KeyIndex
 from manyhead.text.lexicon import Lexicon, Words
 from manyhead.text.table import Block, Table
-
-_MOST_BYTES = 64 << 20  # Of word rows in one cache.
 
 
 class Scorer:
@@ -83,7 +81,7 @@ class _Rows:
         self._stamp = 1
 
     def full(self) -> bool:
-        most = min(MOST_WORDS, _MOST_BYTES // (4 * self._width))
+        most = min(MOST_WORDS, MOST_BYTES // (4 * self._width))
         return self._lexicon.count > most or self._stamp > 1 << 31
 
     def sums(self, texts: Sequence[str]) -> Array:

@@ -3,10 +3,11 @@
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, zip_longest
+from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +16,7 @@ from manyhead.data.dataset import Inputs
 from manyhead.data.header import names_input
 from manyhead.data.loading import reading_for
 from manyhead.data.reading import open_sheet
-from manyhead.data.sheet import Fault, Reading, Row
+from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Run
 from manyhead.data.streams import STDIN
 from manyhead.data.task import Columns, TaskOptions
 from manyhead.errors import DataError, SettingError, unknown
@@ -25,7 +26,6 @@ _ROWS = 8192
 _CHARACTERS = 4 << 20
 _CELLS = 1 << 18
 _LINE_END = re.compile(r"\r\n?|\n")
-_SIZED = str, bytes, list
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class View(NamedTuple):
 
 
 class Batch(NamedTuple):
-    rows: list[list[Any]]
+    rows: int
+    columns: list[list[Any]]
     inputs: dict[View, Inputs]  # Empty texts stand in for a row that was skipped.
     errors: dict[int, str]  # By place in the batch.
 
@@ -62,7 +63,7 @@ class Feed:
         self._flush: Callable[[], None] = lambda: None
         self.views: dict[str, View] = {}
         self.count = self.skipped = self._blank = self._passed = 0
-        self._last: Row | None = None
+        self._last: Row = 0, Fault("There is no row yet.")
 
     def _reading(self) -> Reading:
         return replace(
@@ -77,7 +78,7 @@ class Feed:
         path, header = self._source.path, self.sheet.header
         if self.sheet.format in ("jsonl", "xlsx") and path != STDIN and path.is_file():
             with open_sheet(path, self._reading()) as ahead:
-                deque(ahead.rows, maxlen=0)
+                deque(ahead.parts, maxlen=0)
             header.extend(ahead.header[len(header) :])
 
     @contextmanager
@@ -117,50 +118,90 @@ class Feed:
 
     def run(self, handle: Callable[[Batch], None]) -> None:
         """Hand over full batches, and a part of one whenever a pipe has nothing more just now."""
-        pending: list[Row] = []
+        pending = _Pending()
 
         def flush() -> None:
-            if pending:
-                self.count += len(pending)
-                handle(self._batch(pending))
-                pending.clear()
+            nonlocal pending
+            full, pending = pending, _Pending()
+            if full.lines:
+                self.count += len(full.lines)
+                handle(self._batch(full))
 
         self._flush = flush
         most = max(min(_ROWS, _CELLS // len(self.sheet.header)), 1)
-        size = 0
-        for row in self.sheet.rows:
-            pending.append(row)
-            for cell in row[1]:
-                if isinstance(cell, _SIZED):
-                    size += len(cell)
-            if len(pending) >= most or size >= _CHARACTERS:
+        for part in self.sheet.parts:
+            if isinstance(part, Run):
+                pending.add_run(part)
+            else:
+                pending.add_row(part)
+            self._count_gap(part)
+            if len(pending.lines) >= most or pending.size >= _CHARACTERS:
                 flush()
-                size = 0
         flush()
 
-    def _batch(self, pending: list[Row]) -> Batch:
-        errors = {i: cells.cause for i, (_, cells) in enumerate(pending) if type(cells) is Fault}
-        rows = [[] if isinstance(cells, Fault) else cells for _, cells in pending]
-        inputs = {}
+    def _batch(self, pending: "_Pending") -> Batch:
+        header, errors, inputs = self.sheet.header, pending.faults, {}
+        columns = pending.columns(len(header))
         for view in dict.fromkeys(self.views.values()):
-            inputs[view] = inputs_in(rows, *view, self.sheet.header, errors.setdefault)
-        errors = {i: self._skipped(pending[i][0], errors[i]) for i in sorted(errors)}
-        self._count_gaps(pending)
+            cells, names = [columns[at] for at in view.places], [header[at] for at in view.places]
+            inputs[view] = inputs_in(cells, names, view.pair, errors.setdefault)
+        errors = {i: self._skipped(pending.lines[i], errors[i]) for i in sorted(errors)}
         if inputs and not (view := next(iter(inputs))).pair:
-            self._blank += sum(n not in errors for n, text in enumerate(inputs[view]) if not text)
-        return Batch(rows, inputs, errors)
+            self._blank += inputs[view].count("") - sum(not inputs[view][row] for row in errors)
+        return Batch(len(pending.lines), columns, inputs, errors)
 
-    def _count_gaps(self, pending: list[Row]) -> None:
+    def _count_gap(self, part: Row | Run) -> None:
         """Count the rows that the reader passed over, since answers no longer line up with them."""
-        rows, self._last = [*filter(None, [self._last]), *pending], pending[-1]
-        if self.sheet.format in HEADED and rows[-1][0] - rows[0][0] >= len(rows):
-            for (line, cells), (following, _) in pairwise(rows):
-                if following > line + 1 and not isinstance(cells, Fault):
-                    text = "" if self.sheet.format == "xlsx" else ",".join(map(str, cells))
-                    self._passed += max(following - line - len(_LINE_END.split(text)), 0)
+        (line, cells), following = self._last, part[0]
+        if following > line + 1 and not isinstance(cells, Fault) and self.sheet.format in HEADED:
+            text = "" if self.sheet.format == "xlsx" else ",".join(map(str, cells))
+            self._passed += max(following - line - len(_LINE_END.split(text)), 0)
+        self._last = (following + len(part.columns[0]) - 1, []) if isinstance(part, Run) else part
 
     def _skipped(self, line: int, cause: str) -> str:
         if not self._source.skip_errors:
             raise DataError(f"{self.sheet.at(line)}: {cause} Or pass --on-error skip.")
         self.skipped += 1
         return f"{self.sheet.unit} {line}: {cause}"
+
+
+class _Pending:
+    """The next batch, as it grows."""
+
+    def __init__(self) -> None:
+        self.lines: list[int] = []
+        self.faults: dict[int, str] = {}
+        self.size = 0
+        self._columns: list[list[Any]] = []
+        self._rows: list[list[Any]] = []  # Not yet in the columns.
+        self._done = 0
+
+    def add_row(self, row: Row) -> None:
+        line, cells = row
+        if isinstance(cells, Fault):
+            self.faults[len(self.lines)], cells = cells.cause, []
+        self.lines.append(line)
+        self._rows.append(cells)
+        self.size += sum(map(length_hint, cells))
+
+    def add_run(self, run: Run) -> None:
+        self._settle()
+        self._extend(run.columns, count := len(run.columns[0]))
+        self.lines += range(run.first, run.first + count)
+        self.size += sum(map(length_hint, chain.from_iterable(run.columns)))
+
+    def columns(self, width: int) -> list[list[Any]]:
+        self._settle()
+        self._extend([()] * width, 0)
+        return self._columns
+
+    def _settle(self) -> None:
+        if self._rows:
+            self._extend(list(zip_longest(*self._rows, fillvalue=ABSENT)), len(self._rows))
+            self._rows = []
+
+    def _extend(self, columns: Sequence[Sequence[Any]], count: int) -> None:
+        self._columns += [[ABSENT] * self._done for _ in columns[len(self._columns) :]]
+        for column, more in zip_longest(self._columns, columns):
+            column.extend([ABSENT] * count if more is None else more)
+        self._done += count

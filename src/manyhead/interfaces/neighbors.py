@@ -36,7 +36,7 @@ def nearest(
         view = next(iter(feed.views.values()))
 
         def search(batch: Batch) -> None:
-            texts, before = batch.inputs[view], feed.count - len(batch.rows)
+            texts, before = batch.inputs[view], feed.count - batch.rows
             rows, vectors = _vectors(encoder, texts, word)
             cosines = np.full(len(texts), -np.inf)
             if len(rows):

@@ -1,17 +1,16 @@
 """`manyhead predict`: the input's rows, in order, with each task's answers added."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from manyhead.arrays import Tensors
 from manyhead.data.columns import require
-from manyhead.data.sheet import ABSENT
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.interfaces.feed import Batch, Feed, Source
 from manyhead.interfaces.output.columns import Column
 from manyhead.interfaces.output.target import Target, open_writer
+from manyhead.model.batches import dicts
 from manyhead.model.head import Head
 from manyhead.model.model import Model, check_floor, heads_of, scores_of
 from manyhead.progress import log
@@ -56,12 +55,11 @@ def predict(
         running = [heads[name] for name in feed.views]
 
         def columns_of(batch: Batch) -> list[Column]:
-            cells = zip_longest(sheet.header, *batch.rows, fillvalue=ABSENT)
-            given = [Column(str(name), values) for name, *values in cells]
+            given = list(map(Column, map(str, sheet.header), batch.columns))
             given = given if kept is None else [given[place] for place in kept]
             added = _answers(model, running, feed, batch, top_k, floor, as_json)
             if source.skip_errors:
-                errors = [batch.errors.get(row) for row in range(len(batch.rows))]
+                errors = list(map(batch.errors.get, range(batch.rows)))
                 added.append(Column(ERROR, errors, ""))
             if taken := {c.name for c in given} & {c.name for c in added}:
                 raise DataError(
@@ -73,7 +71,11 @@ def predict(
         with open_writer(target, form, sheet) as writer:
             feed.run(lambda batch: writer.write(columns_of(batch)))
             if not feed.count:
-                writer.write(columns_of(Batch([], {view: [] for view in feed.views.values()}, {})))
+                nothing: Any = (
+                    [[] for _ in sheet.header],
+                    {view: [] for view in feed.views.values()},
+                )
+                writer.write(columns_of(Batch(0, nothing[0], nothing[1], {})))
     for name in columns:
         if name not in feed.views and heads[name].pair in {head.pair for head in running}:
             log.info(f"Task {name!r} was not run, since the input lacks its columns.")
@@ -97,17 +99,14 @@ def _answers(
             zip((h.name for h in sharing), scores_of(model, inputs, sharing), strict=True)
         )
     columns = []
-    records: list[Any] = [{} for _ in batch.rows] if as_json else []
+    records = []
     for head in heads:
         values, confidences, _ = head.answers(scores[head.name], floor)
         example = _example(head)
         columns.append(Column(f"{head.name}_predicted", values, example))
         columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
         if as_json:
-            for row, record in zip(
-                records, head.records(scores[head.name], top_k, floor), strict=True
-            ):
-                row[head.name] = record
+            records.append(head.records(scores[head.name], top_k, floor))
         elif top_k > 1 and head.labels:
             tops = [record["top"] for record in head.records(scores[head.name], top_k, floor)]
             label = head.labels[0] if isinstance(example, list) else example
@@ -116,7 +115,7 @@ def _answers(
                 columns.append(Column(name, [top[rank][0] for top in tops], label))
                 columns.append(Column(f"{name}_confidence", [t[rank][1] for t in tops], 0.0, True))
     if as_json:
-        columns.append(Column(RECORDS, records))
+        columns.append(Column(RECORDS, dicts([head.name for head in heads], records)))
     for column in columns:
         for row in batch.errors:
             column.values[row] = None

@@ -13,7 +13,12 @@ from numba.core.caching import FunctionCache
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Without Numba's runtime there is no reference counting in the hot loops, and less to compile.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 # Up to this version of Numba, a kernel is known to load without the compiler being set up.
 _LOADS_ALONE = (0, 68)
 
@@ -48,6 +53,17 @@ def kernel(function: _Function) -> _Function:
     with suppress(RuntimeError):  # A read-only install with no home folder compiles each time.
         compiled._cache = _Cache(function)
     return cast("_Function", compiled)
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Tell whether a kernel has a cache on disk, and is not in it yet."""
+    if compiled.signatures or not isinstance(compiled._cache, _Cache):
+        return False
+    with suppress(Exception):  # These are Numba's own insides, and only speed is at stake.
+        return all(
+            key[-1] != _sources_digest() for key in compiled._cache._cache_file._load_index()
+        )
+    return False
 
 
 def helper(function: _Function) -> _Function:

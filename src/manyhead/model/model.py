@@ -17,7 +17,7 @@ from manyhead.data.memory import wide_frame
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model import folder
-from manyhead.model.batches import accepted, collector_paused, map_batches
+from manyhead.model.batches import accepted, collector_paused, dicts, map_batches
 from manyhead.model.card import card
 from manyhead.model.evaluation import judge
 from manyhead.model.explanation import explain
@@ -127,15 +127,9 @@ class Model:
             raise SettingError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
 
         def annotated(batch: Inputs) -> list[dict[str, Any]]:
-            rows: list[dict[str, Any]] = [{} for _ in batch]
             names = [head.name for head in heads]
-            for head, scores in zip(heads, self._family.scores(batch, names), strict=True):
-                name = head.name
-                for row, record in zip(
-                    rows, head.records(scores, top_k, min_confidence), strict=True
-                ):
-                    row[name] = record
-            return rows
+            found = zip(heads, self._family.scores(batch, names), strict=True)
+            return dicts(names, [head.records(own, top_k, min_confidence) for head, own in found])
 
         if not items:
             return []

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 MOST_WORDS = 250_000
+MOST_BYTES = 64 << 20  # Of word rows in one cache.
 _MOST_IDLE = 6
 
 

@@ -38,7 +38,9 @@ def normalise(text: str) -> str:
 
 def pack(texts: Sequence[str]) -> Array:
     """Return the normalised texts as UTF-8, each ended by a zero byte, then `SLACK` more."""
-    texts = [text if text.isascii() else normalise(text) for text in texts]
+    texts, plain, at = list(texts), bytes(map(str.isascii, texts)), -1
+    while (at := plain.find(0, at + 1)) >= 0:
+        texts[at] = normalise(texts[at])
     packed = _join(texts)
     if len(packed) - np.count_nonzero(packed) != len(texts) + SLACK:
         packed = _join([text.replace("\0", " ") for text in texts])

@@ -148,7 +148,7 @@ class ListedTokens:
         room = points.lengths.max(initial=0) + 2
         scratch = np.empty(room), np.empty((room, 2), np.int64)
         model = self._slots, own["scores"], int(own["longest"][0])
-        tokens.encode(*points, *model, *scratch, out, starts)
+        tokens.encode(points.values, points.starts, *model, *scratch, out, starts)
         return Ragged(own["rows"][out[: starts[-1]]], starts)
 
     def _normalised(self, points: Ragged) -> Ragged:

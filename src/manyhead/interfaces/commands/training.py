@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -71,6 +72,7 @@ def train(
 ) -> None:
     """Train one model on all the data sets."""
     from manyhead import api, jobs
+    from manyhead.fast.ahead import compiling_ahead
     from manyhead.interfaces import display
     from manyhead.interfaces.report import findings
     from manyhead.model.folder import check_target
@@ -105,7 +107,8 @@ def train(
     job = jobs.prepare(sources(data), chosen, Path(f"{folder}.run"), old)
     if (run := getattr(job.family, "checkpoints", None)) and is_inside(run, folder):
         raise SettingError(f"{output} is for the model alone. Put the checkpoints elsewhere.")
-    model, held = api.run_with_held_out(job, progress=not (quiet or follower))
+    with compiling_ahead() if job.general.encoder == "fast" else nullcontext():
+        model, held = api.run_with_held_out(job, progress=not (quiet or follower))
     if follower:
         return
     model.save(output)

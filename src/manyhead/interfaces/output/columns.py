@@ -22,6 +22,13 @@ def cell_text(value: Any) -> str:
     return "" if value is None or value is ABSENT else str(value)
 
 
+def cell_texts(values: list[Any]) -> list[str]:
+    kinds = {*map(type, values)}
+    if kinds <= {str}:
+        return values
+    return list(map(str if kinds <= {str, int, float, bool} else cell_text, values))
+
+
 def same_columns(names: list[str] | None, columns: list[Column], sheet: Sheet) -> list[str]:
     now = [column.name for column in columns]
     if names not in (None, now):

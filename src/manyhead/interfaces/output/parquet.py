@@ -26,15 +26,15 @@ class ParquetWriter:
             self._writer = pyarrow.parquet.ParquetWriter(self._file, schema)
         arrays = []
         for column, field in zip(columns, self._writer.schema, strict=True):
-            values = [None if value is ABSENT else value for value in column.values]
-            if field.type == pa.string():
+            values, kinds = column.values, {*map(type, column.values)}
+            if type(ABSENT) in kinds:
+                values = [None if value is ABSENT else value for value in values]
+            if field.type == pa.string() and kinds != {str}:
                 values = [None if value is None else cell_text(value) for value in values]
             try:
                 if pa.types.is_integer(field.type):  # Arrow would cut 1.5 to 1 without a word.
                     arrays.append(
-                        pa.array(values, None if float in map(type, values) else field.type).cast(
-                            field.type
-                        )
+                        pa.array(values, None if float in kinds else field.type).cast(field.type)
                     )
                 else:
                     arrays.append(pa.array(values, field.type))

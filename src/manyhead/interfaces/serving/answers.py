@@ -43,7 +43,7 @@ class Answers:
                 f"The answer would list over {_MOST_TOPS:,} labels. Lower top_k, or send less."
             )
             raise Refusal(400, message, "top_k")
-        options = tasks, top_k, request.min_confidence, type(inputs[0])
+        options = tasks, top_k, request.min_confidence, isinstance(inputs[0], str)
         start = {"fingerprint": self._fingerprint}
         if self._is_small(body, inputs) and tops < _SMALL_BYTES:
             answer = to_json(

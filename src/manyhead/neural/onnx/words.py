@@ -1,6 +1,7 @@
 """From a tokenizer's ids to a vector for each word, as `Vocabulary` gives it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class WordReader:
         def by_word(values: str, kind: int) -> str:
             return g.MatMul(g.Cast(belongs, to=kind), g.Cast(values, to=kind))
 
-        vectors = np.zeros((), np.float32)
+        vectors: Any = np.zeros((), np.float32)
         if self._table.dimensions:
             sums = by_word(g.Gather(self._own.vectors, ids), FLOAT)
             vectors = g.Mul(sums, float(word_scale(self._table)))

@@ -1,0 +1,51 @@
+"""The first run's compiling, shared with a second process. Numba compiles on one thread only.
+
+Training reaches the kernels of prediction and of pairs last, and by then finds them in the cache.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from manyhead.cores import usable_cores
+from manyhead.fast.linear import LinearHead
+from manyhead.fast.pairs import AlignedPairs, UnitWords
+from manyhead.fast.scorer import Scorer
+from manyhead.kernels import fold
+from manyhead.kernels.jit import awaits_caching
+from manyhead.progress import log
+from manyhead.text.pieces import WholeWords
+from manyhead.text.table import Block, Table
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    if first := awaits_caching(fold.sum_texts):
+        log.info("Compiling the kernels, which is done once.")
+    if not first or usable_cores() == 1:
+        yield
+        return
+    quiet = subprocess.DEVNULL
+    command = [sys.executable, "-P", "-m", __name__]
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()  # Numba renames cached files into place, so none is left half written.
+
+
+def _compile() -> None:
+    keys, one = np.ones(1, np.uint64), np.ones((1, 1), np.float32)
+    table = Table([Block(one, WholeWords(keys, {}))])
+    head = LinearHead(keys, one, one[0], np.ones(2), one, one[0], keys)
+    Scorer([head], table).scores(["a"])
+    pairs = AlignedPairs([("a", "b")], UnitWords(table), 1)
+    pairs.dense(np.arange(1))
+    pairs.sparse(0, 1)
+
+
+if __name__ == "__main__":
+    _compile()

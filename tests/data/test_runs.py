@@ -1,0 +1,63 @@
+"""A file's plain rows are read in blocks, which must give what a pipe gives line by line."""
+
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from manyhead.data import limits, streams
+from manyhead.data.delimited import read_delimited
+from manyhead.data.json_rows import read_json
+from manyhead.data.lines import read_lines
+from manyhead.data.sheet import Reading, Run
+
+READERS = {
+    "csv": ("text,n\n", lambda stream: read_delimited(stream, Reading(), False)),
+    "tsv": ("text\tn\n", lambda stream: read_delimited(stream, Reading(), True)),
+    "column": ("text\n", lambda stream: read_delimited(stream, Reading(), False)),
+    "lines": ("", lambda stream: read_lines(stream, False)),
+    "pairs": ("", lambda stream: read_lines(stream, True)),
+    "jsonl": ('{"text": "a"}\n', lambda stream: read_json(stream, Reading(), True)),
+}
+PLAIN = {"csv": '"a, é",1', "tsv": "a, é\t1", "jsonl": json.dumps({"text": "é", "n": [1]})}
+ODD = ['"', ",", "\t", " ", "\r", "\n", "a", "\udcff", "{", "}", '{"k": 1}', "{}", "x" * 70]
+
+
+def parts(kind, text, regular):
+    start, read = READERS[kind]
+    binary = io.BufferedReader(io.BytesIO((start + text).encode("utf-8", "surrogateescape")))
+    return read(streams.TextStream("file", binary, "utf-8", regular))
+
+
+def rows(sheet):
+    found = list(sheet.rows)
+    return [
+        (
+            n,
+            cells
+            if isinstance(cells, tuple)
+            else {k: v for k, v in zip(sheet.header, cells, strict=False) if repr(v) != "ABSENT"},
+        )
+        for n, cells in found
+    ]
+
+
+@pytest.mark.parametrize("kind", READERS)
+@settings(max_examples=300)
+@given(data=st.data())
+def test_blocks_read_as_single_lines_do(kind, data):
+    plain = st.sampled_from(["\n", "\r\n", "\r"]).map(PLAIN.get(kind, "a é").__add__)
+    text = "".join(data.draw(st.lists(plain | plain | st.sampled_from(ODD), max_size=25)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(streams, "_RUN", data.draw(st.integers(1, 60)))
+        patch.setattr(limits, "ROW_CHARACTERS", 64)
+        assert rows(parts(kind, text, True)) == rows(parts(kind, text, False))
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_plain_rows_come_in_one_run(kind):
+    found = list(parts(kind, (PLAIN.get(kind, "a") + "\n") * 900, True).parts)
+    assert isinstance(found[-1], Run)
+    assert len(found[-1].columns[0]) > 800

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import manyhead
+from manyhead import Task
+from tests.samples import nonsense, sentence
+
+RNG = np.random.default_rng(0)
+WORDS = nonsense(RNG, 60)
+LEVELS = np.arange(60) % 3
+TEXTS, RAW, TEST = ([sentence(RNG, word) for word in WORDS * 3] for _ in range(3))
+ANSWERS = {
+    "single-label": [["z", "y", "x"][n] for n in LEVELS],
+    "two labels": [bool(n) for n in LEVELS],
+    "ordinal": LEVELS.tolist(),
+    "multi-label": [["a", "b"][:n] for n in LEVELS],
+    "regression": (100.0 * LEVELS).tolist(),
+}
+
+
+def task(kind, rows, pair=False):
+    inputs = [(text, "a") for text in TEXTS] if pair else TEXTS
+    data = inputs[:rows], (ANSWERS[kind] * 3)[:rows]
+    return Task(data, kind=kind.replace("two labels", "single-label"))
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return manyhead.train({"t": task("single-label", 180)})
+
+
+@pytest.mark.parametrize("pair", [False, True])
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_a_student_learns_words_that_only_its_teacher_knows(kind, pair):
+    raw, test = ([(text, "a") for text in texts] if pair else texts for texts in (RAW, TEST))
+
+    def right(**options):
+        answers = manyhead.train({"t": task(kind, 12, pair)}, **options).predict(test)
+        if kind == "regression":
+            answers = np.round(answers, -2).tolist()
+        return np.mean([a == b for a, b in zip(answers, ANSWERS[kind] * 3, strict=True)])
+
+    better = manyhead.train({"t": task(kind, 180, pair)})
+    assert right(teacher=better, unlabelled=raw) > right() + 0.15
+
+
+def test_from_files_and_a_toml(teacher, run, write, tmp_path):
+    teacher.save(tmp_path / "teacher")
+    table = pd.DataFrame({"body": TEXTS[:12], "label": ANSWERS["single-label"][:12]})
+    few = write("few.csv", table.to_csv(index=False))
+    write("raw.txt", "\n".join(["", *RAW, *RAW, *TEXTS[:12]]))
+    write("raw.csv", pd.DataFrame({"id": range(180), "body": RAW}).to_csv(index=False))
+    toml = write(
+        "t.toml", 'teacher = "teacher"\nunlabelled = "raw.csv"\n[tasks.few]\ndata = "few.csv"'
+    )
+    flags = "--teacher", tmp_path / "teacher", "--unlabelled", tmp_path / "raw.txt"
+    for number, arguments in enumerate([(few, *flags), (toml,)]):
+        done = run("train", *arguments, "-o", tmp_path / str(number))
+        assert "Labelling 180 rows" in done.err
+        assert "no dev split" in done.err
+    first, second = (manyhead.load(tmp_path / name) for name in "01")
+    assert first.annotate(TEST) == second.annotate(TEST)
+    assert first.summary()["few"]["rows"] == first.summary()["few"]["held_out_rows"] == 12
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"unlabelled": None}, "together"),
+        ({"teacher": 3}, "must be a model"),
+        ({"encoder": "dan"}, "Only the encoder 'fast'"),
+        ({"unlabelled": ["", TEXTS[0].upper()]}, "blank or in the labelled data"),
+        ({"unlabelled": [("a", "b")]}, "no single texts"),
+        ({"unlabelled": pd.DataFrame({"a": [1], "b": [2]})}, "has no column"),
+        ({"data": task("ordinal", 12)}, "on the same task"),
+        ({"data": task("single-label", 12, True)}, "on the same task"),
+        ({"data": {"a": task("ordinal", 12), "b": task("ordinal", 12)}}, "NAME=PATH"),
+    ],
+)
+def test_mistakes(teacher, changes, message):
+    arguments = {"data": task("single-label", 12), "teacher": teacher, "unlabelled": RAW}
+    with pytest.raises(manyhead.ManyheadError, match=message):
+        manyhead.train(**arguments | changes)
