@@ -1,14 +1,17 @@
 """Time to train, to predict, to embed and to start."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import manyhead
 from benchmarks import measure, peers, sets
 from benchmarks.measure import seconds
 
+_LARGE = "english-large"
 _SENTENCES = 300_000
 _SLOW_SHARE = 15  # The slowest peers get a fifteenth of the sentences.
 
@@ -21,6 +24,7 @@ def training(scratch: Path) -> str:
         train = sets.texts(name, "train")
         quick = {
             "manyhead": partial(manyhead.train, sets.folder(name)),
+            f"manyhead, `{_LARGE}`": partial(manyhead.train, sets.folder(name), vectors=_LARGE),
             "fastText": partial(peers.fasttext_model, peers.fasttext_file(train, scratch)),
         }
         times = measure.best_times({s: partial(seconds, work) for s, work in quick.items()}, 3)
@@ -64,6 +68,7 @@ def prediction(scratch: Path) -> str:
     for name in ("tweet_emotion", "banking77"):
         train = sets.texts(name, "train")
         manyhead.train(sets.folder(name)).save(scratch / name)
+        manyhead.train(sets.folder(name), vectors=_LARGE).save(scratch / f"{name}-large")
         fasttext = peers.fasttext_model(peers.fasttext_file(train, scratch))
         rivals[name] = fasttext, peers.model2vec(train, max_epochs=1), peers.tfidf_svm(train)
     four = ("tweet_emotion", "tweet_irony", "tweet_offensive", "tweet_sentiment_fr")
@@ -74,6 +79,8 @@ def prediction(scratch: Path) -> str:
     tables = []
     for name, (fasttext, model2vec, svm) in rivals.items():
         trials = _fresh_and_seen("manyhead", scratch / name, lambda model: model.predict(texts))
+        large = scratch / f"{name}-large"
+        trials |= _fresh_and_seen(f"`{_LARGE}`", large, lambda model: model.predict(texts))
         trials["fastText"] = partial(seconds, partial(fasttext.predict, prepared))
         times = measure.best_times(trials, 5)
         times["model2vec"] = _SLOW_SHARE * seconds(
@@ -83,6 +90,8 @@ def prediction(scratch: Path) -> str:
         tables.append(_rates(f"`predict`, {len(fasttext.labels)} labels", times, "fastText"))
 
     trials = _fresh_and_seen("manyhead", scratch / "banking77", lambda model: model.embed(texts))
+    large = scratch / "banking77-large"
+    trials |= _fresh_and_seen(f"`{_LARGE}`", large, lambda model: model.embed(texts))
     encode = partial(peers.static_model().encode, texts, use_multiprocessing=False)
     times = measure.best_times(trials | {"model2vec": partial(seconds, encode)}, 2)
     return "\n\n".join([*tables, _rates("`embed`", times, "model2vec"), _heads(texts, scratch)])
@@ -137,4 +146,11 @@ def startup(scratch: Path) -> str:
         [name, f"{time:.2f}", size / 1e6 if size else ""]
         for (name, time), size in zip(times.items(), sizes, strict=True)
     )
-    return measure.table(("A new process", "Seconds", "banking77 model, MB"), rows)
+    first = ["The first `manyhead train`, which compiles", f"{_first_run(scratch):.2f}", ""]
+    return measure.table(("A new process", "Seconds", "banking77 model, MB"), [*rows, first])
+
+
+def _first_run(scratch: Path) -> float:
+    tickets = Path(__file__).parents[1] / "examples" / "tickets.csv"
+    with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(scratch / "kernels")):
+        return measure.command("train", tickets, "-o", scratch / "first", "-q").seconds

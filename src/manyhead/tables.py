@@ -30,26 +30,28 @@ _TOKENS_STRENGTH = 4.0
 
 class _Part(NamedTuple):
     source: str
+    strength: float | None = None  # As in `Block`.
+    scale: float = 1.0  # Of its rows, and so its weight in the embedding.
     width: int = 256
-    strength: float | None = None
 
 
-# Chosen on training and dev rows. Revisions are pinned, so that a name keeps its meaning.
+# Revisions are pinned, so that a name keeps its meaning.
+_GPT2 = "openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e"
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+_XLM_R = "FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"
+_PARAPHRASE = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
 NAMED = {
     "english-large": (
-        _Part("wordllama", strength=1.75),
-        _Part("tokens:openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e"),
+        _Part("wordllama", 1.75),
+        _Part(f"tokens:{_GPT2}", 3.2, scale=0.8),
+        _Part(f"tokens:{_MINILM}", 2.8, scale=0.6),
     ),
     "multilingual-large": (
-        _Part(
-            "tokens:FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089", 128, 3.0
-        ),
-        _Part(
-            "tokens:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-            "@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-            128,
-            3.0,
-        ),
+        _Part(f"tokens:{_XLM_R}", 3.0, width=128),
+        _Part(f"tokens:{_PARAPHRASE}", 3.0, width=128),
     ),
 }
 
@@ -65,7 +67,8 @@ def load_table(given: str) -> Table:
     blocks = []
     for part in (part for name in names for part in NAMED.get(name.strip(), [_Part(name.strip())])):
         block = _block(part.source, part.width)
-        blocks.append(Block(block.vectors, block.pieces, part.strength) if part.strength else block)
+        rows = block.vectors if part.scale == 1 else block.vectors.astype(np.float32) * part.scale
+        blocks.append(Block(rows, block.pieces, part.strength) if part.strength else block)
     return Table(blocks)
 
 

@@ -44,8 +44,8 @@ def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge):
 
 def fitted(found, **settings):
     """Return a head, and the scores that training itself gives to the training rows."""
-    objective, chosen = Objective.of(found), FastSettings(**settings)
-    head, _ = fit_linear(found.train, objective, [], TABLE, chosen, 0, lambda share: None)
+    objective, chosen = Objective.of(found), FastSettings(name_weight=0, **settings)
+    head, _ = fit_linear(found, objective, [], TABLE, chosen, 0, lambda share: None)
     design, _ = build_design(found.train.inputs, TABLE, chosen.max_weights // len(head.bias))
     sparse = head.weights / design.values[:, None]
     return head, written_out(design) @ np.vstack([sparse, head.dense, head.bias])

@@ -113,7 +113,7 @@ def test_check_reports_what_looks_wrong(run, write):
         ("train tickets.csv -o out --vectors nothing -q", "Cannot find the vectors"),
         ("predict . tickets.csv", "is not a model"),
         ("predict MODEL missing.csv -o out.csv", "There is no file"),
-        ("predict MODEL . -o out.csv", "Cannot read"),
+        ("predict MODEL . -o out.csv", "is a folder"),
         ("predict MODEL tickets.csv --task mood", "Unknown task 'mood'"),
         ("predict MODEL tickets.csv --task duplicates", "--pair"),
         ("predict MODEL tickets.csv --keep id", "Unknown column 'id'"),

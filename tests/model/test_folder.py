@@ -70,6 +70,7 @@ def test_saving_replaces_a_model_and_keeps_the_users_files(folder, other):
     assert {p.name for p in folder.iterdir()} == {
         "manifest.json",
         "notes.txt",
+        "README.md",
         weights(folder).name,
     }
 
@@ -122,7 +123,7 @@ def test_a_real_failure_leaves_the_earlier_model(folder, other, trap):
     assert done.returncode == -9 or "Any earlier model there is unchanged" in done.stderr
     assert len(manyhead.load(folder).tasks) == 3
     other.save(folder)
-    assert len(list(folder.iterdir())) == 2
+    assert len(list(folder.iterdir())) == 3
 
 
 @pytest.mark.parametrize(
