@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint extras benchmarks
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -17,6 +17,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+extras:
+	.ci/extras
 
 benchmarks: .venv/dev
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
