@@ -57,6 +57,8 @@ def scores(encoder, tasks, folder):
 def test_mteb_scores_our_vectors(desk, desk_folder, tmp_path):
     wanted = spearmanr((desk.embed(FIRST) * desk.embed(SECOND)).sum(axis=1), GOLD).statistic
     found = scores(ManyheadEncoder(desk_folder), [Similar(), Search()], tmp_path)
+    one = desk.embed(FIRST)[0]
+    assert float(ManyheadEncoder(desk).similarity(one, one)) == pytest.approx(1)
     assert found == pytest.approx([wanted, 1], abs=1e-5)
 
 

@@ -59,9 +59,13 @@ def test_a_regressor_on_pairs():
 
 
 def test_the_embedder(desk, desk_folder):
-    for embedder in ManyheadEmbedder(), ManyheadEmbedder(desk), ManyheadEmbedder(desk_folder):
+    for embedder in (
+        ManyheadEmbedder(vectors=["wordllama"]),
+        ManyheadEmbedder(desk),
+        ManyheadEmbedder(desk_folder),
+    ):
         assert np.array_equal(clone(embedder).fit_transform(TEXTS), desk.embed(TEXTS))
-    columns = make_column_transformer((ManyheadEmbedder(auxiliary=OTHER, part="all"), "text"))
+    columns = make_column_transformer((ManyheadEmbedder(auxiliary=OTHER), "text"))
     pipeline = make_pipeline(columns, LogisticRegression()).set_output(transform="pandas")
     frame = pd.DataFrame({"text": TEXTS})
     assert pipeline.fit(frame, THEMES).score(frame, THEMES) == 1
@@ -73,7 +77,7 @@ def test_the_embedder(desk, desk_folder):
     [
         ManyheadClassifier(auxiliary=OTHER),
         ManyheadClassifier(encoder="bilstm", settings={"hidden": 4, "epochs": 1}),
-        ManyheadRegressor(),
+        ManyheadRegressor(random_state=np.random.RandomState(0)),
         ManyheadEmbedder(),
     ],
     ids=["fast", "neural", "regressor", "embedder"],
@@ -88,6 +92,10 @@ def test_clone_and_pickle(estimator):
 
 
 def test_mistakes():
+    with pytest.raises(manyhead.DataError, match="only 0 and 1"):
+        ManyheadClassifier().fit(TEXTS, np.array([[1, -1], [-1, 1]] * 45))
+    with pytest.raises(manyhead.SettingError, match="parameter already"):
+        ManyheadClassifier(cost=1, settings={"cost": 2}).fit(TEXTS, THEMES)
     with pytest.raises(manyhead.DataError, match="blank labels"):
         ManyheadClassifier().fit(TEXTS, ["", "a", "b"] * 30)
     with pytest.raises(manyhead.DataError, match="position 0"):

@@ -136,3 +136,8 @@ def test_a_broken_model_is_named(name, content, message, tmp_path):
         (tmp_path / name).write_bytes(whole[:content] if isinstance(content, int) else content)
     with pytest.raises(manyhead.DataError, match=message):
         load_table(str(tmp_path))
+
+
+def test_a_plus_in_a_path_joins_nothing(write):
+    path = write("c++/a+b.txt", "dog 1 2\n")
+    assert load_table(f"{path}+wordllama+{path}").kind == "words+bpe+words"

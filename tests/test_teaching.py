@@ -4,7 +4,9 @@ import pytest
 
 import manyhead
 from manyhead import Task
-from tests.samples import nonsense, sentence
+from manyhead.progress import silent
+from manyhead.teaching import taught
+from tests.samples import dataset, nonsense, sentence
 
 RNG = np.random.default_rng(0)
 WORDS = nonsense(RNG, 60)
@@ -82,3 +84,29 @@ def test_mistakes(teacher, changes, message):
     arguments = {"data": task("single-label", 12), "teacher": teacher, "unlabelled": RAW}
     with pytest.raises(manyhead.ManyheadError, match=message):
         manyhead.train(**arguments | changes)
+
+
+@pytest.mark.parametrize("pair", [False, True])
+def test_a_teacher_does_not_give_held_out_labels_away(pair):
+    words = nonsense(np.random.default_rng(1), 90)
+    inputs, raw = ([(w + end, "a") if pair else w + end for w in words] for end in ("", " today"))
+    data = inputs, np.random.default_rng(0).choice(["a", "b"], 90).tolist()
+    teacher = manyhead.train(data)
+    student = manyhead.train(data, teacher=teacher, unlabelled=raw)
+    assert student.summary()["label"]["score"] < teacher.summary()["label"]["score"] + 0.1
+
+
+@pytest.mark.parametrize("kind", ["ordinal", "regression"])
+def test_a_teacher_of_something_else_is_refused(kind):
+    other = np.array(ANSWERS[kind] * 3)
+    other = 20 * other if kind == "regression" else np.random.default_rng(0).permutation(other)
+    wrong = manyhead.train(Task((TEXTS, other), kind=kind))
+    with pytest.raises(manyhead.SettingError, match="near chance"):
+        manyhead.train(task(kind, 180), teacher=wrong, unlabelled=RAW)
+
+
+def test_several_raw_files_and_empty_cells(teacher, write):
+    files = [str(write(f"{n}.txt", "\n".join(RAW[n::2]))) for n in (0, 1)]
+    for raw in files, [None, *RAW], pd.DataFrame({"id": range(181), "text": [None, *RAW]}):
+        (found,) = taught([dataset(task("single-label", 12))], teacher, raw, silent)
+        assert sorted(found.taught.rows.inputs) == sorted(RAW)

@@ -65,7 +65,7 @@ def train(
         base: A trained model, or its folder, to add the tasks to. Its tasks answer as before,
             but for any that the data has too, which are replaced. `base` itself is not changed.
         teacher: A better model with the same tasks, or its folder, for `fast` to learn from.
-        unlabelled: The raw text that the teacher labels: a file, a frame, or a list of inputs.
+        unlabelled: The raw text that the teacher labels: files, a frame, or a list of inputs.
         progress: Whether to show progress on standard error.
         settings: The family's further settings, and any option of `Task` as a default for all.
     """

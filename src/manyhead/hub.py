@@ -21,7 +21,7 @@ class FetchError(Exception):
 def is_hub_name(name: str) -> bool:
     """Accept `owner/name` or `owner/name@revision`, unless it looks like a mistyped path."""
     fits = _NAME.fullmatch(name) and Path(name).suffix not in _FILE_SUFFIXES
-    return bool(fits) and not os.path.lexists(name.partition("/")[0])
+    return bool(fits) and not os.path.lexists(name if "@" in name else name.partition("/")[0])
 
 
 class Repository:

@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +26,7 @@ from manyhead.neural.plugins import name_of
 from manyhead.neural.settings import Architecture, NeuralSettings
 from manyhead.progress import log
 from manyhead.settings import Settings
+from manyhead.tables import table_name
 
 ENCODERS = ("fast", *neural.ENCODERS)
 
@@ -43,10 +43,7 @@ class _General(Settings):
     @field_validator("vectors", mode="before")
     @classmethod
     def _name_or_path(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return "+".join(str(cls._name_or_path(part)) for part in value)
-        # Made absolute, a path is never taken for a hub name.
-        return str(Path(value).expanduser().absolute()) if isinstance(value, os.PathLike) else value
+        return table_name(value)
 
     @field_validator("auxiliary", mode="before")
     @classmethod

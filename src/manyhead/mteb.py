@@ -6,17 +6,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from manyhead import api
 from manyhead.arrays import Array
 from manyhead.extras import require_extra
-from manyhead.model.family import unit_rows
-from manyhead.model.model import Model, family_of
+from manyhead.model.model import Model, family_of, revision_of
 
 require_extra("mteb", __name__, "mteb")
 
 from mteb.models.model_meta import ModelMeta, ScoringFunction  # noqa: E402
+from mteb.similarity_functions import cos_sim, pairwise_cos_sim  # noqa: E402
 
 __all__ = ["ManyheadEncoder"]
 
@@ -34,13 +32,11 @@ class ManyheadEncoder:
     def __init__(
         self, model: Model | str | os.PathLike[str], part: str = "shared", name: str | None = None
     ) -> None:
-        short = family_of(model).encoder if isinstance(model, Model) else Path(model).name
+        short = family_of(model).encoder if isinstance(model, Model) else Path(model).resolve().name
         self._model, self._part = model if isinstance(model, Model) else api.load(model), part
         width = self._model.embed([], part).shape[1]
-        digest = hashlib.sha256(f"{self._model.fingerprint} {part}".encode())
-        if part != "shared":
-            for _, array in sorted(family_of(self._model).state()[1].items()):
-                digest.update(array.tobytes())
+        basis = self._model.fingerprint if part == "shared" else revision_of(self._model)
+        digest = hashlib.sha256(ascii([basis, part]).encode())
         self.mteb_model_meta = ModelMeta.create_empty(
             {
                 "name": name or f"manyhead/{short}",
@@ -55,11 +51,7 @@ class ManyheadEncoder:
         return self._model.embed([text for batch in inputs for text in batch["text"]], self._part)
 
     def similarity(self, embeddings1: Any, embeddings2: Any) -> Any:
-        return _units(embeddings1) @ _units(embeddings2).T
+        return cos_sim(embeddings1, embeddings2)
 
     def similarity_pairwise(self, embeddings1: Any, embeddings2: Any) -> Any:
-        return (_units(embeddings1) * _units(embeddings2)).sum(axis=1)
-
-
-def _units(vectors: Any) -> Array:
-    return unit_rows(np.atleast_2d(np.asarray(vectors, np.float32)))
+        return pairwise_cos_sim(embeddings1, embeddings2)

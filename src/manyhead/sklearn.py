@@ -12,18 +12,19 @@ from manyhead.data.dataset import Inputs
 from manyhead.data.memory import as_inputs, as_sequence
 from manyhead.data.targets import encode
 from manyhead.data.task import Task
-from manyhead.errors import DataError, SettingError
+from manyhead.errors import DataError, SettingError, listed
 from manyhead.extras import require_extra
 from manyhead.model.batches import map_batches
+from manyhead.model.family import no_shared
 from manyhead.model.model import Model
-from manyhead.tables import load_table
+from manyhead.tables import load_table, table_name
 from manyhead.text.embedder import Embedder
 
 require_extra("sklearn", __name__, "sklearn")
 
 from sklearn import base  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d  # noqa: E402
 
 __all__ = ["ManyheadClassifier", "ManyheadEmbedder", "ManyheadRegressor"]
 
@@ -47,7 +48,7 @@ class _Trained(_OnText):
         sharing: str | None = None,
         cost: float | None = None,
         settings: Mapping[str, Any] | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         """The arguments are those of `manyhead.train`, and `None` leaves one at its default.
 
@@ -67,8 +68,14 @@ class _Trained(_OnText):
         settings = {"kind": kind, **(self.settings or {})}
         own = {key: settings.pop(key) for key in settings.keys() & Task.__dataclass_fields__}
         named = {key: getattr(self, key) for key in ("encoder", "vectors", "sharing", "cost")}
-        named["seed"] = self.random_state
-        settings = {key: value for key, value in named.items() if value is not None} | settings
+        drawn = isinstance(self.random_state, np.random.RandomState)
+        named["seed"] = (
+            check_random_state(self.random_state).randint(2**31) if drawn else self.random_state
+        )
+        named = {key: value for key, value in named.items() if value is not None}
+        if twice := named.keys() & settings.keys():
+            raise SettingError(f"{listed(twice)} is a parameter already. Take it out of settings.")
+        settings |= named
         return api.train(
             {_TASK: Task((_inputs(X), answers), **own), **others}, main=_TASK, **settings
         )
@@ -81,7 +88,14 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
         self._several = is_multilabel(y)
         if self._several:
             rows = np.array(as_sequence(y, "rows", "y"))
-            classes, answers = np.arange(rows.shape[1]), [np.flatnonzero(r).tolist() for r in rows]
+            if not np.isin(rows, (0, 1)).all():
+                raise DataError(
+                    "A matrix of labels may hold only 0 and 1. Give y == 1, or the like."
+                )
+            classes, answers = (
+                np.arange(rows.shape[1]),
+                [np.flatnonzero(r).tolist() for r in rows == 1],
+            )
         else:
             check_classification_targets(y := column_or_1d(y, warn=True))
             classes, answers = np.unique(y), y.tolist()
@@ -135,7 +149,8 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
         model: A trained model, or its folder or hub name.
         auxiliary: Or `{name: data}`: tasks to train a model on, when this is fitted.
         vectors: The table for that training. With neither, the vectors are its mean over a text.
-        part: As for `Model.embed`. `"all"` adds each task's scores to the shared vector.
+        part: As for `Model.embed`. By default `"shared"`, but with `auxiliary` it is `"all"`, which
+            adds each task's scores to the shared vector.
         normalize: Whether vectors have length one.
     """
 
@@ -145,7 +160,7 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
         *,
         auxiliary: Mapping[str, Any] | None = None,
         vectors: Any = None,
-        part: str = "shared",
+        part: str | None = None,
         normalize: bool = True,
     ) -> None:
         self.model, self.auxiliary, self.vectors = model, auxiliary, vectors
@@ -153,17 +168,20 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         self.model_: Model | None = None
+        self._part = self.part or ("all" if self.auxiliary else "shared")
         if self.model is not None and (self.auxiliary or self.vectors is not None):
             raise SettingError("A trained model has its tasks and vectors. Give only the model.")
         if self.model is not None:
             self.model_ = self.model if isinstance(self.model, Model) else api.load(self.model)
         elif self.auxiliary:
             self.model_ = api.train(self.auxiliary, vectors=self.vectors)
-        elif self.part != "shared":
+        elif self._part != "shared":
             raise SettingError(f"The part {self.part!r} needs tasks. Give model or auxiliary.")
         else:
-            self._table = Embedder(load_table(str(self.vectors or "wordllama")))
+            self._table = Embedder(load_table(table_name(self.vectors or "wordllama")))
         self._n_features_out = self._embedded([]).shape[1]
+        if not self._n_features_out:
+            raise no_shared()
         return self
 
     def transform(self, X: Any) -> Array:
@@ -172,7 +190,7 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
 
     def _embedded(self, inputs: Inputs) -> Array:
         if self.model_:
-            return self.model_.embed(inputs, self.part, self.normalize)
+            return self.model_.embed(inputs, self._part, self.normalize)
         if inputs and not isinstance(inputs[0], str):
             raise DataError("X holds pairs. Embed each column by itself, with a ColumnTransformer.")
         return np.concatenate(

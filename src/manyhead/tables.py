@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -23,7 +23,7 @@ from manyhead.text.pieces import Subwords
 from manyhead.text.table import Block, Table
 
 _RECIPE = 1  # Part of a cached table's name. Raise it when tables come to be made in another way.
-_METHOD = re.compile(r"(tokens|distil):(.+)")
+_METHOD = re.compile(r"(tokens|distil)l?:(.+)")
 _NORM = 5.0  # The mean length of a made table's rows: like GloVe's, which suits a linear probe.
 _TOKENS_STRENGTH = 4.0
 
@@ -56,12 +56,19 @@ NAMED = {
 }
 
 
+def table_name(given: Any) -> Any:
+    """Return a path, or a list of names, as one name. An absolute path is never a hub name."""
+    if isinstance(given, list | tuple):
+        return "+".join(str(table_name(part)) for part in given)
+    return str(Path(given).expanduser().absolute()) if isinstance(given, os.PathLike) else given
+
+
 def is_table_name(name: str) -> bool:
     return name in ("wordllama", *NAMED) or bool(_METHOD.fullmatch(name))
 
 
 def load_table(given: str) -> Table:
-    names = [given] if os.path.lexists(os.path.expanduser(given)) else given.split("+")  # noqa: PTH111
+    names = _names(given)
     if names == ["none"]:
         return Table([vectors.nothing()])
     blocks = []
@@ -70,6 +77,17 @@ def load_table(given: str) -> Table:
         rows = block.vectors if part.scale == 1 else block.vectors.astype(np.float32) * part.scale
         blocks.append(Block(rows, block.pieces, part.strength) if part.strength else block)
     return Table(blocks)
+
+
+def _names(given: str) -> list[str]:
+    """Split at each + that is not part of a path."""
+    parts, names = given.split("+"), []
+    while parts:
+        starts = ("+".join(parts[:count]) for count in range(len(parts), 1, -1))
+        paths = (name for name in starts if os.path.lexists(os.path.expanduser(name)))  # noqa: PTH111
+        names.append(name := next(paths, parts[0]))
+        parts = parts[name.count("+") + 1 :]
+    return names
 
 
 def _block(source: str, width: int) -> Block:

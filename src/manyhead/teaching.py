@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.data.cells import is_missing
 from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Examples, Inputs, Taught
 from manyhead.data.identity import identity
 from manyhead.data.loading import reading_for
-from manyhead.data.memory import as_inputs, wide_frame
+from manyhead.data.memory import as_inputs, as_sequence, wide_frame
 from manyhead.data.reading import read_frame
+from manyhead.data.sheet import ABSENT
 from manyhead.data.targets import encode
-from manyhead.data.task import Columns, TaskOptions
+from manyhead.data.task import Columns
 from manyhead.errors import DataError, SettingError, listed
+from manyhead.model.calibration import plain_head
 from manyhead.model.head import Head
 from manyhead.model.model import Model, heads_of, scores_of
 from manyhead.progress import Report, log
 
-_BLOCK = 2048
+_BLOCK, _TRIED = 2048, 500
+_NEAR_CHANCE = 0.85  # Of the error of the same answers in a random order.
 
 
 def taught(datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report) -> list[Dataset]:
@@ -35,14 +39,15 @@ def taught(datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report
     for dataset in datasets:
         if items := inputs.get(dataset.name):
             head, blocks = heads[dataset.name], []
+            _check(dataset, teacher, head)
             for first in range(0, len(items), _BLOCK):
                 report(f"Labelling {len(items):,} rows for {dataset.name}", first / len(items))
                 blocks += scores_of(teacher, items[first : first + _BLOCK], [head])
             dataset = replace(dataset, taught=_lesson(dataset, head, items, np.concatenate(blocks)))
             if not dataset.dev:
                 log.warning(
-                    f"Task {dataset.name!r} has no dev split. If the teacher was trained on its "
-                    "rows, the reported score and the confidences are somewhat too high."
+                    f"Task {dataset.name!r} has no dev split, so its reported score and its "
+                    "calibration are those without the teacher. Give one to see the gain."
                 )
         else:
             log.info(f"Task {dataset.name!r} learns nothing from the teacher.")
@@ -82,25 +87,62 @@ def _places(dataset: Dataset, head: Head) -> tuple[Array, list[Any]]:
     return encode(dataset.labels, "single-label", head.labels, head.name)
 
 
+def _check(dataset: Dataset, teacher: Model, head: Head) -> None:
+    """Refuse a teacher whose answers fit the labelled rows little better than shuffled ones do."""
+    rng, labelled = np.random.default_rng(0), dataset.dev or dataset.train
+    rows = labelled.take(rng.permutation(len(labelled))[:_TRIED])
+    answers = _lesson(dataset, head, rows.inputs, scores_of(teacher, rows.inputs, [head])[0])
+    theirs, gold = answers.rows.targets, rows.targets
+    ours = plain_head(dataset)
+    score = ours.score(gold, theirs, rows.topics)[ours.metric]
+    found = f"{ours.metric} of {score:.3g} on {len(rows):,} labelled rows of {dataset.name!r}"
+
+    def error(decided: Array) -> float:
+        return np.mean(np.abs(decided - gold) if dataset.kind == "regression" else decided != gold)
+
+    if error(theirs) > _NEAR_CHANCE * np.mean([error(rng.permutation(theirs)) for _ in range(20)]):
+        raise SettingError(
+            f"The teacher is near chance, with a {found}. Give one that was trained on this task, "
+            "with the same labels or units."
+        )
+    log.info(f"The teacher has a {found}.")
+
+
 def _raw_inputs(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     """Return the inputs of each task that the raw data fits."""
+    files = raw if isinstance(raw, list | tuple) and raw and all(map(_is_path, raw)) else [raw]
+    found: dict[str, Inputs] = {}
+    for file in files:
+        for name, items in _read(file, datasets).items():
+            found.setdefault(name, []).extend(items)
+    return found
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
+
+
+def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
+    first, frame = datasets[0], None
     if isinstance(raw, str | os.PathLike):
-        reading = reading_for(TaskOptions.parse({}), *(dataset.columns for dataset in datasets))
-        reading = replace(reading, streaming=True, pairs=all(d.pair for d in datasets))
+        reading = reading_for(first.options, *(dataset.columns for dataset in datasets))
+        pairs = all(dataset.pair for dataset in datasets)
+        reading = replace(reading, format=None, sheet=None, streaming=True, pairs=pairs)
         frame = read_frame(Path(raw).expanduser(), reading)
-    elif (wide := wide_frame(raw, "unlabelled")) is not None:
-        frame = wide
-    else:
-        items = as_inputs(raw, "unlabelled")
+    if not (frame := frame or wide_frame(raw, "unlabelled")):
+        given = as_sequence(raw, "texts or pairs", "unlabelled")
+        items = as_inputs([item for item in given if not is_missing(item)], "unlabelled")
         found = {d.name: items for d in datasets if items and d.pair != isinstance(items[0], str)}
         if not found:
-            wanted = "pairs" if datasets[0].pair else "single texts"
-            raise DataError(f"unlabelled holds no {wanted}, which {datasets[0].name!r} takes.")
+            wanted = "pairs" if first.pair else "single texts"
+            raise DataError(f"unlabelled holds no {wanted}, which {first.name!r} takes.")
         return found
     places = {d: remembered_columns(frame, d.columns, Columns()) for d in datasets}
     if not any(places.values()):
-        missing = no_inputs(frame, datasets[0].name, datasets[0].columns)
+        missing = no_inputs(frame, first.name, first.columns)
         raise DataError(missing.rpartition(" Name the")[0] + " Name it as in the labelled data.")
+    for column in (frame.columns[at] for own in places.values() for at in own):
+        column[:] = ["" if cell is ABSENT or is_missing(cell) else cell for cell in column]
     return {d.name: inputs_of(frame, at, d.pair) for d, at in places.items() if at}
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -44,7 +46,8 @@ def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge):
 
 def fitted(found, **settings):
     """Return a head, and the scores that training itself gives to the training rows."""
-    objective, chosen = Objective.of(found), FastSettings(name_weight=0, **settings)
+    objective, chosen = Objective.of(found), FastSettings(**settings)
+    found = replace(found, options=found.options.model_copy(update={"name_weight": 0}))
     head, _ = fit_linear(found, objective, [], TABLE, chosen, 0, lambda share: None)
     design, _ = build_design(found.train.inputs, TABLE, chosen.max_weights // len(head.bias))
     sparse = head.weights / design.values[:, None]

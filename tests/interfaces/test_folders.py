@@ -85,3 +85,26 @@ def test_ray_gives_the_rows_of_one_process(command, run, desk_folder, shards, tm
         (shards / "z.jsonl").unlink()
     assert run(*arguments).err.count("Wrote") <= broken
     assert contents(tmp_path / "ray") == contents(tmp_path / "local")
+
+
+def test_only_outputs_of_the_same_input_are_overwritten(run, desk_folder, write, tmp_path):
+    out = write("out.parquet/a.csv", "mine").parent
+    first, second = (write(f"{day}/a.csv", f"text\nday {day}\n") for day in "12")
+    for path in first, second:
+        os.utime(path, ns=(0, 0))
+    assert "not made from" in run("predict", desk_folder, first.parent, "-o", out, status=2).err
+    assert (out / "a.csv").read_text() == "mine"
+    (out / "a.csv").unlink()
+    run("predict", desk_folder, first.parent, "-o", out)
+    assert "not made from" in run("predict", desk_folder, second.parent, "-o", out, status=2).err
+    first.rename(first.with_name("b.csv"))
+    assert "'a.csv' from an earlier run" in run("predict", desk_folder, first.parent, "-o", out).err
+
+
+def test_links_empty_shards_and_bare_names(run, desk_folder, write, tmp_path):
+    folder = write("in/empty", "").parent
+    (folder / "day").symlink_to(write("elsewhere/part.0", '{"text": "a"}\n').parent)
+    (folder / "day" / "loop").symlink_to(folder)
+    done = run("predict", desk_folder, folder, "-o", tmp_path / "out", "--format=jsonl")
+    assert "hold nothing" in done.err
+    assert [*contents(tmp_path / "out")] == ["day/part.0.jsonl"]

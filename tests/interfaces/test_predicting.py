@@ -218,3 +218,11 @@ def test_an_interrupted_run_leaves_no_output_under_its_name(desk_folder, tmp_pat
         assert process.wait() not in (0, 1, 2)
         assert b"Traceback" not in process.stderr.read()
     assert [p.suffix for p in tmp_path.iterdir()] == [".partial"] * (name == "SIGKILL")
+
+
+def test_json_keeps_times_and_durations_as_csv_has_them(run, desk_folder, tmp_path):
+    moment = pd.Timestamp("2020-01-02 03:04:05.123456789")
+    cells = {"text": ["a"], "at": [moment], "long": [pd.Timedelta(1)], "raw": [b"\xff"]}
+    pd.DataFrame(cells).to_parquet(tmp_path / "in.parquet")
+    row = json.loads(run("predict", desk_folder, tmp_path / "in.parquet", "--json").out)
+    assert [row[name] for name in cells] == [str(cell) for (cell,) in cells.values()]

@@ -11,6 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import manyhead
+from manyhead.model.model import revision_of
 from tests.samples import python, themed
 from tests.servers import call, serving
 
@@ -36,6 +37,7 @@ def test_predict_gives_the_records_of_annotate(server, desk, copies):
         ([PAIR] * copies, [PAIR] * copies, {}),
     ]:
         wanted = {"fingerprint": desk.fingerprint, "predictions": desk.annotate(inputs, **more)}
+        wanted["revision"] = revision_of(desk)
         assert call(server, "/v1/predict", {"input": given, **more}) == (200, wanted)
 
 
@@ -56,6 +58,7 @@ def test_requests_at_once_each_get_their_own_answer(server, desk):
 def test_with_openais_client(server, desk):
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key=KEY, max_retries=0)
     assert [model.id for model in client.models.list()] == ["desk"]
+    assert client.models.retrieve("desk").tasks["topic"]["labels"] == desk.labels("topic")
     for texts, options in (TEXTS, {}), (TEXTS, {"encoding_format": "float"}), (["a b"] * 2048, {}):
         found = client.embeddings.create(model="desk", input=texts, **options)
         assert [row.index for row in found.data] == list(range(len(texts)))
@@ -184,6 +187,9 @@ def test_the_page_in_a_browser(tmp_path, browser):
         page.get_by_role("button").click()
         page.get_by_role("heading", name="pair: animal").wait_for()
         assert page.locator("section").count() == 3
+        page.get_by_label("Text", exact=True).fill("soup " * 500)  # Too long to explain.
+        page.get_by_role("button").click()
+        page.get_by_role("heading", name="<b>theme: food").wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         assert page.evaluate("getComputedStyle(document.body).marginTop") == "32px"
         assert (events, page.locator("img, b").count()) == ([], 0)

@@ -44,6 +44,8 @@ class Task:
         topic: The column for `topic_recall` and `topic_mae`; by default a pair's first text.
         weight: How much this task moves the other tasks, or a shared encoder. Zero is not at all.
         balance: Whether rare classes count for more. They do unless the metric is accuracy.
+        name_weight: For `fast` on single texts: how many rows a label's name counts as, as an
+            example of that label.
         min_confidence: The confidence under which the model abstains.
         min_precision: The share of answers that should be right; sets `min_confidence`.
         format: The file's format, where its name and content mislead.
@@ -69,6 +71,7 @@ class Task:
     topic: str | None = None
     weight: float = 1.0
     balance: bool | None = None
+    name_weight: float = 3.0
     min_confidence: float | None = None
     min_precision: float | None = None
     format: str | None = None
@@ -118,6 +121,7 @@ class TaskOptions(Settings):
     topic: str | None = None
     weight: float = Field(1.0, ge=0, le=100)
     balance: bool | None = None
+    name_weight: float = Field(3.0, ge=0, le=100)
     min_confidence: float | None = Field(None, ge=0, le=1)
     min_precision: float | None = Field(None, gt=0, le=1)
     format: Format | None = None

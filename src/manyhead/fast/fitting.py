@@ -1,6 +1,7 @@
 """One task on its way through training: fitted alone, and then mixed with what others lend."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.linear import LinearHead, fit_linear
-from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned, matched
+from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned, matched, no_surer
 from manyhead.fast.network import PairHead
 from manyhead.fast.network_training import fit_network
 from manyhead.fast.objective import Objective
@@ -19,6 +20,7 @@ from manyhead.model.family import HeldOut, Scored, in_units
 from manyhead.text.table import Table
 
 _ENOUGH = 3000  # Held-out rows for mixing and calibration. Further folds would only cost time.
+_ENOUGH_IF_TAUGHT = 200  # Only dev rows show what a taught model can do.
 _MOST = 20_000  # Of the training rows, no more are held out unless another task needs them.
 
 
@@ -36,18 +38,26 @@ class Fitted:
     ) -> None:
         """`all_folds` holds out every row in turn, for a task that shares rows with a borrower."""
         self.dataset, self.objective, self._seed = dataset, Objective.of(dataset), seed
-        self._large_dev = dataset.dev is not None and len(dataset.dev) >= _ENOUGH
+        enough = _ENOUGH_IF_TAUGHT if dataset.taught else _ENOUGH
+        self._large_dev = dataset.dev is not None and len(dataset.dev) >= enough
         plan = self._plan(all_folds)
         fit = fit_network if dataset.pair else fit_linear
         self.head: LinearHead | PairHead
         self.head, scores = fit(dataset, self.objective, plan, table, settings, seed, progress)
         rows = np.concatenate([np.zeros(0, np.int64), *plan])
         no_scores = np.zeros((0, self.objective.own_width), np.float32)
+        with_teacher = np.concatenate([no_scores, *scores])
+        # A teacher gives away the labels that it learned from. Such scores are on the final fit's
+        # scale, as the mixer needs, but too good for the report, the calibration or a borrower.
+        if dataset.taught and plan:
+            alone = replace(dataset, taught=None)
+            _, scores = fit(alone, self.objective, plan, table, settings, seed, lambda share: None)
         self.out_of_fold = rows, np.concatenate([no_scores, *scores])
 
         shuffled = np.random.default_rng(seed).permutation(len(rows))
         chosen = np.sort(shuffled[: 0 if self._large_dev else _MOST])
         self._folds, self._own = dataset.train.take(rows[chosen]), self.out_of_fold[1][chosen]
+        self._with_teacher = with_teacher[chosen]
         self.held = Examples.joined([self._folds, *filter(None, [dataset.dev])])
         in_folds = np.arange(len(self.held)) < len(self._folds)
         self._tuning = np.flatnonzero(in_folds != self._large_dev)  # Of `held`, for the mixer.
@@ -91,7 +101,7 @@ class Fitted:
         rows = Evidence(own, lent, self.held.targets)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
 
-        def fit(without: int) -> Mixer:
+        def fit(without: int, rows: Evidence = rows) -> Mixer:
             some = rows.take(tuning[parts != without])
             mixer = fit_mixer(some, objective, weights, usual_gain)
             return matched(mixer, some) if for_f1 else mixer
@@ -101,6 +111,12 @@ class Fitted:
         for part, other in enumerate(unaware):
             some = tuning[parts == part]
             scores[some] = other.apply(*rows.take(some)[:2])
+        if dataset.taught and len(self._folds):
+            final = rows._replace(own=np.concatenate([self._with_teacher, own[len(self._folds) :]]))
+            mixer = fit(FOLDS, final)
+            if dataset.kind != "regression":
+                mixer = no_surer(mixer, final, scores, objective)
+            scores[len(self._folds) :] = mixer.apply(own, lent)[len(self._folds) :]
         scores, cut = in_units(scores, objective.units), len(self._folds)
         folds = Scored(self._folds, scores[:cut])
         dev = Scored(dataset.dev, scores[cut:]) if dataset.dev else None

@@ -87,7 +87,7 @@ def fit_linear(
     """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
     width = objective.own_width
     train, taught = dataset.train, dataset.taught
-    names = _names(dataset) if settings.name_weight else train.take(np.arange(0))
+    names = _names(dataset) if dataset.options.name_weight else train.take(np.arange(0))
     parts = [train, *([taught.rows] if taught else []), names]
     rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
     first_name = len(rows) - len(names)
@@ -96,10 +96,10 @@ def fit_linear(
 
     def problem(without: int, column: int) -> tuple[Array, Array]:
         targets, weights = objective.problem(rows.targets, column)
-        weights[first_name:] = settings.name_weight
+        weights[first_name:] = dataset.options.name_weight
         if taught:
-            raw = slice(len(train), first_name)
-            weights[raw] *= _TAUGHT * objective.sureness(taught.probabilities, column)
+            sureness = objective.sureness(taught.probabilities, column)
+            weights[len(train) : first_name] *= _TAUGHT * sureness
         costs = settings.cost * weights
         if without < len(held_out):
             costs[held_out[without]] = 0

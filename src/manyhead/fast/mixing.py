@@ -97,6 +97,19 @@ def matched(mixer: Mixer, rows: Evidence) -> Mixer:
     return replace(mixer, bias=mixer.bias + np.float32(_SOFTNESS) * np.log(factors))
 
 
+def no_surer(mixer: Mixer, rows: Evidence, others: Array, objective: Objective) -> Mixer:
+    """Scale the logits until they decide by the same mean margin as the `others` do."""
+
+    def margin(logits: Array) -> float:
+        lead = np.diff(np.sort(logits)[:, -2:]) if objective.exclusive else np.abs(logits)
+        return max(float(lead.mean()), 1e-3)
+
+    factor = np.float32(margin(others) / margin(mixer.apply(rows.own, rows.lent)))
+    return Mixer(
+        float(mixer.gain * factor), mixer.bias * factor, mixer.loans, mixer.matrix * factor
+    )
+
+
 def fit_mixer(
     rows: Evidence, objective: Objective, weights: Mapping[str, float], usual_gain: float
 ) -> Mixer:

@@ -12,7 +12,6 @@ class FastSettings(Settings):
 
     sharing: Literal["private", "none"] = "private"
     cost: float = Field(0.6, ge=1e-4, le=100)
-    name_weight: float = Field(3.0, ge=0, le=100)
     max_weights: int = Field(30_000_000, ge=1000)
     hidden: int = Field(256, ge=1, le=4096)
     epochs: int | None = Field(None, ge=1, le=1000)

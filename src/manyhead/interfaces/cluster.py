@@ -7,6 +7,7 @@ import site
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,17 @@ from manyhead.errors import ManyheadError, SettingError
 from manyhead.model.model import Model
 
 
-class _Worker:
-    def __init__(self, shared: list[Any]) -> None:
-        import ray
+@lru_cache(maxsize=1)
+def _fetched(shared: Any) -> Any:
+    import ray
 
-        os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # Ray gives each worker one core.
-        self._model, self._jobs, self._do = pickle.loads(ray.get(shared[0]))
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # Ray gives each task one core.
+    return pickle.loads(ray.get(shared))
 
-    def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
-        return {"outcome": pickle.dumps(self._do(self._model, self._jobs[row["id"]]))}
+
+def _work(row: dict[str, Any], shared: list[Any]) -> dict[str, bytes]:
+    model, jobs, do = _fetched(shared[0])
+    return {"outcome": pickle.dumps(do(model, jobs[row["id"]]))}
 
 
 def on_ray(
@@ -39,11 +42,8 @@ def on_ray(
         rows = ray.data.from_items(
             [{"id": n} for n in range(len(jobs))], override_num_blocks=len(jobs)
         )
-        pool = ray.data.ActorPoolStrategy(
-            min_size=1, max_size=len(jobs), max_tasks_in_flight_per_actor=1
-        )
         try:
-            outcomes = rows.map(_Worker, compute=pool, num_cpus=1, fn_constructor_args=([shared],))
+            outcomes = rows.map(_work, fn_args=([shared],), num_cpus=1)
             for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
                 yield from map(pickle.loads, batch["outcome"])
         except ray.exceptions.RayError as error:

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from manyhead.data.targets import encode
+from manyhead.data.task import Label
 from manyhead.errors import SettingError
 from manyhead.interfaces.display import say, table
 from manyhead.model.model import Model, heads_of
@@ -17,12 +18,19 @@ _FOR, _AGAINST = (110, 190, 255), (255, 165, 80)  # Blue and orange are safe for
 
 
 def explanations(
-    model: Model, item: str | tuple[str, str] | None, tasks: Sequence[str] | None, label: str | None
+    model: Model,
+    item: str | tuple[str, str] | None,
+    tasks: Sequence[str] | None,
+    label: Label | None,
 ) -> dict[str, dict[str, Any]]:
     """By default, explain each task that takes the input and has the label."""
     if not tasks:
         heads = [h for h in heads_of(model).values() if h.pair == isinstance(item, tuple)]
-        having = [h for h in heads if not encode([label or ""], "ordinal", h.labels, h.name)[1]]
+        having = [
+            h
+            for h in heads
+            if not encode(["" if label is None else label], "ordinal", h.labels, h.name)[1]
+        ]
         if label is not None and not having:
             having = [head for head in heads if head.labels]
         tasks = [head.name for head in having or heads] or model.tasks[:1]

@@ -1,24 +1,24 @@
 """`predict` and `embed` over a folder: an output for each file, and none of them made twice.
 
-An output is finished once a record of what it was made from lies in `.manyhead/` beside it.
+Each output has a record in `.manyhead/` of what it is made from, and once whole, of its size.
 """
 
-import hashlib
+import glob
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manyhead.data.reading import format_by_name
+from manyhead.data.reading import FORMATS, format_by_name
 from manyhead.errors import DataError, ManyheadError, SettingError, listed, unknown
 from manyhead.extras import require_extra
-from manyhead.files import is_inside, written_whole
+from manyhead.files import PARTIAL, is_inside, written_whole
 from manyhead.interfaces.feed import Source
-from manyhead.model.model import Model, family_of, heads_of
+from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
 
 _RECORDS = ".manyhead"
@@ -58,7 +58,8 @@ def run(model: Model, source: Source, output: Path | None, work: Work, backend: 
     if backend == "ray":
         require_extra("ray", "--backend ray", "ray", "pandas")
     output = (output or Path("-")).expanduser()
-    like_file = output == Path("-") or output.suffix == ".npy" or format_by_name(output)
+    like_file = output == Path("-") or output.suffix == ".npy" or bool(format_by_name(output))
+    like_file &= output.suffix != ".parquet"  # Spark names its folders so.
     if (like_file or output.exists()) and not output.is_dir():
         raise SettingError(f"{source.path} is a folder, so give -o a folder for the outputs.")
     if is_inside(output, source.path) or is_inside(source.path, output):
@@ -66,6 +67,7 @@ def run(model: Model, source: Source, output: Path | None, work: Work, backend: 
             f"{output} and {source.path} lie in one another. Give -o a folder apart."
         )
     jobs = _jobs(model, source, output.absolute(), work)
+    _check_outputs(jobs, output.absolute(), source.path)
     left = [job for job in jobs if not _is_finished(job)]
     if len(left) < len(jobs):
         log.info(f"Skipping {len(jobs) - len(left):,} of {len(jobs):,} files, which are finished.")
@@ -85,23 +87,39 @@ def run(model: Model, source: Source, output: Path | None, work: Work, backend: 
 
 def _jobs(model: Model, source: Source, output: Path, work: Work) -> list[Job]:
     files = _data_files(source)
-    names = [_output_name(file, work.suffix) for file in files]
+    names = [_output_name(file, work.suffix, source.options.format) for file in files]
     uses, settings = Counter(names), [source.options, source.skip_errors, work.options, work.suffix]
-    recipe = _digest(model, ascii(settings))
-    jobs = []
+    recipe, jobs = [revision_of(model), ascii(settings)], []
     for file, name in zip(files, names, strict=True):
         if uses[name] > 1 and name != file:
             name = file.with_name(file.name + name.suffix)
-        own = replace(source, path=source.path.absolute() / file)
-        origin = [recipe, *_stamp(own.path)]
+        own = replace(source, path=source.path.resolve() / file)
+        origin = [str(own.path), *recipe, (status := own.path.stat()).st_size, status.st_mtime_ns]
         jobs.append(Job(work, own, output / name, output / _RECORDS / f"{name}.done", origin))
     return jobs
 
 
+def _check_outputs(jobs: list[Job], output: Path, source: Path) -> None:
+    if taken := [
+        j.output for j in jobs if j.output.exists() and _noted(j.record)[:1] != j.origin[:1]
+    ]:
+        raise SettingError(
+            f"{output} has {listed((str(path.relative_to(output)) for path in taken), 5)} already, "
+            f"not made from {source}. Move them, or give another -o."
+        )
+    records = output / _RECORDS
+    others = {*records.rglob("*.done")} - {job.record for job in jobs}
+    ours = (r for r in others if any(is_inside(Path(str(p)), source) for p in _noted(r)[:1]))
+    names = (record.relative_to(records).with_suffix("") for record in ours)
+    if stale := sorted(str(name) for name in names if (output / name).exists()):
+        log.warning(f"{output} also has {listed(stale, 5)} from an earlier run, left as they are.")
+
+
 def _data_files(source: Source) -> list[Path]:
-    """Names that begin with `.` or `_` are not data, as for Spark and Arrow."""
-    found = (path.relative_to(source.path) for path in source.path.rglob("*") if path.is_file())
-    names = sorted(name for name in found if not any(p.startswith((".", "_")) for p in name.parts))
+    found = sorted(path.relative_to(source.path) for path in _files_under(source.path, ()))
+    if empty := {name for name in found if not (source.path / name).stat().st_size}:
+        log.warning(f"Passing over {listed(sorted(map(str, empty)), 5)}, which hold nothing.")
+    names = [name for name in found if name not in empty]
     files = [
         name
         for name in names
@@ -117,39 +135,45 @@ def _data_files(source: Source) -> list[Path]:
     return files
 
 
-def _output_name(file: Path, suffix: str | None) -> Path:
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Follow links. Names that begin with `.` or `_` are not data, as for Spark and Arrow."""
+    for path in () if folder.resolve() in above else folder.iterdir():
+        if not path.name.startswith((".", "_")):
+            yield from _files_under(path, (*above, folder.resolve())) if path.is_dir() else [path]
+
+
+def _output_name(file: Path, suffix: str | None, form: str | None) -> Path:
     if suffix is None and format_by_name(file):
         return file
     bare = file.with_suffix("") if file.suffix.lower() == ".gz" else file
-    return bare.with_suffix(suffix or ".tsv")
+    suffix = suffix or (f".{form}" if f".{form}" in FORMATS else ".tsv")
+    known = format_by_name(bare) or bare.suffix == ".txt"
+    return bare.with_suffix(suffix) if known else bare.with_name(bare.name + suffix)
 
 
-def _digest(model: Model, settings: str) -> str:
-    config, tensors = family_of(model).state()
-    heads = [head.model_dump_json() for head in heads_of(model).values()]
-    digest = hashlib.sha256(json.dumps([config, heads, settings]).encode())
-    for _, array in sorted(tensors.items()):
-        digest.update(array.tobytes())
-    return digest.hexdigest()
-
-
-def _stamp(path: Path) -> list[int]:
-    return [(status := path.stat()).st_size, status.st_mtime_ns]
+def _noted(record: Path) -> list[Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return list(json.loads(record.read_bytes()))
+    return []
 
 
 def _is_finished(job: Job) -> bool:
-    with suppress(OSError, ValueError):
-        return json.loads(job.record.read_bytes()) == [*job.origin, job.output.stat().st_size]
-    return False
+    return job.output.exists() and _noted(job.record) == [*job.origin, job.output.stat().st_size]
 
 
 def _do(model: Model, job: Job) -> None:
+    def note(*more: int) -> None:
+        with written_whole(job.record) as file:
+            file.write(json.dumps([*job.origin, *more]).encode())
+
     for path in job.output, job.record:
         path.parent.mkdir(parents=True, exist_ok=True)
-    job.record.unlink(missing_ok=True)
+    if job.record.exists():  # A run that was killed outright may have left its partial file.
+        for left in job.output.parent.glob(f".{glob.escape(job.output.name)}.{'?' * 8}{PARTIAL}"):
+            left.unlink(missing_ok=True)
+    note()
     job.work.write(model, job.source, job.output, *job.work.options)
-    with written_whole(job.record) as file:
-        file.write(json.dumps([*job.origin, job.output.stat().st_size]).encode())
+    note(job.output.stat().st_size)
 
 
 def _watched(model: Model, job: Job) -> Outcome:

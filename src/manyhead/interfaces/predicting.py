@@ -8,7 +8,7 @@ from manyhead.arrays import Tensors
 from manyhead.data.columns import require
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.interfaces.feed import Batch, Feed, Source
-from manyhead.interfaces.output.columns import Column
+from manyhead.interfaces.output.columns import Column, json_values
 from manyhead.interfaces.output.target import Target, open_writer
 from manyhead.model.batches import dicts
 from manyhead.model.head import Head
@@ -57,6 +57,8 @@ def predict(
         def columns_of(batch: Batch) -> list[Column]:
             given = list(map(Column, map(str, sheet.header), batch.columns))
             given = given if kept is None else [given[place] for place in kept]
+            if as_json and sheet.format in ("parquet", "xlsx"):
+                given = [Column(column.name, json_values(column.values)) for column in given]
             added = _answers(model, running, feed, batch, top_k, floor, as_json)
             if source.skip_errors:
                 errors = list(map(batch.errors.get, range(batch.rows)))

@@ -37,7 +37,8 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     pooled = held.pooled()
     if len(pooled.rows) and dataset.kind != "regression":
         head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
-        if dataset.kind == "multi-label":
+        # Folds did without any teacher, and would give thresholds for a weaker model.
+        if dataset.kind == "multi-label" and not (dataset.taught and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})
     if (precision := dataset.options.min_precision) is not None:
         head = head.model_copy(update={"min_confidence": _floor(head, pooled, precision)})

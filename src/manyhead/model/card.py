@@ -20,7 +20,7 @@ tags: [manyhead, multi-task]
 
 # A manyhead model
 
-Its encoder is {encoder}, and the fingerprint of its shared part is `{fingerprint}`.
+Its encoder is {encoder}, and the fingerprint of its shared part is `{fingerprint}`.{needs}
 
 ```python
 import manyhead
@@ -40,7 +40,12 @@ label, or the mean. Scores are per cent, but errors are in the task's own units.
 
 def card(encoder: str, fingerprint: str, heads: Sequence[Head]) -> bytes:
     example = '("A text", "Its partner")' if all(head.pair for head in heads) else '"A text"'
-    lines = [_OPENING.format(encoder=_plain(encoder), fingerprint=fingerprint, example=example)]
+    needs = "" if encoder in ("fast", "dan") else " It needs manyhead's `neural` extra."
+    lines = [
+        _OPENING.format(
+            needs=needs, encoder=_plain(encoder), fingerprint=fingerprint, example=example
+        )
+    ]
     lines += [f"| {' | '.join(_cells(head))} |" for head in heads]
     lines += ["", "## Labels", ""]
     for head in heads:

@@ -1,5 +1,7 @@
 """A trained model, whatever its family."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -291,6 +293,16 @@ def main_of(model: Model) -> str | None:
 def recipe_of(model: Model) -> str | None:
     """Return what models share that differ only in their seed."""
     return model._recipe
+
+
+def revision_of(model: Model) -> str:
+    """Return a digest of the whole model, where its fingerprint covers only the shared part."""
+    config, tensors = model._family.state()
+    heads = [head.model_dump_json() for head in model._heads.values()]
+    digest = hashlib.sha256(json.dumps([config, heads]).encode())
+    for _, array in sorted(tensors.items()):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def judged_by(

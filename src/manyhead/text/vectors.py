@@ -25,7 +25,7 @@ from manyhead.text.table import Block, Table
 
 CHOICES = (
     "Give wordllama, english-large, multilingual-large, none, a GloVe, word2vec or fastText text "
-    "file, or a Hugging Face model's folder or hub name. Join several with +."
+    "file, or a Hugging Face model as a folder or OWNER/NAME. Join several with +."
 )
 STATIC_NAMES = "embeddings", "embedding.weight"  # Of model2vec, and of sentence-transformers.
 

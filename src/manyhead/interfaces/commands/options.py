@@ -50,10 +50,10 @@ Sharing = Annotated[
     str | None, Option(help="none or private; for neural encoders also full or adversarial.")
 ]
 Vectors = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         help="wordllama (default), english-large, multilingual-large, none, a vector text file, "
-        "or a Hugging Face model. A+B takes both."
+        "or a Hugging Face model. Several stand side by side."
     ),
 ]
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]

@@ -52,7 +52,7 @@ def train(
         str | None, Option(metavar="MODEL", help="A better model, for fast to learn from.")
     ] = None,
     unlabelled: Annotated[
-        Path | None, Option(metavar="FILE", help="The raw text that the teacher labels.")
+        list[Path] | None, Option(metavar="FILE", help="Raw text for the teacher. May be repeated.")
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
@@ -87,7 +87,7 @@ def train(
         settings,
         encoder=encoder,
         sharing=sharing,
-        vectors=vectors,
+        vectors=vectors and "+".join(vectors),
         main=main,
         seed=seed,
         preset=preset,
@@ -157,7 +157,7 @@ def compare(
         settings,
         encoder=encoder,
         sharing=sharing,
-        vectors=vectors,
+        vectors=vectors and "+".join(vectors),
         main=main,
         seed=seed,
         preset=preset,

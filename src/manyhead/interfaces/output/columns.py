@@ -48,6 +48,14 @@ def distinct_names(columns: list[Column]) -> list[str]:
     return names
 
 
+def json_values(values: list[Any]) -> list[Any]:
+    """Write dates, durations and the like as text, just as CSV has them."""
+    if {*map(type, values)} <= {str, int, float, bool, type(None), type(ABSENT)}:
+        return values
+    plain = json.loads(json.dumps(finite(values), default=str))
+    return [ABSENT if old is ABSENT else new for old, new in zip(values, plain, strict=True)]
+
+
 def finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}

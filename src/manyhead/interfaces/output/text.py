@@ -81,14 +81,14 @@ class DelimitedWriter:
         pass
 
 
-_to_json = partial(to_json, inf_nan_mode="null", fallback=str)
+_to_json = partial(to_json, inf_nan_mode="null")
 
 
 def _with_care(row: dict[str, Any]) -> bytes:
     try:
         return _to_json(row)
-    except ValueError:  # Half a surrogate pair, or bytes that are no text.
-        return json.dumps(finite(row), default=str, separators=(",", ":")).encode()
+    except ValueError:  # Half a surrogate pair.
+        return json.dumps(finite(row), separators=(",", ":")).encode()
 
 
 class JsonWriter:

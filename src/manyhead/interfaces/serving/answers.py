@@ -17,7 +17,7 @@ from manyhead.interfaces.serving.gate import Metrics
 from manyhead.interfaces.serving.pooling import Pool
 from manyhead.interfaces.serving.schemas import Refusal, inputs_of, parsed
 from manyhead.model.family import unit_rows
-from manyhead.model.model import Model, family_of, heads_of
+from manyhead.model.model import Model, family_of, heads_of, revision_of
 
 # A `fast` model does such a request in well under a millisecond, so the event loop can wait for it.
 _SMALL_BYTES, _SMALL_ROWS = 4096, 16
@@ -27,7 +27,10 @@ _MOST_TOPS = 1 << 20
 class Answers:
     def __init__(self, model: Model, name: str, metrics: Metrics) -> None:
         self._model, self._name, self._count = model, name, metrics.inputs.inc
-        self._fingerprint = model.fingerprint
+        self.identity: dict[str, Any] = {
+            "fingerprint": model.fingerprint,
+            "revision": revision_of(model),
+        }
         self._widths = {name: head.width for name, head in heads_of(model).items()}
         self._quick = family_of(model).encoder == "fast"
         self._threads = ThreadPoolExecutor(max(usable_cores(), 2), "manyhead-serve")
@@ -44,7 +47,7 @@ class Answers:
             )
             raise Refusal(400, message, "top_k")
         options = tasks, top_k, request.min_confidence, isinstance(inputs[0], str)
-        start = {"fingerprint": self._fingerprint}
+        start = self.identity
         if self._is_small(body, inputs) and tops < _SMALL_BYTES:
             answer = to_json(
                 start | {"predictions": await self._annotating.answer(inputs, options)}
@@ -74,10 +77,10 @@ class Answers:
         if len("".join(item)) > schemas.MOST_EXPLAINED:
             message = f"At most {schemas.MOST_EXPLAINED:,} characters are explained. Send a part."
             raise Refusal(400, message, "input")
-        tasks = [*dict.fromkeys(request.tasks or ())]
-        found = await self._aside(lambda: explanations(self._model, item, tasks, None))
+        tasks, label = [*dict.fromkeys(request.tasks or ())], request.label
+        found = await self._aside(lambda: explanations(self._model, item, tasks, label))
         self._count()
-        return to_json({"fingerprint": self._fingerprint, "explanations": found})
+        return to_json({**self.identity, "explanations": found})
 
     def _is_small(self, body: bytes, inputs: Inputs) -> bool:
         few = self._quick and len(body) <= _SMALL_BYTES and len(inputs) <= _SMALL_ROWS
@@ -108,7 +111,7 @@ class Answers:
             for index, row in enumerate(vectors)
         )
         words = sum(len(text.split()) for text in inputs_of(request.input))
-        start = {"object": "list", "model": self._name, "fingerprint": self._fingerprint}
+        start = {"object": "list", "model": self._name, **self.identity}
         usage = {"prompt_tokens": words, "total_tokens": words}
         return _with_rows({**start, "usage": usage}, "data", rows)
 

@@ -38,15 +38,20 @@ def application(model: Model, name: str, key: str | None) -> ASGIApp:
         task: schemas.TaskInfo(kind=head.kind, pair=head.pair, labels=list(head.labels))
         for task, head in heads_of(model).items()
     }
-    info = schemas.ModelInfo(
-        id=name, created=int(time.time()), fingerprint=model.fingerprint, tasks=tasks
-    )
+    info = schemas.ModelInfo(id=name, created=int(time.time()), tasks=tasks, **answers.identity)
     html = resources.files(__package__).joinpath("page.html").read_text("utf-8")
 
     @app.get("/v1/models", summary="List the one model, with its tasks")
     async def models() -> schemas.Models:
         return schemas.Models(data=[info])
 
+    @app.get("/v1/models/{asked:path}", include_in_schema=False)
+    async def one_model(asked: str) -> schemas.ModelInfo:
+        if asked != name:
+            raise HTTPException(404, f"This server has only the model {name!r}")
+        return info
+
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", summary="Answer as long as the server runs")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -97,7 +102,7 @@ class _Post:
         except Refusal as refusal:
             response = refused(refusal)
         except ManyheadError as error:
-            response = refused(Refusal(400, str(error)))
+            response = refused(Refusal(400, str(error).replace(" (in Python, 2-tuples)", "")))
         except Exception:
             log.exception(f"A request to {scope['path']} failed.")
             response = refused(Refusal(500, "The server failed. Its log has the cause."))

@@ -55,6 +55,7 @@ class PredictRequest(_Body):
 class ExplainRequest(_Body):
     input: str | Pair = Field(examples=["Where is my card?"])
     tasks: _Names | None = Field(None, description="By default all that fit the input.")
+    label: Label | None = Field(None, description="By default the likeliest.")
     model: _Ignored = None
 
 
@@ -67,19 +68,22 @@ class EmbeddingsRequest(_Body):
     user: str | None = Field(None, description="Ignored.")
 
 
+class _Identified(BaseModel):
+    fingerprint: str = Field(description="A digest of the shared part.")
+    revision: str = Field(description="A digest of the whole model.")
+
+
 class Record(BaseModel):
     value: Label | list[Label] | None
     confidence: float | None
     top: list[tuple[Label, float]]
 
 
-class Predictions(BaseModel):
-    fingerprint: str
+class Predictions(_Identified):
     predictions: list[dict[str, Record]]
 
 
-class Explanations(BaseModel):
-    fingerprint: str
+class Explanations(_Identified):
     explanations: dict[str, dict[str, Any]]
 
 
@@ -94,10 +98,9 @@ class Usage(BaseModel):
     total_tokens: int
 
 
-class Embeddings(BaseModel):
+class Embeddings(_Identified):
     object: Literal["list"]
     model: str
-    fingerprint: str
     usage: Usage
     data: list[Embedding]
 
@@ -108,12 +111,11 @@ class TaskInfo(BaseModel):
     labels: list[Label]
 
 
-class ModelInfo(BaseModel):
+class ModelInfo(_Identified):
     id: str
     object: Literal["model"] = "model"
     created: int
     owned_by: str = "manyhead"
-    fingerprint: str
     tasks: dict[str, TaskInfo]
 
 
