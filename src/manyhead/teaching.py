@@ -12,6 +12,7 @@ from manyhead.arrays import Array
 from manyhead.data.cells import is_missing
 from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Examples, Inputs, Taught
+from manyhead.data.header import names_input
 from manyhead.data.identity import identity
 from manyhead.data.loading import reading_for
 from manyhead.data.memory import as_inputs, as_sequence, wide_frame
@@ -141,6 +142,10 @@ def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     if not any(places.values()):
         missing = no_inputs(frame, first.name, first.columns)
         raise DataError(missing.rpartition(" Name the")[0] + " Name it as in the labelled data.")
+    if len(frame.header) == 1 and not names_input(frame.header, first.columns.text):
+        log.warning(
+            f"{frame.source}: its one column, {frame.header[0]!r:.60}, is taken as the text."
+        )
     for column in (frame.columns[at] for own in places.values() for at in own):
         column[:] = ["" if cell is ABSENT or is_missing(cell) else cell for cell in column]
     return {d.name: inputs_of(frame, at, d.pair) for d, at in places.items() if at}
