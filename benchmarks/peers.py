@@ -1,5 +1,6 @@
 """The peers, each as a function from training rows to a function that predicts."""
 
+import ctypes
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from benchmarks.sets import Rows
 from manyhead.text.vectors import wordllama_files
 
 Predict = Callable[[list[Any]], Sequence[Any]]
+_M_PERTURB = -6  # Makes glibc fill new memory with the complement of a byte.
 _WORD = re.compile(r"\w+|[^\w\s]")
 
 
@@ -43,7 +45,13 @@ def fasttext_model(file: Path, **changes: Any) -> Any:
 
 
 def fasttext(rows: Rows, scratch: Path, **changes: Any) -> Predict:
-    model = fasttext_model(fasttext_file(rows, scratch), **changes)
+    # fastText now and then stops at a NaN unless the memory that it gets is zeroed.
+    libc, file = ctypes.CDLL(None), fasttext_file(rows, scratch)
+    libc.mallopt(_M_PERTURB, 255)
+    try:
+        model = fasttext_model(file, **changes)
+    finally:
+        libc.mallopt(_M_PERTURB, 0)
 
     def predict(inputs: list[Any]) -> list[str]:
         labels, _ = model.predict([for_fasttext(item) for item in inputs])
