@@ -11,6 +11,7 @@ from manyhead.fast.pairs import AlignedPairs, UnitWords
 from manyhead.kernels.words import bigram_keys
 from manyhead.tables import load_table
 from manyhead.text.lexicon import Lexicon
+from manyhead.text.pieces import ListedTokens
 
 TEXT = "Don’t lose MY naïve parcel №42, 我的卡 हिन्दी 😀 antidisestablishmentarianism!"
 
@@ -43,3 +44,9 @@ def test_the_features_of_pairs():
 
 def test_the_digests_of_training_inputs():
     assert digests([TEXT, ("b", "A")]).tolist() == [145044481, 4010250491]
+
+
+def test_the_keys_of_listed_tokens():
+    pieces = ListedTokens.of({"▁naïve": 0, "ly": 1}, [], {}, {})
+    assert digest(pieces.tensors()["keys"]) == "7ee9feb5f19d316b"
+    assert pieces.cut(Lexicon().split(["naïvely"])[1]).values.tolist() == [0, 1]
