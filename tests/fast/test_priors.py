@@ -33,9 +33,10 @@ def test_matched_biases_answer_each_class_as_often_as_it_occurs():
 
 
 def test_what_is_compiled_ahead_is_what_a_model_needs():
-    _compile()
     texts, themes = themed(12)
     model = manyhead.train({"one": (texts, themes), "two": ([(t, t) for t in texts], themes)})
     model.annotate([("a", "b")])
     kernels = fold.sum_texts, fold.fold_vectors, align.dense_features, align.sparse_features
-    assert [len(kernel.signatures) for kernel in kernels] == [1] * 4
+    needed = [list(kernel.signatures) for kernel in kernels]
+    _compile()
+    assert [kernel.signatures for kernel in kernels] == needed

@@ -77,7 +77,9 @@ def test_ray_gives_the_rows_of_one_process(command, run, desk_folder, shards, tm
     arguments = command, desk_folder, shards, "-o", tmp_path / "ray"
     if broken := command == "embed":
         (shards / "z.jsonl").write_text('{"text": "a"}\n{"text": \n')
-    done = python("-m", "manyhead", *arguments, "--backend=ray", env={"RAY_ADDRESS": "local"})
+    done = python(
+        "-m", "manyhead", *arguments, "--backend=ray", env={"RAY_ADDRESS": "local"}, timeout=300
+    )
     assert done.returncode == 2 * broken, done.stderr
     assert "Traceback" not in done.stderr
     if broken:

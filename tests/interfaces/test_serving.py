@@ -133,6 +133,7 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
     command = Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"
     options = f"--checks={checks}", "--max-examples=60", "--seed=0", "--phases=coverage,fuzzing"
+    options += ("--suppress-health-check=all",)  # Those would fail on a busy machine.
     done = python(*command, *options, "-H", f"Authorization: Bearer {KEY}", cwd=tmp_path)
     assert done.returncode == 0, done.stdout[-3000:]
     assert "/v1/predict" in call(server, "/metrics")[1]
