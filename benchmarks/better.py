@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 import manyhead
 from benchmarks import measure, sets
-from manyhead.studies.encoders import encoder_of
+from manyhead.research.encoders import encoder_of
 
 _SEVEN = "MR", "CR", "SUBJ", "MPQA", "SST2", "TREC", "MRPC"
 _PAIRS = ("snli", "test"), ("multinli", "dev_mismatched"), ("quora", "test")

@@ -54,7 +54,7 @@ def command(*arguments: Any, stdin: bytes = b"") -> Cost:
 
 
 def use_cores(count: int) -> None:
-    from manyhead.cores import usable_cores
+    from manyhead.parallel import usable_cores
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
     usable_cores.cache_clear()

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 
 import manyhead
 from benchmarks import measure, sets
-from manyhead.text.lexicon import Lexicon
+from manyhead.text.words import Lexicon
 
 _PAIRS, _BATCH, _WIDTH, _HIDDEN, _HEAD = 5120, 128, 256, 256, 512
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.sets import Rows
-from manyhead.text.vectors import wordllama_files
+from manyhead.embeddings.pretrained import wordllama_files
 
 Predict = Callable[[list[Any]], Sequence[Any]]
 _M_PERTURB = -6  # Makes glibc fill new memory with the complement of a byte.

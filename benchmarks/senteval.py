@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 import manyhead
 from benchmarks import measure, sets
-from manyhead.studies.encoders import encoder_of
-from manyhead.studies.transfer.tasks import DEV, TEST, USUAL, Transfer, read_task
+from manyhead.research.encoders import encoder_of
+from manyhead.research.senteval.tasks import DEV, TEST, USUAL, Transfer, read_task
 
 
 def _plain(task: Transfer, vectors: np.ndarray) -> float:

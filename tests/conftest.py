@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import manyhead
-from manyhead.interfaces import cli
+from manyhead.cli import app
 from tests.samples import EXAMPLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -63,7 +63,7 @@ def run(capsys, monkeypatch):
     def run(*arguments, stdin="", status=0):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         capsys.readouterr()
-        code = cli.run([str(argument) for argument in arguments])
+        code = app.run([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert code == status, err
         return SimpleNamespace(out=out, err=err)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from manyhead import jobs
+from manyhead.training import job
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FILLER = [
@@ -56,7 +56,7 @@ def nonsense(rng, count):
 
 
 def datasets(data, **options):
-    return {dataset.name: dataset for dataset in jobs.prepare(data, options).datasets}
+    return {dataset.name: dataset for dataset in job.prepare(data, options).datasets}
 
 
 def dataset(data, **options):

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from manyhead.cores import thread_map, usable_cores
+from manyhead.parallel import thread_map, usable_cores
 from tests.samples import python
 
 

@@ -10,11 +10,11 @@ from manyhead.errors import DataError, ManyheadError, ModelError, SettingError
 from manyhead.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from manyhead.api import load, train
+    from manyhead.analysis.compare import compare
     from manyhead.data.task import Task
     from manyhead.model.model import Model
-    from manyhead.studies.compare import compare
-    from manyhead.studies.transfer.senteval import senteval
+    from manyhead.research.senteval.run import senteval
+    from manyhead.training.train import load, train
 
 __all__ = [
     "DataError",
@@ -30,12 +30,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "load": "api",
-    "train": "api",
+    "load": "training.train",
+    "train": "training.train",
     "Task": "data.task",
     "Model": "model.model",
-    "compare": "studies.compare",
-    "senteval": "studies.transfer.senteval",
+    "compare": "analysis.compare",
+    "senteval": "research.senteval.run",
 }
 
 

@@ -1,3 +1,3 @@
-from manyhead.interfaces.cli import main
+from manyhead.cli.app import main
 
 main()

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 
 import manyhead
-from manyhead import Task, jobs
-from manyhead.fast import trials
-from manyhead.interfaces import advice
-from manyhead.studies.rounds import Rounds
+from manyhead import Task
+from manyhead.analysis.resampling import Rounds
+from manyhead.cli import comparison
+from manyhead.fast import cached_fits
+from manyhead.training import job
 from tests.related import LARGE, SMALL, TEST
 from tests.samples import EXAMPLES, datasets, nonsense, sentence, themed
 
@@ -35,7 +36,7 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
 def test_a_trial_scores_as_real_training_does():
     tasks = datasets({"small": SMALL, "large": LARGE})
     model = manyhead.train({"small": SMALL, "large": LARGE})
-    bench = trials.FastTrials(model._family.table, trials.FastSettings(), 0)
+    bench = cached_fits.FastTrials(model._family.table, cached_fits.FastSettings(), 0)
     _, scores = bench.run(tasks["small"], [tasks["large"]], TEST[0], 0)
     assert np.allclose(scores, model._family.scores(TEST[0], ["small"])[0], atol=1e-3)
 
@@ -66,9 +67,9 @@ def test_groups_stay_out_of_the_partners_too(write):
 
 def test_each_partner_is_fitted_once_and_an_interrupted_run_goes_on(monkeypatch, cache):
     whole = manyhead.compare(DATA, main="small", workers=2)
-    fitted, ran, fit, run = [], [], trials.Fitted, trials.FastTrials.run
+    fitted, ran, fit, run = [], [], cached_fits.Fitted, cached_fits.FastTrials.run
     monkeypatch.setattr(
-        trials, "Fitted", lambda task, *a: fitted.append(task.name) or fit(task, *a)
+        cached_fits, "Fitted", lambda task, *a: fitted.append(task.name) or fit(task, *a)
     )
 
     def watched(*arguments):
@@ -77,7 +78,7 @@ def test_each_partner_is_fitted_once_and_an_interrupted_run_goes_on(monkeypatch,
             raise KeyboardInterrupt
         return run(*arguments)
 
-    monkeypatch.setattr(trials.FastTrials, "run", watched)
+    monkeypatch.setattr(cached_fits.FastTrials, "run", watched)
     with pytest.raises(KeyboardInterrupt):
         manyhead.compare(DATA, main="small", workers=1)
     assert fitted.count("theme") == 1
@@ -144,5 +145,5 @@ def test_the_command_drops_what_only_partners_could_use(run, write, tmp_path, mo
     write("t.toml", f'encoder = "dan"\nsharing = "adversarial"\nepochs = 1\n{tasks}')
     given = {"topic.ugr_alpha": "0.1"}
     found = {"main": "urgency", "recommended": []}
-    command = advice.command(["t.toml"], given, jobs.prepare("t.toml", given), found)
+    command = comparison.command(["t.toml"], given, job.prepare("t.toml", given), found)
     assert "urgency" in run(*shlex.split(command)[1:]).out

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from manyhead.data.public.catalogue import CATALOGUE
+from manyhead.datasets.catalogue import CATALOGUE
 from tests.samples import datasets
 
 

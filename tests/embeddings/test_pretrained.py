@@ -9,10 +9,10 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import manyhead
-from manyhead.tables import load_table
-from manyhead.text.embedder import Embedder
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.vectors import wordllama_files
+from manyhead.embeddings.mean_pooling import Embedder
+from manyhead.embeddings.pretrained import wordllama_files
+from manyhead.text.words import Lexicon
+from manyhead.training.vectors import load_table
 from tests.samples import python, themed
 
 REFERENCE = Tokenizer.from_file(str(wordllama_files()[1]))

@@ -10,9 +10,9 @@ from tokenizers import Tokenizer
 
 import manyhead
 from manyhead import Task
+from tests.embeddings.made_up import KINDS, language_model
 from tests.neural.parts import SMALL, WORDS, Convolution, ordered_pairs, write_transformer
 from tests.samples import EXAMPLES, themed
-from tests.text.tables import KINDS, language_model
 
 TEXTS = [
     "",

@@ -1,9 +1,9 @@
 import numpy as np
 
 import manyhead
-from manyhead.fast.ahead import _compile
-from manyhead.fast.mixing import Evidence, Mixer, matched
-from manyhead.kernels import align, fold
+from manyhead.fast.precompile import _compile
+from manyhead.fast.stacking import Evidence, Mixer, matched
+from manyhead.kernels import align, linear_predict
 from tests.samples import themed
 
 
@@ -36,7 +36,12 @@ def test_what_is_compiled_ahead_is_what_a_model_needs():
     texts, themes = themed(12)
     model = manyhead.train({"one": (texts, themes), "two": ([(t, t) for t in texts], themes)})
     model.annotate([("a", "b")])
-    kernels = fold.sum_texts, fold.fold_vectors, align.dense_features, align.sparse_features
+    kernels = (
+        linear_predict.sum_texts,
+        linear_predict.fold_vectors,
+        align.dense_features,
+        align.sparse_features,
+    )
     needed = [list(kernel.signatures) for kernel in kernels]
     _compile()
     assert [kernel.signatures for kernel in kernels] == needed

@@ -7,12 +7,12 @@ from sklearn.svm import LinearSVC
 
 from manyhead.fast import scorer
 from manyhead.fast.features import build_design
-from manyhead.fast.linear import fit_linear
+from manyhead.fast.linear_head import fit_linear
 from manyhead.fast.objective import Objective
 from manyhead.fast.scorer import Scorer
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
-from manyhead.tables import load_table
+from manyhead.training.vectors import load_table
 from tests.samples import EXAMPLES, dataset, datasets, themed
 
 TABLE = load_table("wordllama")

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manyhead.fast.pairs import AlignedPairs, UnitWords
+from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.kernels import align
-from manyhead.tables import load_table
+from manyhead.training.vectors import load_table
 
 texts = st.lists(
     st.sampled_from(["a", "dog", "puppy", "cat", "runs", "sleeps", "not", ".", "x", "y", "z"]),

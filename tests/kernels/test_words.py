@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from manyhead.kernels.words import LETTER, MARK, SPACE, WORD_BYTES
 from manyhead.text.characters import classes, normalise
-from manyhead.text.lexicon import Lexicon
+from manyhead.text.words import Lexicon
 
 
 def compiled(texts):

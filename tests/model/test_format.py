@@ -5,13 +5,13 @@ import hashlib
 import numpy as np
 import pytest
 
-from manyhead.data.identity import digests
+from manyhead.data.digests import digests
 from manyhead.fast.features import vector_scales
-from manyhead.fast.pairs import AlignedPairs, UnitWords
+from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.kernels.words import bigram_keys
-from manyhead.tables import load_table
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.pieces import ListedTokens
+from manyhead.text.subwords import ListedTokens
+from manyhead.text.words import Lexicon
+from manyhead.training.vectors import load_table
 
 TEXT = "Don’t lose MY naïve parcel №42, 我的卡 हिन्दी 😀 antidisestablishmentarianism!"
 

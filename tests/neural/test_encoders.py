@@ -5,10 +5,10 @@ import torch
 import manyhead
 from manyhead import SettingError, Task
 from manyhead.neural import Encoded, Shape
-from manyhead.neural.biattention import Biattention
-from manyhead.neural.encoders import Conditional
+from manyhead.neural.encoders.base import Conditional
+from manyhead.neural.encoders.biattention import Biattention
+from manyhead.neural.encoders.lstm import BiLSTM
 from manyhead.neural.heads import TaskHead
-from manyhead.neural.lstm import BiLSTM
 from manyhead.neural.ragged import Texts
 from manyhead.neural.settings import Architecture
 from tests.neural.parts import records, two_tasks, weights
@@ -151,7 +151,7 @@ def test_without_pytorch_a_dan_answers_and_the_others_say_what_to_install(train,
 
 @pytest.mark.parametrize("optimizer", ["adam", "rmsprop", "sgd"])
 def test_an_update_touches_only_the_words_of_its_batch(train, optimizer, monkeypatch):
-    from manyhead.neural.optimizers import Optimizer
+    from manyhead.neural.training.optimizers import Optimizer
 
     step, checked = Optimizer.step, []
 

@@ -7,8 +7,8 @@ import pytest
 
 import manyhead
 from manyhead import Task
-from manyhead.neural.optimizers import Optimizer
 from manyhead.neural.settings import ENCODERS
+from manyhead.neural.training.optimizers import Optimizer
 from tests.neural.parts import Convolution, ordered_pairs, same_weights, two_tasks
 from tests.samples import ODD, THEMES, themed
 

@@ -11,11 +11,11 @@ from torch import nn
 from manyhead import SettingError, Task
 from manyhead.arrays import Ragged
 from manyhead.neural import Encoded, Layout, Shape, Step
-from manyhead.neural.corpus import Split
-from manyhead.neural.label_transfer import LabelTransfer, diversity
-from manyhead.neural.separation import Adversarial, Orthogonality
-from manyhead.neural.targets import TaskLoss
-from manyhead.neural.unigram import Unigram
+from manyhead.neural.losses.adversarial import Adversarial, Orthogonality
+from manyhead.neural.losses.label_transfer import LabelTransfer, diversity
+from manyhead.neural.losses.task import TaskLoss
+from manyhead.neural.losses.unigram import Unigram
+from manyhead.neural.training.corpus import Split
 from tests.neural.parts import records
 from tests.samples import dataset, themed
 

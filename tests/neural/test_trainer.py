@@ -6,10 +6,11 @@ import pytest
 import torch
 
 import manyhead
-from manyhead import ModelError, SettingError, Task, jobs
-from manyhead.neural.sampling import Schedule
+from manyhead import ModelError, SettingError, Task
 from manyhead.neural.settings import NeuralSettings
-from manyhead.neural.trainer import Trainer
+from manyhead.neural.training.sampling import Schedule
+from manyhead.neural.training.trainer import Trainer
+from manyhead.training import job
 from tests.neural.parts import ordered_pairs, records, same_weights, two_tasks, weights
 from tests.samples import EXAMPLES, python, themed
 
@@ -86,7 +87,7 @@ def test_the_paper_preset_takes_beta_and_gamma_from_table_1():
     nli, quora = ordered_pairs(4), (ordered_pairs(4)[0], ["same", "other"] * 2)
 
     def settings(**data):
-        family = jobs.prepare(data, {"encoder": "bilstm", "preset": "paper"}).family
+        family = job.prepare(data, {"encoder": "bilstm", "preset": "paper"}).family
         return family.beta, family.gamma, family.hidden
 
     assert settings(quora=quora, snli=nli) == (0.01, 0.05, 2048)
@@ -229,7 +230,7 @@ def test_auxiliary_tasks_by_name_or_from_table_2():
     data = {name: Task(themed(6)) for name in ("stance", "topic5", "absa_l")}
 
     def tasks(auxiliary, main="absa_l"):
-        return [d.name for d in jobs.prepare(data, {"main": main, "auxiliary": auxiliary}).datasets]
+        return [d.name for d in job.prepare(data, {"main": main, "auxiliary": auxiliary}).datasets]
 
     assert (tasks("ebner"), tasks(["stance"])) == (["absa_l", "topic5"], ["absa_l", "stance"])
     with pytest.raises(SettingError, match="Add it as fnc1=PATH"):

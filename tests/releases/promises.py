@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from manyhead.interfaces.cli import app
+from manyhead.cli.app import app
 from tests.servers import call, serving
 
 MODULES = "manyhead", "manyhead.neural", "manyhead.sklearn", "manyhead.mteb"

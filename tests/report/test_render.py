@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from manyhead.interfaces import cli
+from manyhead.cli import app
 from tests.samples import EXAMPLES, nonsense, sentence, themed
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&{{ 7*7 }}"
@@ -41,7 +41,7 @@ def crowded(tmp_path_factory):
         pd.DataFrame({"text": texts, "label": labels}).to_csv(folder / f"{name}.csv", index=False)
     files = [str(folder / f"{name}.csv") for name in tasks]
     output = ["-o", str(folder / "model"), "--report", str(folder / "page.html")]
-    assert cli.run(["train", *files, *output, "-q"]) == 0
+    assert app.run(["train", *files, *output, "-q"]) == 0
     return folder / "page.html"
 
 

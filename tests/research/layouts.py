@@ -4,7 +4,7 @@ import gzip
 
 import numpy as np
 
-from manyhead.studies.transfer.tasks import READERS
+from manyhead.research.senteval.tasks import READERS
 from tests.samples import FILLER, THEMES, themed
 
 TAGS = dict.fromkeys(FILLER, "DT") | {w: theme for theme, words in THEMES.items() for w in words}

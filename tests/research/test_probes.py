@@ -7,12 +7,13 @@ import pytest
 import torch
 
 import manyhead
-from manyhead.neural.readouts.pointer import Pointer
-from manyhead.studies import words
-from manyhead.studies.encoders import Encoder, encoder_of
-from manyhead.studies.probes import corpora, meaning, running
+from manyhead.research import word_alignment
+from manyhead.research.classifiers.pointer import Pointer
+from manyhead.research.encoders import Encoder, encoder_of
+from manyhead.research.probes import corpora, meaning
+from manyhead.research.probes import run as running
+from tests.research.layouts import TAGS, write_probes
 from tests.samples import EXAMPLES, real
-from tests.studies.layouts import TAGS, write_probes
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +104,7 @@ def test_a_wide_beam_finds_the_likeliest_order():
     ],
 )
 def test_tokens_find_their_words(tokens, owners):
-    assert words.owners(["Ca", "n't", "Café", "##"], tokens).tolist() == owners
+    assert word_alignment.owners(["Ca", "n't", "Café", "##"], tokens).tolist() == owners
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import manyhead
-from manyhead import api
-from manyhead.studies import ebner
-from manyhead.studies.ahmad import published, transfer
-from manyhead.studies.ahmad import source as ahmad
-from manyhead.studies.ahmad.rows import model_of
-from manyhead.studies.runs import Study
+from manyhead.research import ebner
+from manyhead.research.ahmad import published, transfer
+from manyhead.research.ahmad import source as ahmad
+from manyhead.research.ahmad.systems import model_of
+from manyhead.research.experiment import Study
+from manyhead.training import train
 from tests.neural.parts import write_transformer
+from tests.research.layouts import write_probes, write_senteval
 from tests.samples import real, themed
-from tests.studies.layouts import write_probes, write_senteval
 
 NLI = "entailment", "neutral", "contradiction"
 LABELS = {
@@ -42,8 +42,8 @@ def glove(write):
 
 @pytest.fixture
 def trained(monkeypatch):
-    jobs, run = [], api.run
-    monkeypatch.setattr(api, "run", lambda job, *rest: jobs.append(job) or run(job, *rest))
+    jobs, run = [], train.run
+    monkeypatch.setattr(train, "run", lambda job, *rest: jobs.append(job) or run(job, *rest))
     return jobs
 
 

@@ -8,14 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from tokenizers import Tokenizer
 
 import manyhead
-from manyhead.neural.readouts.pooling import attended, part_weights
-from manyhead.studies.encoders import Encoder
-from manyhead.studies.transfer import protocols, relatedness
-from manyhead.studies.transfer.logistic import Logistic
-from manyhead.studies.transfer.tasks import READERS, read_task
-from manyhead.text.vectors import wordllama_files
+from manyhead.embeddings.pretrained import wordllama_files
+from manyhead.research.classifiers.pooling import attended, part_weights
+from manyhead.research.encoders import Encoder
+from manyhead.research.senteval import protocols, relatedness
+from manyhead.research.senteval.logistic import Logistic
+from manyhead.research.senteval.tasks import READERS, read_task
+from tests.research.layouts import write_senteval
 from tests.samples import THEMES, python, real, themed
-from tests.studies.layouts import write_senteval
 
 # What the original SentEval gave for the mean of WordLlama's rows.
 ORIGINAL = {

@@ -5,7 +5,7 @@ import pytest
 import manyhead
 from manyhead import Task
 from manyhead.progress import silent
-from manyhead.teaching import taught
+from manyhead.training.distillation import taught
 from tests.samples import dataset, nonsense, sentence
 
 RNG = np.random.default_rng(0)

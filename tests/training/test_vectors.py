@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manyhead
-from manyhead.tables import load_table
-from manyhead.text.compiling import compiled
-from manyhead.text.embedder import Embedder
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.pieces import Subwords
+from manyhead.embeddings.mean_pooling import Embedder
+from manyhead.text.subwords import Subwords
+from manyhead.text.tokenizer_import import compiled
+from manyhead.text.words import Lexicon
+from manyhead.training.vectors import load_table
+from tests.embeddings.made_up import KINDS, language_model, tokenizer_of
 from tests.neural.parts import write_transformer
 from tests.samples import ODD, python, themed
 from tests.servers import hub
-from tests.text.tables import KINDS, language_model, tokenizer_of
 
 TEXTS, THEMES = themed(60)
 

@@ -3,13 +3,13 @@
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from manyhead.analysis.executor import runner_for
+from manyhead.analysis.gains import Gains
+from manyhead.analysis.resampling import Rounds
 from manyhead.errors import SettingError
-from manyhead.jobs import Job, prepare
-from manyhead.model.judging import Judged
+from manyhead.model.evaluation.results import Judged
 from manyhead.progress import log, reporting
-from manyhead.studies.gains import Gains
-from manyhead.studies.rounds import Rounds
-from manyhead.studies.trials import runner_for
+from manyhead.training.job import Job, prepare
 
 
 class Compared(NamedTuple):

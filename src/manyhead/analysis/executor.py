@@ -11,15 +11,15 @@ from zipfile import BadZipFile
 import numpy as np
 from joblib import Parallel, delayed
 
-from manyhead import api
 from manyhead.arrays import Array
-from manyhead.cores import usable_cores
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.files import cache_folder, written_whole
-from manyhead.jobs import Job, digest_of
 from manyhead.model.family import Trials
 from manyhead.model.head import Head
+from manyhead.parallel import usable_cores
 from manyhead.progress import Report, log
+from manyhead.storage.files import cache_folder, written_whole
+from manyhead.training import train
+from manyhead.training.job import Job, digest_of
 from manyhead.version import __version__
 
 _MOST_WORKERS = 8  # Each holds a model, so more must be asked for.
@@ -70,7 +70,7 @@ class Runner:
 @contextmanager
 def runner_for(job: Job, workers: int | None, report: Report) -> Iterator[Runner]:
     """The results stay in the cache if the work is cut off, and are removed when it is done."""
-    trials, folder = api.trials_for(job), cache_folder() / "trials" / _job_digest(job)
+    trials, folder = train.trials_for(job), cache_folder() / "trials" / _job_digest(job)
     with suppress(OSError):
         if kept := len([*folder.glob("*.npz")]):
             log.info(f"Going on from {kept} finished trials in {folder}")

@@ -5,14 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from manyhead.analysis.executor import Outcome, Runner, Trial
+from manyhead.analysis.resampling import LARGE, Round, Rounds, varies
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.model.calibration import plain_head
+from manyhead.model.evaluation.bootstrap import Bootstrap, Estimate, verdict
+from manyhead.model.evaluation.results import Judged
 from manyhead.model.head import Head
-from manyhead.model.judging import Judged
-from manyhead.model.uncertainty import Bootstrap, Estimate, verdict
-from manyhead.studies.rounds import LARGE, Round, Rounds, varies
-from manyhead.studies.trials import Outcome, Runner, Trial
 
 Names: TypeAlias = tuple[str, ...]
 

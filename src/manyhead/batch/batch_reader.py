@@ -11,15 +11,21 @@ from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from manyhead.data.columns import HEADED, inputs_in, lacks_header, no_inputs, remembered_columns
+from manyhead.data.column_inference import (
+    HEADED,
+    inputs_in,
+    lacks_header,
+    no_inputs,
+    remembered_columns,
+)
 from manyhead.data.dataset import Inputs
-from manyhead.data.header import names_input
 from manyhead.data.loading import reading_for
-from manyhead.data.reading import open_sheet
-from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Run
-from manyhead.data.streams import STDIN
 from manyhead.data.task import Columns, TaskOptions
 from manyhead.errors import DataError, SettingError, unknown
+from manyhead.io.readers.formats import open_sheet
+from manyhead.io.readers.header import names_input
+from manyhead.io.table import ABSENT, Fault, Reading, Row, Run
+from manyhead.io.text_stream import STDIN
 from manyhead.progress import log
 
 _ROWS = 8192

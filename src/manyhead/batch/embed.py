@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from manyhead.batch.batch_reader import Batch, Feed, Source
 from manyhead.data.task import Columns
 from manyhead.errors import SettingError
-from manyhead.interfaces.feed import Batch, Feed, Source
-from manyhead.interfaces.output.target import output_file
+from manyhead.io.writers.destination import output_file
 from manyhead.model.model import Model, embeds_pairs, heads_of
 from manyhead.progress import log
 

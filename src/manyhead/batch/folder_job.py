@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manyhead.data.reading import FORMATS, format_by_name
+from manyhead.batch.batch_reader import Source
 from manyhead.errors import DataError, ManyheadError, SettingError, listed, unknown
 from manyhead.extras import require_extra
-from manyhead.files import PARTIAL, is_inside, written_whole
-from manyhead.interfaces.feed import Source
+from manyhead.io.readers.formats import FORMATS, format_by_name
 from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
+from manyhead.storage.files import PARTIAL, is_inside, written_whole
 
 _RECORDS = ".manyhead"
 
@@ -75,7 +75,7 @@ def run(model: Model, source: Source, output: Path | None, work: Work, backend: 
         for job in left:
             _do(model, job)
         return
-    from manyhead.interfaces.cluster import on_ray
+    from manyhead.batch.ray_backend import on_ray
 
     with closing(on_ray(model, left, _watched)) as outcomes:
         for notes, error in outcomes:

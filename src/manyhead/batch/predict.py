@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from manyhead.arrays import Tensors
-from manyhead.data.columns import require
+from manyhead.batch.batch_reader import Batch, Feed, Source
+from manyhead.data.column_inference import require
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.interfaces.feed import Batch, Feed, Source
-from manyhead.interfaces.output.columns import Column, json_values
-from manyhead.interfaces.output.target import Target, open_writer
+from manyhead.io.writers.columns import Column, json_values
+from manyhead.io.writers.destination import Target, open_writer
 from manyhead.model.batches import dicts
 from manyhead.model.head import Head
 from manyhead.model.model import Model, check_floor, heads_of, scores_of

@@ -11,9 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from manyhead.cores import usable_cores
 from manyhead.errors import ManyheadError, SettingError
 from manyhead.model.model import Model
+from manyhead.parallel import usable_cores
 
 
 @lru_cache(maxsize=1)

@@ -11,8 +11,8 @@ import typer
 from typer import Option
 
 import manyhead
+from manyhead.cli.commands import data, shipping, studying, training, using
 from manyhead.errors import ManyheadError
-from manyhead.interfaces.commands import fetching, shipping, studying, training, using
 from manyhead.progress import inert, log
 
 _PLAIN: dict[str, Any] = {
@@ -55,8 +55,8 @@ for _command in (
     studying.reproduce,
 ):
     app.command()(_command)
-data_app.command("list")(fetching.list_data)
-data_app.command("get")(fetching.get_data)
+data_app.command("list")(data.list_data)
+data_app.command("get")(data.get_data)
 app.add_typer(data_app, name="data")
 
 

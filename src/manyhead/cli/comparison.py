@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from manyhead.cli.display import say, table
 from manyhead.errors import listed
-from manyhead.interfaces.display import say, table
-from manyhead.interfaces.figures import bounds, interval, score, scored_on
-from manyhead.jobs import Job
 from manyhead.neural.settings import PER_TASK
+from manyhead.report.number_format import bounds, interval, score, scored_on
+from manyhead.training.job import Job
 
 _ALONE = {"sharing": "full", "label_transfer": "false"}
 _FLAGS = {"encoder", "sharing", "vectors", "main", "seed", "preset"}

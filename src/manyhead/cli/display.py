@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from manyhead.interfaces.figures import interval, score, scored_on
 from manyhead.progress import inert
+from manyhead.report.number_format import interval, score, scored_on
 
 Results = Mapping[str, Mapping[str, Any]]
 

@@ -6,10 +6,10 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from manyhead.cli.display import say, table
 from manyhead.data.targets import encode
 from manyhead.data.task import Label
 from manyhead.errors import SettingError
-from manyhead.interfaces.display import say, table
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import inert
 

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.batch.batch_reader import Batch, Feed, Source
+from manyhead.batch.embed import text_columns
 from manyhead.errors import SettingError
-from manyhead.interfaces.embedding import text_columns
-from manyhead.interfaces.feed import Batch, Feed, Source
 from manyhead.model.family import unit_rows
 from manyhead.model.model import Model
 from manyhead.progress import log
-from manyhead.studies.encoders import Encoder, of_model
-from manyhead.studies.words import in_context
+from manyhead.research.encoders import Encoder, of_model
+from manyhead.research.word_alignment import in_context
 from manyhead.text.characters import normalise, word_spans
 
 

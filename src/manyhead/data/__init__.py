@@ -1,1 +1,1 @@
-"""From files and frames to labelled examples."""
+"""From tables to tasks: their columns, labels and folds."""

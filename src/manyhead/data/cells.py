@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from manyhead.data import limits
-from manyhead.data.sheet import ABSENT
 from manyhead.data.task import Label
+from manyhead.io import limits
+from manyhead.io.table import ABSENT
 
 # In a column of numbers these are missing values. Anywhere else they are labels like any other.
 NOT_A_NUMBER = frozenset(("na", "n/a", "nan", "null", "none", "-", "?", "#n/a"))

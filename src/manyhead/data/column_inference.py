@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from manyhead.data import cells, limits, names
+from manyhead.data import cells
 from manyhead.data.dataset import Inputs
-from manyhead.data.labels import LabelColumn
-from manyhead.data.sheet import ABSENT, Frame, Sheet
+from manyhead.data.label_inference import LabelColumn
 from manyhead.data.task import Columns
 from manyhead.errors import DataError, listed, unknown
+from manyhead.io import column_names, limits
+from manyhead.io.table import ABSENT, Frame, Sheet
 
 HEADED = ("csv", "tsv", "xlsx")  # The formats whose first row is the header.
 
@@ -27,8 +28,10 @@ _DATE = re.compile(
 def find(table: Sheet | Frame, name: str) -> int | None:
     """Return a column's place. Its exact name wins; otherwise case and spacing do not count."""
     places = [i for i, column in enumerate(table.header) if column == name]
-    wanted = names.plain(name)
-    places = places or [i for i, column in enumerate(table.header) if names.plain(column) == wanted]
+    wanted = column_names.plain(name)
+    places = places or [
+        i for i, column in enumerate(table.header) if column_names.plain(column) == wanted
+    ]
     if len(places) > 1:
         raise DataError(f"{table.source} has {len(places)} columns named {name!r}. Rename one.")
     return places[0] if places else None
@@ -48,22 +51,25 @@ def find_all(table: Sheet | Frame, wanted: Sequence[str]) -> list[int]:
 def _usual_pair(table: Sheet | Frame) -> list[int]:
     suggested = [table.suggested.pair] if table.suggested and table.suggested.pair else []
     return next(
-        (found for pair in (*suggested, *names.PAIRS) if (found := find_all(table, pair))), []
+        (found for pair in (*suggested, *column_names.PAIRS) if (found := find_all(table, pair))),
+        [],
     )
 
 
 def _usual_text(table: Sheet | Frame, labels: Sequence[str]) -> list[int]:
-    taken = {*map(names.plain, labels)}
+    taken = {*map(column_names.plain, labels)}
     texts, titles = (
         next(
             (found for name in group if name not in taken and (found := find_all(table, [name]))),
             [],
         )
-        for group in (names.TEXTS, names.TITLES)
+        for group in (column_names.TEXTS, column_names.TITLES)
     )
     if texts and titles and isinstance(table, Frame) and not _is_prose(table.columns[titles[0]]):
         return texts  # A subject such as "maths" is a label.
-    return texts if texts and names.plain(table.header[texts[0]]) == "text" else titles + texts
+    return (
+        texts if texts and column_names.plain(table.header[texts[0]]) == "text" else titles + texts
+    )
 
 
 def _is_prose(column: Sequence[Any]) -> bool:
@@ -88,7 +94,9 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
             for i in prose
             if frame.header[i] not in reserved and not _DATE.match(str(frame.columns[i][0]))
         ]
-        if len(prose) == 1 and not any(names.plain(frame.header[i]) == "text" for i in places):
+        if len(prose) == 1 and not any(
+            column_names.plain(frame.header[i]) == "text" for i in places
+        ):
             places = places if prose[0] in places else prose
     if not places:
         raise DataError(
@@ -186,7 +194,7 @@ def usual_label(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
     """Return the columns that a known layout, or else a usual name, marks as the labels."""
     if frame.suggested and frame.suggested.label:
         return [LabelColumn(frame, require(frame, name)) for name in frame.suggested.label]
-    for name in names.LABELS:
+    for name in column_names.LABELS:
         place = find(frame, name)
         if place is not None and frame.header[place] not in taken:
             return [LabelColumn(frame, place)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data.identity import digests
+from manyhead.data.digests import digests
 from manyhead.data.task import Columns, Kind, Label, TaskOptions
 from manyhead.errors import listed
 from manyhead.metrics import METRICS

@@ -7,7 +7,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.data.identity import identity
+from manyhead.data.digests import identity
 
 FOLDS = 5
 NEVER = -1  # The fold of rows that are always trained on.

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from manyhead.data import cells
-from manyhead.data.names import plain
-from manyhead.data.sheet import Frame
 from manyhead.data.task import Kind, Label
 from manyhead.errors import DataError
+from manyhead.io.column_names import plain
+from manyhead.io.table import Frame
 
 SEPARATORS = "|;,"
 _WITH_UNIT = re.compile(r"-?([$€£¥₹]\s?|)-?\d[\d.,' ]*?(\s?[$€£¥₹%]|\s[^\W\d]{1,5}|)")

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data import columns as finding
+from manyhead.data import column_inference as finding
 from manyhead.data.cells import as_time, is_missing
+from manyhead.data.concatenate import joined
 from manyhead.data.dataset import Dataset, Examples, Inputs
-from manyhead.data.joining import joined
-from manyhead.data.labels import LabelColumn
+from manyhead.data.label_inference import LabelColumn
+from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.negatives import with_negatives
-from manyhead.data.reading import read_frame
-from manyhead.data.scoring import chosen_classes, topic_column, topics_in
-from manyhead.data.sheet import Frame, Reading
 from manyhead.data.sources import Source
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
 from manyhead.data.task import Columns, Kind, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.io.readers.formats import read_frame
+from manyhead.io.table import Frame, Reading
 from manyhead.metrics import METRICS
 from manyhead.progress import log
 

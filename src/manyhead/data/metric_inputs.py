@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data import columns as finding
+from manyhead.data import column_inference as finding
 from manyhead.data.cells import is_missing
 from manyhead.data.dataset import Inputs
-from manyhead.data.sheet import Frame
 from manyhead.data.targets import encode
 from manyhead.data.task import Columns, Label, TaskOptions
 from manyhead.errors import SettingError, listed
+from manyhead.io.table import Frame
 from manyhead.metrics import BY_TOPIC
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from manyhead.data.digests import identity
 from manyhead.data.folds import components, numbered
-from manyhead.data.identity import identity
 from manyhead.data.task import Label
 from manyhead.errors import DataError, listed
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manyhead.data.memory import is_table
-from manyhead.data.sheet import Reading
 from manyhead.data.splits import has_splits
-from manyhead.data.streams import open_text
 from manyhead.data.task import Task, TaskOptions, given_options
 from manyhead.errors import DataError, SettingError, unknown
+from manyhead.io.readers.memory import is_table
+from manyhead.io.table import Reading
+from manyhead.io.text_stream import open_text
 
 
 class Source(NamedTuple):

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from manyhead.data.memory import is_table
-from manyhead.data.reading import FORMATS
 from manyhead.errors import DataError, listed
+from manyhead.io.readers.formats import FORMATS
+from manyhead.io.readers.memory import is_table
 from manyhead.progress import log
 
 _SPLITS = {

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data import limits
 from manyhead.data.cells import as_number, key_of
-from manyhead.data.labels import LabelColumn, ordered
+from manyhead.data.label_inference import LabelColumn, ordered
 from manyhead.data.task import Kind, Label
 from manyhead.errors import DataError, listed
+from manyhead.io import limits
 
 
 def answers_in(

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from manyhead.data.cells import as_number, key_of
-from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
+from manyhead.data.column_inference import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.data.identity import identity
+from manyhead.data.digests import identity
 from manyhead.data.loading import reading_for
-from manyhead.data.names import plain
-from manyhead.data.reading import read_frame
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.task import Columns, Label
 from manyhead.errors import DataError, listed
+from manyhead.io.column_names import plain
+from manyhead.io.readers.formats import read_frame
 
 _RARE = 5
 _FEW_VALUES = 12

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from manyhead.data.public import converters as c
+from manyhead.datasets import converters as c
 
 _GITHUB = "https://raw.githubusercontent.com"
 _SENTEVAL = "https://dl.fbaipublicfiles.com/senteval/senteval_data"

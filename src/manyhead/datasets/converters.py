@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from manyhead.data.columns import require
-from manyhead.data.reading import read_frame
-from manyhead.data.sheet import Reading
+from manyhead.data.column_inference import require
+from manyhead.io.readers.formats import read_frame
+from manyhead.io.table import Reading
 
 Converter: TypeAlias = Callable[[Path, Path], dict[str, int]]
 Rows: TypeAlias = Iterator[dict[str, Any]]

@@ -9,11 +9,11 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from manyhead.data import limits
-from manyhead.data.public.catalogue import CATALOGUE, Entry
+from manyhead.datasets.catalogue import CATALOGUE, Entry
 from manyhead.errors import DataError, SettingError, unknown
-from manyhead.files import cache_folder, partial_name
+from manyhead.io import limits
 from manyhead.progress import Report, log
+from manyhead.storage.files import cache_folder, partial_name
 
 _TIMEOUT = 60
 

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
-from manyhead.kernels import bags
+from manyhead.embeddings.static import Table
+from manyhead.kernels import embedding_bag
 from manyhead.text.caches import MOST_WORDS, CachePool
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.table import Table
+from manyhead.text.words import Lexicon
 
 
 class Embedder:
@@ -25,7 +25,7 @@ class Embedder:
             for block, columns, pieces in zip(table.blocks, table.columns, cache.cuts, strict=True):
                 scratch = aligned_zeros(1, block.rows.shape[1])
                 span = columns.start, block.dimensions
-                bags.mean_pieces(*ids, *pieces, block.rows, scratch, *span, out)
+                embedding_bag.mean_pieces(*ids, *pieces, block.rows, scratch, *span, out)
         if normalize:
             norms = np.sqrt(np.einsum("ij,ij->i", out, out))
             out /= np.where(norms > 0, norms, 1)[:, None]

@@ -14,14 +14,14 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from manyhead.arrays import Array
+from manyhead.embeddings.static import Block, Table
+from manyhead.embeddings.token_matrix import WEIGHTS
 from manyhead.errors import DataError, SettingError
-from manyhead.hub import Repository
 from manyhead.progress import log
-from manyhead.text.checkpoints import WEIGHTS
-from manyhead.text.compiling import byte_pairs, compiled
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.pieces import Subwords, WholeWords, packed
-from manyhead.text.table import Block, Table
+from manyhead.storage.hub import Repository
+from manyhead.text.subwords import Subwords, WholeWords, packed
+from manyhead.text.tokenizer_import import byte_pairs, compiled
+from manyhead.text.words import Lexicon
 
 CHOICES = (
     "Give wordllama, english-large, multilingual-large, none, a GloVe, word2vec or fastText text "

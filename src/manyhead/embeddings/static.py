@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros, singly
-from manyhead.kernels import bags
-from manyhead.kernels.lanes import padded
-from manyhead.tensors import Stored, prefixed, require
+from manyhead.kernels import embedding_bag
+from manyhead.kernels.simd import padded
+from manyhead.storage.tensors import Stored, prefixed, require
 from manyhead.text.characters import SPLITTER_VERSION
-from manyhead.text.lexicon import Words
-from manyhead.text.pieces import KINDS, SOURCE, Pieces
+from manyhead.text.subwords import KINDS, SOURCE, Pieces
+from manyhead.text.words import Words
 
 STRENGTH = 3.5  # Saved models depend on this.
 
@@ -46,13 +46,15 @@ class Block:
     def sums(self, pieces: Ragged) -> Array:
         """Return the sum of each bag of pieces, padded like `rows`."""
         out = aligned_zeros(pieces.rows, self.rows.shape[1])
-        bags.sum_halves(*pieces, self.rows, out)
+        embedding_bag.sum_halves(*pieces, self.rows, out)
         return out
 
     def lengths(self, pieces: Ragged) -> Array:
         """Return the length of each of those sums."""
         out = np.empty(pieces.rows, np.float32)
-        bags.sum_lengths(*pieces, self.rows, np.empty((1, self.rows.shape[1]), np.float32), out)
+        embedding_bag.sum_lengths(
+            *pieces, self.rows, np.empty((1, self.rows.shape[1]), np.float32), out
+        )
         return out
 
     def tensors(self) -> Tensors:

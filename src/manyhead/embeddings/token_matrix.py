@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manyhead.arrays import Array
-from manyhead.hub import Repository
 from manyhead.progress import log
+from manyhead.storage.hub import Repository
 
 WEIGHTS = "model.safetensors"
 _TABLE = re.compile(

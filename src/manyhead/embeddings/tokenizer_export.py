@@ -8,12 +8,12 @@ import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from manyhead.arrays import Array
+from manyhead.embeddings.pretrained import wordllama_files
+from manyhead.embeddings.static import Block
 from manyhead.errors import ModelError
 from manyhead.kernels.words import LETTER, MARK, SOLO, WORD_BYTES
 from manyhead.text.characters import INVISIBLE, TOKENIZERS
-from manyhead.text.pieces import BytePairs, Subwords, WholeWords, unpacked
-from manyhead.text.table import Block
-from manyhead.text.vectors import wordllama_files
+from manyhead.text.subwords import BytePairs, Subwords, WholeWords, unpacked
 
 _UNKNOWN = "[UNK]"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from manyhead.errors import SettingError, unknown
-from manyhead.files import partial_name
-from manyhead.interfaces.exports import onnx, static
+from manyhead.export import onnx, static
 from manyhead.model.model import Model
+from manyhead.storage.files import partial_name
 
 _FORMATS = {"static": static.write, "onnx": onnx.write}
 _RECORD = "manyhead-export.json"

@@ -10,8 +10,8 @@ from tokenizers import Tokenizer
 
 from manyhead.arrays import Tensors
 from manyhead.errors import SettingError
+from manyhead.export.verify import lowest_cosine, trial_texts
 from manyhead.extras import require_extra
-from manyhead.interfaces.exports.trial import lowest_cosine, trial_texts
 from manyhead.model.model import Model, family_of, heads_of
 from manyhead.progress import log
 
@@ -27,7 +27,7 @@ def write(model: Model, folder: Path) -> dict[str, Any]:
             "--format static for its embedding, or manyhead serve for its heads."
         )
     require_extra("onnx", "The format onnx", "onnx", "onnxruntime", "onnxscript")
-    from manyhead.neural.onnx.graphs import EMBEDDING, Graphs, output_of
+    from manyhead.neural.export.model import EMBEDDING, Graphs, output_of
 
     if sum(array.nbytes for array in family.state()[1].values()) > _MOST_BYTES:
         raise SettingError("This model is over the 2 GB of an ONNX file. Use manyhead serve.")

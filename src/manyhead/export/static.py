@@ -8,11 +8,11 @@ import numpy as np
 import safetensors.numpy
 from tokenizers import Tokenizer
 
+from manyhead.embeddings.tokenizer_export import portable
 from manyhead.errors import SettingError
-from manyhead.interfaces.exports.trial import lowest_cosine, trial_texts
+from manyhead.export.verify import lowest_cosine, trial_texts
 from manyhead.model.family import no_shared, unit_rows
 from manyhead.model.model import Model, family_of
-from manyhead.text.portable import portable
 
 _MODULES = ("StaticEmbedding", "."), ("Normalize", "1_Normalize")
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from manyhead.arrays import Array, Ragged
+from manyhead.embeddings.static import Table
 from manyhead.fast.features import scaled_vectors
-from manyhead.fast.linear import LinearHead
+from manyhead.fast.linear_head import LinearHead
 from manyhead.kernels.words import bigram_keys
-from manyhead.text.lexicon import Words
-from manyhead.text.table import Table
+from manyhead.text.words import Words
 
 
 def word_parts(head: LinearHead, table: Table, ids: Ragged, words: Words) -> Array:

@@ -7,14 +7,14 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
-from manyhead.fast.linear import LinearHead
-from manyhead.fast.mixing import Loan
-from manyhead.fast.network import PairHead
-from manyhead.fast.pairs import AlignedPairs, UnitWords
+from manyhead.embeddings.static import Table
+from manyhead.fast.linear_head import LinearHead
+from manyhead.fast.pair_features import AlignedPairs, UnitWords
+from manyhead.fast.pair_head import PairHead
 from manyhead.fast.scorer import Scorer
+from manyhead.fast.stacking import Loan
 from manyhead.model.batches import map_batches
 from manyhead.text.caches import CachePool
-from manyhead.text.table import Table
 
 
 class Backbone:

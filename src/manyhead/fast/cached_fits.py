@@ -9,16 +9,16 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
+from manyhead.embeddings.static import Table
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.fitting import Fitted
-from manyhead.fast.lending import Lenders, shares_rows
-from manyhead.fast.mixing import Loan
 from manyhead.fast.settings import FastSettings
-from manyhead.fast.training import one_blas_thread
+from manyhead.fast.source_scores import Lenders, shares_rows
+from manyhead.fast.stacking import Loan
+from manyhead.fast.task_fit import Fitted
+from manyhead.fast.train import one_blas_thread
 from manyhead.model.calibration import fit_head
 from manyhead.model.family import in_units
 from manyhead.model.head import Head
-from manyhead.text.table import Table
 
 _Value = TypeVar("_Value")
 

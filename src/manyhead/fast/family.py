@@ -10,19 +10,19 @@ from pydantic import Field
 
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Inputs
+from manyhead.embeddings.mean_pooling import Embedder
+from manyhead.embeddings.static import Table
+from manyhead.fast.attributions import word_parts
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.linear import LinearHead
-from manyhead.fast.mixing import Loan, Mixer
-from manyhead.fast.network import PairHead
+from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import as_logits, own_width
-from manyhead.fast.parts import word_parts
+from manyhead.fast.pair_head import PairHead
+from manyhead.fast.stacking import Loan, Mixer
 from manyhead.model.family import WordParts, WordVectors, in_units, no_context
 from manyhead.model.head import Head
 from manyhead.settings import Settings
-from manyhead.tensors import Stored, prefixed, require
-from manyhead.text.embedder import Embedder
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.table import Table
+from manyhead.storage.tensors import Stored, prefixed, require
+from manyhead.text.words import Lexicon
 
 
 class _TaskConfig(Settings):

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
-from manyhead.kernels import bags, words
-from manyhead.kernels.dual import Design
-from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.table import Block, Table
+from manyhead.embeddings.static import Block, Table
+from manyhead.kernels import embedding_bag, words
+from manyhead.kernels.dual_descent import Design
+from manyhead.text.key_index import KeyIndex
+from manyhead.text.words import Lexicon, Words
 
 # Each kind of sparse feature has its IDF times this as its value.
 WORD, GRAM, BIGRAM = 0.7, 0.25, 0.7
@@ -58,7 +58,7 @@ def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Voc
     bigrams, ids = _once(bigrams, index.count), _once(ids, len(distinct.keys))
 
     counts = np.bincount(bigrams.values, minlength=index.count)
-    bags.count_texts(*ids, *features, np.zeros(index.count, np.int32), counts)
+    embedding_bag.count_texts(*ids, *features, np.zeros(index.count, np.int32), counts)
     kept = commonest(counts, most)
     weights = np.full(index.count, GRAM)
     weights[features.values[features.starts[:-1]]] = WORD
@@ -74,7 +74,7 @@ def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Voc
     norms = np.sqrt(_sums(squares, ids))
     scales = np.divide(1, norms, out=np.zeros(len(texts)), where=norms > 0).astype(np.float32)
     dense = aligned_zeros(len(texts), vectors.shape[1])
-    bags.sum_rows(*ids, vectors, dense)
+    embedding_bag.sum_rows(*ids, vectors, dense)
     dense *= scales[:, None]
 
     sparse = *renumbered(features, kept), *renumbered(bigrams, kept)
@@ -105,7 +105,7 @@ def renumbered(bags_: Ragged, kept: Array) -> Ragged:
 
 def _once(rows: Ragged, count: int) -> Ragged:
     first = np.empty(len(rows.values), bool)
-    bags.mark_first(*rows, np.zeros(count, np.int32), first)
+    embedding_bag.mark_first(*rows, np.zeros(count, np.int32), first)
     return rows.keep(first)
 
 

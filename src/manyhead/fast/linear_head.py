@@ -11,13 +11,13 @@ import numpy as np
 
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Dataset, Examples
+from manyhead.embeddings.static import Table
 from manyhead.fast.features import build_design
 from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
-from manyhead.tensors import Stored
-from manyhead.text.keys import KeyIndex
-from manyhead.text.table import Table
+from manyhead.storage.tensors import Stored
+from manyhead.text.key_index import KeyIndex
 
 _TAUGHT = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
 _JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")

@@ -5,12 +5,12 @@ from itertools import chain
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
+from manyhead.embeddings.static import Table
 from manyhead.kernels import align
-from manyhead.kernels.lanes import padded
+from manyhead.kernels.simd import padded
 from manyhead.progress import log
 from manyhead.text.caches import MOST_BYTES, MOST_WORDS
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.table import Table
+from manyhead.text.words import Lexicon
 
 # Saved models depend on these, and on `kernels.align`.
 _WEIGHT_POWER = 0.75

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
-from manyhead.cores import thread_map
 from manyhead.data.dataset import Dataset
+from manyhead.embeddings.static import Table
 from manyhead.fast.features import commonest, renumbered
-from manyhead.fast.network import PairHead
 from manyhead.fast.objective import Objective, as_logits
-from manyhead.fast.pairs import AlignedPairs, UnitWords, sparse_scales
+from manyhead.fast.pair_features import AlignedPairs, UnitWords, sparse_scales
+from manyhead.fast.pair_head import PairHead
 from manyhead.fast.settings import FastSettings
-from manyhead.kernels import descent
-from manyhead.kernels.lanes import padded
-from manyhead.text.keys import KeyIndex
-from manyhead.text.table import Table
+from manyhead.kernels import optimizers
+from manyhead.kernels.simd import padded
+from manyhead.parallel import thread_map
+from manyhead.text.key_index import KeyIndex
 
 _BATCH = 128
 _EPOCHS = 4
@@ -145,7 +145,7 @@ class _Network:
         dense *= self._masks[self._rng.integers(_MASKS) :][: dense.size].reshape(dense.shape)
         hidden = np.maximum(dense @ first + first_bias, 0)
         wide = np.zeros((len(rows), self._sparse.shape[1]), np.float32)
-        descent.sum_bags(*bags, scales, self._sparse, wide)
+        optimizers.sum_bags(*bags, scales, self._sparse, wide)
         own = hidden @ second + second_bias + wide[:, : objective.own_width]
 
         expected, _ = objective.respond(as_logits(own, objective.width))
@@ -159,11 +159,13 @@ class _Network:
 
         wide[:, : objective.own_width] = errors
         sparse_rate = _SPARSE_RATE_REGRESSION if objective.kind == "regression" else _SPARSE_RATE
-        descent.adagrad_bags(*bags, scales, wide, self._sparse, self._sparse_squares, sparse_rate)
+        optimizers.adagrad_bags(
+            *bags, scales, wide, self._sparse, self._sparse_squares, sparse_rate
+        )
         rate = _RATE * min(1, (step + 1) / (_WARM_UP * steps)) * (1 - step / steps)
         corrected = rate * math.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
         state = self._weights, self._gradient, self._mean, self._square
-        descent.adam(*state, corrected, rate * _WEIGHT_DECAY)
+        optimizers.adam(*state, corrected, rate * _WEIGHT_DECAY)
 
     def head(self) -> PairHead:
         first, first_bias, second, bias = (layer.copy() for layer in self._layers(self._weights))

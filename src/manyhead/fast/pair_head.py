@@ -10,13 +10,13 @@ from typing import Self
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros
-from manyhead.fast.pairs import AlignedPairs, dense_width, sparse_scales
-from manyhead.kernels import bags
-from manyhead.kernels.lanes import padded
-from manyhead.model.matrix import Matrix
-from manyhead.tensors import Stored
-from manyhead.text.keys import KeyIndex
-from manyhead.text.table import Table
+from manyhead.embeddings.static import Table
+from manyhead.fast.pair_features import AlignedPairs, dense_width, sparse_scales
+from manyhead.kernels import embedding_bag
+from manyhead.kernels.matrix import Matrix
+from manyhead.kernels.simd import padded
+from manyhead.storage.tensors import Stored
+from manyhead.text.key_index import KeyIndex
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class PairHead:
         index, sparse, hidden, output = self._prepared
         numbers = index.find(keys.values)
         sums = aligned_zeros(len(dense), sparse.shape[1])
-        bags.sum_rows(*Ragged(numbers, keys.starts).keep(numbers >= 0), sparse, sums)
+        embedding_bag.sum_rows(*Ragged(numbers, keys.starts).keep(numbers >= 0), sparse, sums)
         wide = sums[:, : len(self.bias)] * sparse_scales(np.diff(keys.starts))[:, None]
         deep = output.apply(np.maximum(hidden.apply(dense) + self.hidden_bias, 0))
         return deep + wide + self.bias

@@ -10,20 +10,20 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from manyhead.cores import usable_cores
-from manyhead.fast.linear import LinearHead
-from manyhead.fast.pairs import AlignedPairs, UnitWords
+from manyhead.embeddings.static import Block, Table
+from manyhead.fast.linear_head import LinearHead
+from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.fast.scorer import Scorer
-from manyhead.kernels import fold
+from manyhead.kernels import linear_predict
 from manyhead.kernels.jit import awaits_caching
+from manyhead.parallel import usable_cores
 from manyhead.progress import log
-from manyhead.text.pieces import WholeWords
-from manyhead.text.table import Block, Table
+from manyhead.text.subwords import WholeWords
 
 
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
-    if first := awaits_caching(fold.sum_texts):
+    if first := awaits_caching(linear_predict.sum_texts):
         log.info("Compiling the kernels, which is done once.")
     if not first or usable_cores() == 1:
         yield

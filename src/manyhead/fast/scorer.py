@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, aligned_zeros, singly, starts_of, with_room
+from manyhead.embeddings.static import Block, Table
 from manyhead.fast.features import vector_scales
-from manyhead.fast.linear import LinearHead
-from manyhead.kernels import fold
-from manyhead.kernels.lanes import LANES, padded
-from manyhead.model.matrix import Matrix
+from manyhead.fast.linear_head import LinearHead
+from manyhead.kernels import linear_predict
+from manyhead.kernels.matrix import Matrix
+from manyhead.kernels.simd import LANES, padded
 from manyhead.text.caches import MOST_BYTES, MOST_WORDS, CachePool
-from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.table import Block, Table
+from manyhead.text.key_index import KeyIndex
+from manyhead.text.words import Lexicon, Words
 
 
 class Scorer:
@@ -37,7 +37,7 @@ class Scorer:
         return [sums[:, columns] for columns in self._columns]
 
 
-def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
+def _joined(heads: Sequence[LinearHead], starts: Array) -> linear_predict.Weights:
     """Lay the heads side by side, and keep for each feature the registers where it has weights."""
     width = padded(starts[-1])
     index = KeyIndex(max(len(head.keys) for head in heads))
@@ -55,23 +55,27 @@ def _joined(heads: Sequence[LinearHead], starts: Array) -> fold.Weights:
         # A feature's registers for one head are neighbours, so its weights are one flat run.
         at = (firsts[known] + used[known, : span.start].sum(axis=1)) * LANES + starts[i] % LANES
         runs = np.column_stack([head.weights.astype(np.float32), head.square_gains])
-        fold.scatter_runs(runs, at, registers.reshape(-1))
+        linear_predict.scatter_runs(runs, at, registers.reshape(-1))
         biases[starts[i] : starts[i + 1] - 1] = head.bias
 
     slots = index.slots
     taken = slots[:, 0] != 0
     slots[taken, 1] = (firsts[:-1] << 16 | counts)[slots[taken, 1]]
     sieve = np.zeros(max(len(slots) // 16, 1), np.uint64)
-    fold.fill_sieve(index.keys, sieve)
+    linear_predict.fill_sieve(index.keys, sieve)
     columns = (np.nonzero(used)[1] * LANES).astype(np.int32)
     word, gram = np.array([head.unseen for head in heads], np.float32).T.copy()
-    return fold.Weights(slots, sieve, columns, registers, starts[1:] - 1, word, gram, biases)
+    return linear_predict.Weights(
+        slots, sieve, columns, registers, starts[1:] - 1, word, gram, biases
+    )
 
 
 class _Rows:
     """The folded row of each word that one thread has met."""
 
-    def __init__(self, weights: fold.Weights, projections: Sequence[tuple[Block, Matrix]]) -> None:
+    def __init__(
+        self, weights: linear_predict.Weights, projections: Sequence[tuple[Block, Matrix]]
+    ) -> None:
         self._weights, self._width = weights, len(weights.biases)
         self._blocks = [_PieceRows(*projection, self._width) for projection in projections]
         self._lexicon = Lexicon()
@@ -91,7 +95,7 @@ class _Rows:
         sums = aligned_zeros(len(texts), self._width)
         known = self._rows, self._notes, self._bigram_stamps
         scratch = np.empty(len(ids.values), np.uint64), np.empty((2, len(ids.values)), np.int64)
-        fold.sum_texts(self._weights, *ids, *known, self._stamp, *scratch, sums)
+        linear_predict.sum_texts(self._weights, *ids, *known, self._stamp, *scratch, sums)
         self._stamp += len(texts)
         return sums
 
@@ -105,7 +109,7 @@ class _Rows:
             block.fold(words, self._weights.ends, rows)
         features = words.features()
         places = np.empty(len(features.values), np.int64)
-        fold.fold_features(self._weights, *features, places, rows, self._notes[new])
+        linear_predict.fold_features(self._weights, *features, places, rows, self._notes[new])
 
 
 class _PieceRows:
@@ -120,11 +124,11 @@ class _PieceRows:
         block, first = self._block, self._count
         pieces = block.pieces.cut(words)
         new = np.empty(len(pieces.values), np.int32)
-        if found := fold.place_pieces(pieces.values, self._places, first, new):
+        if found := linear_predict.place_pieces(pieces.values, self._places, first, new):
             self._count += found
             self._rows = with_room(self._rows, self._count)
             vectors = block.sums(singly(new[:found]))
             self._rows[first : self._count] = self._projection.apply(vectors)
         norms = block.lengths(pieces)
         scaling = vector_scales(norms, block), norms
-        fold.fold_vectors(*pieces, self._places, self._rows, *scaling, ends, rows)
+        linear_predict.fold_vectors(*pieces, self._places, self._rows, *scaling, ends, rows)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array, aligned_zeros
-from manyhead.cores import thread_map
-from manyhead.kernels import dual
-from manyhead.kernels.lanes import LANES
+from manyhead.kernels import dual_descent
+from manyhead.kernels.simd import LANES
+from manyhead.parallel import thread_map
 
 _TOLERANCE = 0.02  # Root mean square of the dual gradient, in units of the margin.
 _MOST_SWEEPS = 200
@@ -25,11 +25,11 @@ class Solution(NamedTuple):
 
 
 def solve(
-    design: dual.Design, problems: Sequence[Problem], *, hinge: bool, seed: int
+    design: dual_descent.Design, problems: Sequence[Problem], *, hinge: bool, seed: int
 ) -> Iterator[Solution]:
     """Solve each problem in turn. The result does not depend on the number of threads."""
     squares = np.empty(len(design.scales), np.float32)
-    dual.row_squares(design, np.zeros(len(design.values), np.float32), squares)
+    dual_descent.row_squares(design, np.zeros(len(design.values), np.float32), squares)
 
     def solve_block(first: int) -> list[Solution]:
         block = problems[first : first + LANES]
@@ -37,7 +37,7 @@ def solve(
         for lane, problem in enumerate(block):
             targets[:, lane], costs[:, lane] = problem()
         weights = _descend(design, squares, targets, costs, hinge, np.random.default_rng(seed))
-        dual.score_rows(design, np.arange(len(squares)), weights, scores)
+        dual_descent.score_rows(design, np.arange(len(squares)), weights, scores)
         return [Solution(weights[:, lane], scores[:, lane]) for lane in range(len(block))]
 
     for solutions in thread_map(solve_block, range(0, len(problems), LANES)):
@@ -45,7 +45,7 @@ def solve(
 
 
 def _descend(
-    design: dual.Design,
+    design: dual_descent.Design,
     squares: Array,
     targets: Array,
     costs: Array,
@@ -61,7 +61,7 @@ def _descend(
         whole = sweep % (_SWEEPS_BETWEEN_CHECKS + 1) == 0
         order = rng.permutation(rows if whole else rows[slack[rows] < _EASY])
         state = duals, weights, slack, step
-        residual = dual.sweep(design, squares, order, targets, costs, hinge, *state)
+        residual = dual_descent.sweep(design, squares, order, targets, costs, hinge, *state)
         if whole and residual <= _TOLERANCE**2 * np.count_nonzero(duals):
             break
     return weights

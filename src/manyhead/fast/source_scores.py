@@ -6,10 +6,10 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.data.identity import identity
+from manyhead.data.digests import identity
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.fitting import Fitted
-from manyhead.fast.mixing import Loan
+from manyhead.fast.stacking import Loan
+from manyhead.fast.task_fit import Fitted
 
 _SHARED = 0.01  # The share of a task's rows from which it counts as sharing rows with another.
 

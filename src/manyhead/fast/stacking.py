@@ -14,7 +14,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.fast.objective import Objective, as_logits
-from manyhead.model.matrix import Matrix
+from manyhead.kernels.matrix import Matrix
 
 # Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
 _WIDTHS = np.array([0.03, 0.06, 0.12, 0.25])

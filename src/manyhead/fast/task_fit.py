@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.cores import thread_map
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
+from manyhead.embeddings.static import Table
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.linear import LinearHead, fit_linear
-from manyhead.fast.mixing import Evidence, Loan, Mixer, fit_mixer, has_learned, matched, no_surer
-from manyhead.fast.network import PairHead
-from manyhead.fast.network_training import fit_network
+from manyhead.fast.linear_head import LinearHead, fit_linear
 from manyhead.fast.objective import Objective
+from manyhead.fast.pair_fit import fit_network
+from manyhead.fast.pair_head import PairHead
 from manyhead.fast.settings import FastSettings
+from manyhead.fast.stacking import Evidence, Loan, Mixer, fit_mixer, has_learned, matched, no_surer
 from manyhead.model.family import HeldOut, Scored, in_units
-from manyhead.text.table import Table
+from manyhead.parallel import thread_map
 
 _ENOUGH = 3000  # Held-out rows for mixing and calibration. Further folds would only cost time.
 _ENOUGH_IF_TAUGHT = 200  # Only dev rows show what a taught model can do.

@@ -9,14 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manyhead.data.dataset import Dataset
+from manyhead.embeddings.static import Table
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.family import FastFamily, Trained
-from manyhead.fast.fitting import Fitted
-from manyhead.fast.lending import Lenders, shares_rows
 from manyhead.fast.settings import FastSettings
+from manyhead.fast.source_scores import Lenders, shares_rows
+from manyhead.fast.task_fit import Fitted
 from manyhead.model.family import HeldOut
 from manyhead.progress import Report, log
-from manyhead.text.table import Table
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manyhead.data import limits
-from manyhead.data.sheet import Fault, Reading
 from manyhead.errors import DataError, SettingError
+from manyhead.io import limits
+from manyhead.io.table import Fault, Reading
 from manyhead.progress import log
 
 STDIN = Path("-")

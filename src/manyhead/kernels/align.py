@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.bags import add_row, dot_rows
+from manyhead.kernels.embedding_bag import add_row, dot_rows
 from manyhead.kernels.hashing import combine
 from manyhead.kernels.jit import helper, kernel
 

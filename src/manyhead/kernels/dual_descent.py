@@ -12,7 +12,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.lanes import LANES, load, prefetch, splat, store
+from manyhead.kernels.simd import LANES, load, prefetch, splat, store
 
 
 class Design(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.lanes import LANES, load, load_halves, prefetch, splat, store, total
+from manyhead.kernels.simd import LANES, load, load_halves, prefetch, splat, store, total
 
 
 @helper

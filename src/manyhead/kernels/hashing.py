@@ -11,7 +11,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.lanes import prefetch
+from manyhead.kernels.simd import prefetch
 
 WORD_SEED = np.uint64(0xCBF29CE484222325)
 WORD_STEP = np.uint64(0x94D049BB133111EB)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.bags import add_row
+from manyhead.kernels.embedding_bag import add_row
 from manyhead.kernels.hashing import combine, find, look_ahead
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.lanes import LANES, load, prefetch, store
+from manyhead.kernels.simd import LANES, load, prefetch, store
 
 UNKNOWN = np.uint64(1)  # Stands for the key of a word that no task has seen, so has no bigrams.
 KEY, STAMP = range(2)  # What is noted about each word.

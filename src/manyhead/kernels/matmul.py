@@ -5,7 +5,7 @@ BLAS does not promise that, and brings threads of its own.
 
 from manyhead.arrays import Array
 from manyhead.kernels.jit import kernel
-from manyhead.kernels.lanes import LANES, load, splat, store
+from manyhead.kernels.simd import LANES, load, splat, store
 
 
 @kernel

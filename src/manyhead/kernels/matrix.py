@@ -3,8 +3,8 @@
 import numpy as np
 
 from manyhead.arrays import Array, aligned_zeros
-from manyhead.kernels.lanes import LANES, padded
-from manyhead.kernels.product import add_product
+from manyhead.kernels.matmul import add_product
+from manyhead.kernels.simd import LANES, padded
 
 _PANEL = 2 * LANES
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.bags import add_row, dot_rows
+from manyhead.kernels.embedding_bag import add_row, dot_rows
 from manyhead.kernels.jit import kernel
-from manyhead.kernels.lanes import LANES, load, root, splat, store
+from manyhead.kernels.simd import LANES, load, root, splat, store
 
 
 @kernel

@@ -9,10 +9,10 @@ from itertools import chain, repeat
 from operator import setitem
 from typing import Any, TypeVar
 
-from manyhead.cores import thread_map
-from manyhead.data import limits
 from manyhead.data.dataset import Inputs
-from manyhead.data.memory import as_inputs, as_sequence
+from manyhead.io import limits
+from manyhead.io.readers.memory import as_inputs, as_sequence
+from manyhead.parallel import thread_map
 
 _Result = TypeVar("_Result")
 

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data.columns import inputs_for
+from manyhead.data.column_inference import inputs_for
 from manyhead.data.dataset import Inputs
-from manyhead.data.memory import wide_frame
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.model import folder
+from manyhead.io.readers.memory import wide_frame
+from manyhead.model import serialization
 from manyhead.model.batches import accepted, collector_paused, dicts, map_batches
 from manyhead.model.card import card
-from manyhead.model.evaluation import judge
+from manyhead.model.evaluation.data import judge
+from manyhead.model.evaluation.results import Judged
 from manyhead.model.explanation import explain
 from manyhead.model.family import Family, no_shared, unit_rows
 from manyhead.model.head import Head
-from manyhead.model.judging import Judged
 from manyhead.progress import log
 from manyhead.version import __version__
 
@@ -218,7 +218,7 @@ class Model:
             "family": config,
         }
         described = card(self._family.encoder, self.fingerprint, [*self._heads.values()])
-        folder.write(Path(path).expanduser(), content, tensors, described)
+        serialization.write(Path(path).expanduser(), content, tensors, described)
 
     def _accepted(self, inputs: Any, tasks: str | Sequence[str] | None) -> Inputs:
         """From a table, take the columns that these tasks were trained on."""

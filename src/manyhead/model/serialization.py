@@ -20,11 +20,11 @@ import safetensors.numpy
 
 from manyhead.arrays import Tensors
 from manyhead.errors import ModelError
-from manyhead.files import PARTIAL, partial_name, sync_folder, written_whole
-from manyhead.hub import FetchError, Repository
 from manyhead.model.card import CARD, is_edited
 from manyhead.progress import log
-from manyhead.tensors import DamageError, require
+from manyhead.storage.files import PARTIAL, partial_name, sync_folder, written_whole
+from manyhead.storage.hub import FetchError, Repository
+from manyhead.storage.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
 
 FORMAT_VERSION = 1

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
-from manyhead.kernels.bags import max_and_mean
+from manyhead.kernels.embedding_bag import max_and_mean
+from manyhead.kernels.matrix import Matrix
 from manyhead.model.family import no_context
-from manyhead.model.matrix import Matrix
 from manyhead.neural.protocols import Shape
 from manyhead.neural.settings import Architecture
 from manyhead.neural.vocabulary import Read
-from manyhead.tensors import Stored
+from manyhead.storage.tensors import Stored
 
 
 def _relu(values: Array) -> Array:

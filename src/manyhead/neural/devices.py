@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import distributed, nn
 
-from manyhead.cores import usable_cores
 from manyhead.errors import SettingError
-from manyhead.neural.sampling import seed_of
+from manyhead.neural.training.sampling import seed_of
+from manyhead.parallel import usable_cores
 
 
 def chosen_device(name: str | None = None) -> torch.device:

@@ -10,19 +10,19 @@ import numpy as np
 
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Inputs
+from manyhead.embeddings.static import Table
 from manyhead.model.family import WordVectors, in_units, no_context, no_shared, unit_rows
 from manyhead.model.head import Head
-from manyhead.neural.bag import BagRunner
+from manyhead.neural.dan_runner import BagRunner
 from manyhead.neural.plugins import require_neural
 from manyhead.neural.protocols import Shape
 from manyhead.neural.settings import Architecture
 from manyhead.neural.vocabulary import Read, Reader, Vocabulary, texts_of
 from manyhead.progress import log
 from manyhead.settings import Settings
-from manyhead.tensors import Stored, prefixed, require
+from manyhead.storage.tensors import Stored, prefixed, require
 from manyhead.text.characters import SPLITTER_VERSION
-from manyhead.text.pieces import SOURCE
-from manyhead.text.table import Table
+from manyhead.text.subwords import SOURCE
 
 
 class Runner(Protocol):
@@ -172,7 +172,7 @@ def restored_member(
         reader = Vocabulary.restore(words, table, architecture)
         return Member(reader, BagRunner(weights, architecture, tasks, reader.width), tuple(tasks))
     require_neural(architecture.encoder)
-    from manyhead.neural.runner import restore
+    from manyhead.neural.torch_runner import restore
 
     return Member(*restore(words, weights, table, architecture, tasks, own), tuple(tasks))
 

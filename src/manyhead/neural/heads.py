@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from manyhead.neural.biattention import Biattention
+from manyhead.neural.encoders.biattention import Biattention
 from manyhead.neural.protocols import Encoded, Shape
 from manyhead.neural.settings import Architecture
 

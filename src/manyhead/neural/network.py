@@ -8,7 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from manyhead.neural.devices import seeded
-from manyhead.neural.encoders import Conditional, DeepAveraging, MaxBiLSTM, Outside, TextEncoder
+from manyhead.neural.encoders.base import (
+    Conditional,
+    DeepAveraging,
+    MaxBiLSTM,
+    Outside,
+    TextEncoder,
+)
 from manyhead.neural.heads import TaskHead
 from manyhead.neural.protocols import Encoded, Shape
 from manyhead.neural.ragged import Texts, scaled_gradient

@@ -4,7 +4,7 @@ import torch
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import chosen_device
-from manyhead.neural.transformer import pretrained
+from manyhead.neural.encoders.transformer import pretrained
 from manyhead.progress import reporting
 
 _BATCH = 512

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from manyhead.arrays import Array, Tensors
+from manyhead.embeddings.static import Table
 from manyhead.errors import SettingError
 from manyhead.neural.devices import chosen_device, seeded
 from manyhead.neural.network import Network
@@ -18,8 +19,7 @@ from manyhead.neural.protocols import Shape
 from manyhead.neural.ragged import Texts, chunks, pick
 from manyhead.neural.settings import ENCODERS, Architecture
 from manyhead.neural.vocabulary import Read, Reader, Vocabulary, text_numbers
-from manyhead.tensors import DamageError, Stored
-from manyhead.text.table import Table
+from manyhead.storage.tensors import DamageError, Stored
 
 # PyTorch spreads each call over the cores, so calls take turns.
 _TURN = threading.Lock()
@@ -76,7 +76,7 @@ def restore(
 ) -> tuple[Reader, TorchRunner]:
     reader: Reader
     if architecture.encoder == "transformer":
-        from manyhead.neural import transformer
+        from manyhead.neural.encoders import transformer
 
         with seeded(0):
             (reader, own), inputs = transformer.restore(words), 0

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from manyhead.data.dataset import Dataset
+from manyhead.embeddings.static import Table
 from manyhead.model.batches import map_batches
 from manyhead.model.family import HeldOut, Scored
-from manyhead.neural.checkpoints import RunFolder
-from manyhead.neural.corpus import Corpus, Split
 from manyhead.neural.devices import Team
 from manyhead.neural.family import NeuralFamily, task_groups
-from manyhead.neural.fronts import Front, Pretrained, Words
-from manyhead.neural.growing import Frozen
-from manyhead.neural.objective import Objective
 from manyhead.neural.settings import NeuralSettings
-from manyhead.neural.trainer import Trainer
+from manyhead.neural.training.add_tasks import Frozen
+from manyhead.neural.training.checkpoints import RunFolder
+from manyhead.neural.training.corpus import Corpus, Split
+from manyhead.neural.training.inputs import Front, Pretrained, Words
+from manyhead.neural.training.objective import Objective
+from manyhead.neural.training.trainer import Trainer
 from manyhead.progress import Report, log
-from manyhead.text.table import Table
 
 
 def train(

@@ -1,12 +1,12 @@
 """A shared encoder with no tasks: a pretrained transformer, or a BiLSTM with random weights."""
 
+from manyhead.embeddings.static import Table
 from manyhead.neural.devices import chosen_device
 from manyhead.neural.family import Member, NeuralFamily
 from manyhead.neural.network import Network
-from manyhead.neural.runner import TorchRunner
 from manyhead.neural.settings import Architecture
+from manyhead.neural.torch_runner import TorchRunner
 from manyhead.neural.vocabulary import Reader, Vocabulary
-from manyhead.text.table import Table
 
 
 def untrained(encoder: str, source: str, table: Table) -> NeuralFamily:
@@ -15,7 +15,7 @@ def untrained(encoder: str, source: str, table: Table) -> NeuralFamily:
     own = None
     reader: Reader = Vocabulary.untuned(table, architecture, 1)
     if encoder == "transformer":
-        from manyhead.neural.transformer import pretrained
+        from manyhead.neural.encoders.transformer import pretrained
 
         reader, own = pretrained(source, architecture.max_words)
     runner = TorchRunner(Network(architecture, {}, table.dimensions, own), chosen_device())

@@ -8,12 +8,12 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, starts_of
 from manyhead.data.dataset import Inputs
+from manyhead.embeddings.static import Table
 from manyhead.neural.settings import Architecture
-from manyhead.tensors import Stored, require
-from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Lexicon, Words
-from manyhead.text.pieces import WholeWords, packed, source_in
-from manyhead.text.table import Table
+from manyhead.storage.tensors import Stored, require
+from manyhead.text.key_index import KeyIndex
+from manyhead.text.subwords import WholeWords, packed, source_in
+from manyhead.text.words import Lexicon, Words
 
 BLANK = 0  # The word that stands for an empty text or a dropped word. Its vector is zero.
 _SPREAD = 0.5  # Of the numbers in a typical word vector, as in GloVe.

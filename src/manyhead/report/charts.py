@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from manyhead.interfaces.report.diagnostics import Section
 from manyhead.metrics import ERRORS
+from manyhead.report.diagnostics import Section
 
 _INK = "#2166ac"
 _POINTS = 500

@@ -6,17 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from manyhead.analysis.compare import Compared, measured
+from manyhead.analysis.resampling import Rounds
 from manyhead.errors import DataError, SettingError
 from manyhead.extras import require_extra
 from manyhead.fast.settings import FastSettings
-from manyhead.files import is_inside
-from manyhead.interfaces.report.diagnostics import Section
-from manyhead.jobs import Job
+from manyhead.model.evaluation.results import Judged
 from manyhead.model.family import HeldOut
-from manyhead.model.judging import Judged
 from manyhead.model.model import Model, heads_of
-from manyhead.studies.compare import Compared, measured
-from manyhead.studies.rounds import Rounds
+from manyhead.report.diagnostics import Section
+from manyhead.storage.files import is_inside
+from manyhead.training.job import Job
 
 
 def check(path: Path | None, model: Path | None = None) -> None:
@@ -71,6 +71,6 @@ def of_evaluation(
 
 
 def _write(path: Path, title: str, sections: Sequence[Section], found: Sequence[Compared]) -> None:
-    from manyhead.interfaces.report import page
+    from manyhead.report import render
 
-    page.write(path.expanduser(), title, sections, [task.figures for task in found])
+    render.write(path.expanduser(), title, sections, [task.figures for task in found])

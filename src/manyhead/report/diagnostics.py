@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.model.judging import Judged
+from manyhead.model.evaluation.results import Judged
 
 _MISTAKES, _CHARACTERS = 20, 400
 _MATRIX_LABELS = 12

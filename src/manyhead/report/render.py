@@ -6,18 +6,17 @@ from typing import Any
 
 import jinja2
 
-from manyhead.files import written_whole
-from manyhead.interfaces import figures
-from manyhead.interfaces.report import charts
-from manyhead.interfaces.report.diagnostics import Section
 from manyhead.progress import inert, log
+from manyhead.report import charts, number_format
+from manyhead.report.diagnostics import Section
+from manyhead.storage.files import written_whole
 
 
 def write(
     path: Path, title: str, sections: Sequence[Section], gains: Sequence[Mapping[str, Any]]
 ) -> None:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("manyhead.interfaces.report", ""),
+        loader=jinja2.PackageLoader("manyhead.report", ""),
         autoescape=True,
         finalize=lambda value: inert(value, "\n\t") if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
@@ -27,7 +26,12 @@ def write(
     partners = {name: None for task in gains for name in task["candidates"]}
     columns = [name for name in {t["main"]: None for t in gains} | partners if name in partners]
     text = environment.get_template("page.html").render(
-        title=title, sections=sections, gains=gains, columns=columns, charts=charts, show=figures
+        title=title,
+        sections=sections,
+        gains=gains,
+        columns=columns,
+        charts=charts,
+        show=number_format,
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path) as file:

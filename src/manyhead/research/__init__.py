@@ -1,1 +1,1 @@
-"""Experiments that train many models and set their scores side by side."""
+"""SentEval, the probes, and the experiments of the two papers."""

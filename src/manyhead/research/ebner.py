@@ -15,7 +15,7 @@ from manyhead.metrics import ERRORS
 from manyhead.model.calibration import plain_head
 from manyhead.model.model import Model
 from manyhead.progress import log
-from manyhead.studies.runs import Findings, Printed, Rows, Study, chosen, datasets_of, shown
+from manyhead.research.experiment import Findings, Printed, Rows, Study, chosen, datasets_of, shown
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "multinli": {"metric": "accuracy"},

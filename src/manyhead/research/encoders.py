@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from manyhead import api
 from manyhead.arrays import Array
+from manyhead.embeddings.mean_pooling import Embedder
 from manyhead.errors import DataError, SettingError
 from manyhead.extras import require_extra
-from manyhead.hub import is_hub_name
 from manyhead.model.family import WordVectors
-from manyhead.model.folder import MANIFEST
 from manyhead.model.model import Model, family_of
-from manyhead.tables import is_table_name, load_table
-from manyhead.text.embedder import Embedder
+from manyhead.model.serialization import MANIFEST
+from manyhead.storage.hub import is_hub_name
+from manyhead.training import train
+from manyhead.training.vectors import is_table_name, load_table
 
 _BATCH = 2048
 _LARGEST = 1e6  # Features are products of two numbers, and their squares must fit a float32.
@@ -143,9 +143,9 @@ def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
     if "#" in place and not os.path.lexists(place):
         place, _, part = place.rpartition("#")
     if Path(place, MANIFEST).expanduser().exists():
-        return of_model(name, api.load(place, trust_code=trust_code), part, attended)
+        return of_model(name, train.load(place, trust_code=trust_code), part, attended)
     if attended:
-        return Encoder(name, None, api.without_tasks("transformer", place).embed_words, True)
+        return Encoder(name, None, train.without_tasks("transformer", place).embed_words, True)
     if _is_transformer(place):
         require_extra("research", f"The encoder {name!r}", "sentence_transformers")
         from sentence_transformers import SentenceTransformer

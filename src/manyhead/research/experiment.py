@@ -8,18 +8,19 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
 
-from manyhead import api, jobs
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
 from manyhead.data.splits import split_of
+from manyhead.embeddings.static import Table
 from manyhead.errors import DataError, SettingError, unknown
-from manyhead.files import written_whole
 from manyhead.metrics import ERRORS
 from manyhead.model.model import Model
 from manyhead.progress import log
-from manyhead.tables import load_table
-from manyhead.text.table import Table
+from manyhead.storage.files import written_whole
+from manyhead.training import job as jobs
+from manyhead.training import train
+from manyhead.training.vectors import load_table
 
 SCALES = ("laptop", "paper")
 
@@ -111,7 +112,7 @@ class Study:
             write_json(marker, asked)
         if job.vectors not in self._tables:
             self._tables[job.vectors] = load_table(job.vectors)
-        model = api.run(job, self.progress, self._tables[job.vectors])
+        model = train.run(job, self.progress, self._tables[job.vectors])
         done = {"settings": asked, **measure(model), **(_costs(run) if neural else {})}
         if keep:
             model.save(model_folder)

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from manyhead.data.identity import digests
-from manyhead.data.names import plain
+from manyhead.data.digests import digests
+from manyhead.io.column_names import plain
 from manyhead.model.model import heads_of, recipe_of
-from manyhead.studies.encoders import Joined
-from manyhead.studies.runs import Printed
+from manyhead.research.encoders import Joined
+from manyhead.research.experiment import Printed
 
 Scores: TypeAlias = dict[str, dict[str, Any]]  # By task, then by metric.
 

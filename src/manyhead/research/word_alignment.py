@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.studies.encoders import Encoder
+from manyhead.research.encoders import Encoder
 from manyhead.text.characters import normalise
 
 # A tokenizer's own tokens, and its marks for the start or the rest of a word.

@@ -17,12 +17,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from manyhead.errors import ManyheadError
-from manyhead.interfaces.serving import schemas
-from manyhead.interfaces.serving.answers import Answers
-from manyhead.interfaces.serving.gate import OPEN, Gate, Metrics, refused
-from manyhead.interfaces.serving.schemas import Refusal
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import log
+from manyhead.server import schemas
+from manyhead.server.handlers import Answers
+from manyhead.server.middleware import OPEN, Gate, Metrics, refused
+from manyhead.server.schemas import Refusal
 from manyhead.version import __version__
 
 _ERRORS: dict[int | str, Any] = {"4XX": {"model": schemas.Error, "description": "A bad request"}}

@@ -9,15 +9,15 @@ from typing import Any
 from pydantic_core import to_json
 
 from manyhead.arrays import Array
-from manyhead.cores import usable_cores
+from manyhead.cli.explanation import explanations
 from manyhead.data.dataset import Inputs
-from manyhead.interfaces.explaining import explanations
-from manyhead.interfaces.serving import schemas
-from manyhead.interfaces.serving.gate import Metrics
-from manyhead.interfaces.serving.pooling import Pool
-from manyhead.interfaces.serving.schemas import Refusal, inputs_of, parsed
 from manyhead.model.family import unit_rows
 from manyhead.model.model import Model, family_of, heads_of, revision_of
+from manyhead.parallel import usable_cores
+from manyhead.server import schemas
+from manyhead.server.batcher import Pool
+from manyhead.server.middleware import Metrics
+from manyhead.server.schemas import Refusal, inputs_of, parsed
 
 # A `fast` model does such a request in well under a millisecond, so the event loop can wait for it.
 _SMALL_BYTES, _SMALL_ROWS = 4096, 16

@@ -12,7 +12,7 @@ from fastapi import Response
 from pydantic_core import to_json
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from manyhead.interfaces.serving.schemas import MOST_BYTES, Refusal
+from manyhead.server.schemas import MOST_BYTES, Refusal
 
 OPEN = frozenset({"/", "/healthz", "/openapi.json"})
 _ROUTES = OPEN | {"/metrics", "/v1/predict", "/v1/explain", "/v1/embeddings", "/v1/models"}

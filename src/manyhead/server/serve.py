@@ -10,9 +10,9 @@ from contextlib import suppress
 import uvicorn
 
 from manyhead.errors import SettingError
-from manyhead.interfaces.serving.app import application
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import log
+from manyhead.server.app import application
 
 KEY_VARIABLE = "MANYHEAD_API_KEY"
 _FINISHING_SECONDS = 120

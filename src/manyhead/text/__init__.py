@@ -1,1 +1,1 @@
-"""From text to words to vectors."""
+"""Normalising text, and splitting it into words and subwords."""

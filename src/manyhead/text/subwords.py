@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, joined, singly, starts_of
-from manyhead.kernels import bpe, tokens
-from manyhead.tensors import DamageError, Stored, require
-from manyhead.text.keys import KeyIndex
-from manyhead.text.lexicon import Words, points_of
+from manyhead.kernels import bpe, subwords
+from manyhead.storage.tensors import DamageError, Stored, require
+from manyhead.text.key_index import KeyIndex
+from manyhead.text.words import Words, points_of
 
 # The name of an array that only exports read: a tokenizer.json or a list of words, compressed.
 SOURCE = "source"
@@ -75,7 +75,7 @@ class BytePairs:
 
     def __init__(self, characters: Array, byte_ids: Array, merges: Array, source: Tensors) -> None:
         self.characters, self.byte_ids, self.merges = characters, byte_ids, merges
-        self._mark, self._source = tokens.WORD_START if len(characters) else 0x20, source
+        self._mark, self._source = subwords.WORD_START if len(characters) else 0x20, source
 
     @cached_property
     def _merge_slots(self) -> Array:
@@ -124,7 +124,7 @@ class ListedTokens:
     ) -> Self:
         """`respelling` is what the tokenizer's own normaliser does to single characters."""
         spelled, keys = points_of(list(rows)), np.empty(len(rows), np.uint64)
-        tokens.token_keys(*spelled, keys)
+        subwords.token_keys(*spelled, keys)
         changed = sorted(respelling)
         respelled = points_of([respelling[character] for character in changed])
         numbers = {
@@ -148,7 +148,7 @@ class ListedTokens:
         room = points.lengths.max(initial=0) + 2
         scratch = np.empty(room), np.empty((room, 2), np.int64)
         model = self._slots, own["scores"], int(own["longest"][0])
-        tokens.encode(points.values, points.starts, *model, *scratch, out, starts)
+        subwords.encode(points.values, points.starts, *model, *scratch, out, starts)
         return Ragged(own["rows"][out[: starts[-1]]], starts)
 
     def _normalised(self, points: Ragged) -> Ragged:

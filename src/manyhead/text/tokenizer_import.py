@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Tensors
-from manyhead.kernels.tokens import WORD_START
+from manyhead.kernels.subwords import WORD_START
 from manyhead.text.characters import normalise
-from manyhead.text.lexicon import Lexicon
-from manyhead.text.pieces import BytePairs, ListedTokens, Pieces, Subwords, packed
+from manyhead.text.subwords import BytePairs, ListedTokens, Pieces, Subwords, packed
+from manyhead.text.words import Lexicon
 
 _TRIED = 2000  # Words that are made up of the tokenizer's own tokens.
 _AGREEING = 0.98  # Some tokenizers part a word's digits in their own way, which does no harm.

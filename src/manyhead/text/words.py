@@ -9,7 +9,7 @@ import numpy as np
 from manyhead.arrays import Array, Ragged, joined, starts_of
 from manyhead.kernels import words as kernels
 from manyhead.text.characters import TOKENIZERS, pack
-from manyhead.text.keys import KeyIndex
+from manyhead.text.key_index import KeyIndex
 
 _BLOCK = 1 << 20  # Characters
 

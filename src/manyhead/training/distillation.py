@@ -10,17 +10,17 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.cells import is_missing
-from manyhead.data.columns import inputs_of, no_inputs, remembered_columns
+from manyhead.data.column_inference import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Examples, Inputs, Taught
-from manyhead.data.header import names_input
-from manyhead.data.identity import identity
+from manyhead.data.digests import identity
 from manyhead.data.loading import reading_for
-from manyhead.data.memory import as_inputs, as_sequence, wide_frame
-from manyhead.data.reading import read_frame
-from manyhead.data.sheet import ABSENT
 from manyhead.data.targets import encode
 from manyhead.data.task import Columns
 from manyhead.errors import DataError, SettingError, listed
+from manyhead.io.readers.formats import read_frame
+from manyhead.io.readers.header import names_input
+from manyhead.io.readers.memory import as_inputs, as_sequence, wide_frame
+from manyhead.io.table import ABSENT
 from manyhead.model.calibration import plain_head
 from manyhead.model.head import Head
 from manyhead.model.model import Model, heads_of, scores_of

@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from manyhead.data.auxiliary import with_auxiliary
-from manyhead.data.checks import label_warnings
 from manyhead.data.dataset import Dataset
 from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
 from manyhead.data.task import TaskOptions
+from manyhead.data.validation import label_warnings
 from manyhead.errors import SettingError, listed, unknown
 from manyhead.fast.family import FastFamily
 from manyhead.fast.settings import FastSettings
@@ -26,7 +26,7 @@ from manyhead.neural.plugins import name_of
 from manyhead.neural.settings import Architecture, NeuralSettings
 from manyhead.progress import log
 from manyhead.settings import Settings
-from manyhead.tables import table_name
+from manyhead.training.vectors import table_name
 
 ENCODERS = ("fast", *neural.ENCODERS)
 

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
+from manyhead.embeddings.pretrained import check_coverage
+from manyhead.embeddings.static import Table
 from manyhead.errors import ModelError, SettingError
 from manyhead.fast.family import FastFamily
 from manyhead.fast.settings import FastSettings
-from manyhead.hub import is_hub_name
-from manyhead.jobs import ENCODERS, Job, is_encoder, prepare, prepare_loaded
-from manyhead.model import folder
+from manyhead.model import serialization
 from manyhead.model.calibration import fit_head
 from manyhead.model.family import Family, HeldOut, Trials
 from manyhead.model.head import Head
@@ -24,11 +24,11 @@ from manyhead.neural.family import NeuralFamily
 from manyhead.neural.plugins import require_neural
 from manyhead.neural.settings import NeuralSettings
 from manyhead.progress import Report, log, reporting, silent
-from manyhead.tables import load_table
-from manyhead.teaching import taught
-from manyhead.tensors import DamageError, Stored, require
-from manyhead.text.table import Table
-from manyhead.text.vectors import check_coverage
+from manyhead.storage.hub import is_hub_name
+from manyhead.storage.tensors import DamageError, Stored, require
+from manyhead.training.distillation import taught
+from manyhead.training.job import ENCODERS, Job, is_encoder, prepare, prepare_loaded
+from manyhead.training.vectors import load_table
 
 _NEED_PARTNERS = ("sharing", "label_transfer")  # Settings that a task alone does without.
 
@@ -109,11 +109,11 @@ def _trained(job: Job, table: Table | None, report: Report) -> tuple[Model, dict
         )
     family: Family
     if isinstance(settings, FastSettings):
-        from manyhead.fast.training import train as train_fast
+        from manyhead.fast.train import train as train_fast
 
         family, held = train_fast(datasets, table, settings, general.seed, report, old)
     else:
-        from manyhead.neural.training import train as train_neural
+        from manyhead.neural.train import train as train_neural
 
         family, held = train_neural(
             datasets, table, settings, general.encoder, general.main, general.seed, report, old
@@ -140,7 +140,7 @@ def trials_for(job: Job) -> Trials:
     if job.general.teacher is not None:
         log.warning("Gains between tasks are measured without the teacher.")
     if isinstance(job.family, FastSettings):
-        from manyhead.fast.trials import FastTrials
+        from manyhead.fast.cached_fits import FastTrials
 
         return FastTrials(load_table(job.vectors), job.family, job.general.seed)
     require_neural(job.family.encoder)
@@ -186,14 +186,16 @@ def load(path: str | os.PathLike[str], *, trust_code: bool = False, encoder: Any
     place = Path(path).expanduser()
     try:
         if isinstance(path, str) and is_hub_name(path):
-            place = folder.fetched(path)
-        manifest, tensors = folder.read(place)
+            place = serialization.fetched(path)
+        manifest, tensors = serialization.read(place)
         return _restore(manifest, Stored(tensors), place, trust_code, encoder)
     except DamageError as error:
         fault = str(error)
     except ValidationError as error:
         first = error.errors()[0]
-        fault = f"{folder.MANIFEST} is invalid at {'.'.join(map(str, first['loc'])) or 'a task'}"
+        fault = (
+            f"{serialization.MANIFEST} is invalid at {'.'.join(map(str, first['loc'])) or 'a task'}"
+        )
     raise ModelError(f"The model in {place} is damaged: {fault}. Copy it afresh, or train again.")
 
 

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from manyhead.embeddings import pretrained, token_matrix
+from manyhead.embeddings.static import Block, Table
 from manyhead.errors import DataError, ManyheadError, SettingError
 from manyhead.extras import require_extra
-from manyhead.files import cache_folder, written_whole
-from manyhead.hub import FetchError, Repository, is_hub_name
 from manyhead.progress import log
-from manyhead.tensors import DamageError, Stored
-from manyhead.text import checkpoints, vectors
-from manyhead.text.compiling import compiled
-from manyhead.text.pieces import Subwords
-from manyhead.text.table import Block, Table
+from manyhead.storage.files import cache_folder, written_whole
+from manyhead.storage.hub import FetchError, Repository, is_hub_name
+from manyhead.storage.tensors import DamageError, Stored
+from manyhead.text.subwords import Subwords
+from manyhead.text.tokenizer_import import compiled
 
 _RECIPE = 1  # Part of a cached table's name. Raise it when tables come to be made in another way.
 _METHOD = re.compile(r"(tokens|distil)l?:(.+)")
@@ -70,7 +70,7 @@ def is_table_name(name: str) -> bool:
 def load_table(given: str) -> Table:
     names = _names(given)
     if names == ["none"]:
-        return Table([vectors.nothing()])
+        return Table([pretrained.nothing()])
     blocks = []
     for part in (part for name in names for part in NAMED.get(name.strip(), [_Part(name.strip())])):
         block = _block(part.source, part.width)
@@ -92,14 +92,14 @@ def _names(given: str) -> list[str]:
 
 def _block(source: str, width: int) -> Block:
     if source == "wordllama":
-        return vectors.wordllama()
+        return pretrained.wordllama()
     if (path := Path(source).expanduser()).is_file():
-        return vectors.word_list(path)
+        return pretrained.word_list(path)
     stated = None if path.exists() else _METHOD.fullmatch(source)
     method, place = stated.groups() if stated else (None, source)
     model = Repository(place)
     if not (is_hub_name(place) or (place and model.folder and model.folder.is_dir())):
-        raise SettingError(f"Cannot find the vectors {source!r}. {vectors.CHOICES}")
+        raise SettingError(f"Cannot find the vectors {source!r}. {pretrained.CHOICES}")
     files = sorted(model.folder.resolve().glob("*")) if model.folder else []
     stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
     digest = hashlib.sha256(ascii([_RECIPE, method, width, place, stamps]).encode()).hexdigest()
@@ -124,30 +124,30 @@ def _made(model: Repository, method: str | None, width: int) -> Block:
     try:
         library = _tokenizer(model)
         if method is None and _is_static(model):
-            return vectors.static_model(model, library)
+            return pretrained.static_model(model, library)
         if method == "distil" or (method is None and model.file("modules.json")):
             user = f"Distilling {model.name} (tokens:{model.name} takes its token table without)"
             require_extra("neural", user, "torch", "transformers")
-            from manyhead.neural.distilling import token_vectors
+            from manyhead.neural.token_vectors import token_vectors
 
             found = token_vectors(model.name, model.revision, log.isEnabledFor(logging.INFO))
-            table = checkpoints.reduced(found, width, 0)
+            table = token_matrix.reduced(found, width, 0)
         else:
             # The first component tells frequent tokens from rare ones, and spoils similarity.
-            table = checkpoints.reduced(checkpoints.token_table(model)[: library.rows], width, 1)
+            table = token_matrix.reduced(token_matrix.token_table(model)[: library.rows], width, 1)
         if library.rows > len(table):
             raise ValueError(f"it has {library.rows} tokens but {len(table)} vectors")
     except FetchError as error:
         raise SettingError(
             f"The vectors {model.place!r} are no file or folder here, and fetching them from the "
-            f"Hugging Face hub failed ({error}). {vectors.CHOICES}"
+            f"Hugging Face hub failed ({error}). {pretrained.CHOICES}"
         ) from error
     except ManyheadError:
         raise
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise DataError(
             f"{model.place} gives no vectors: {error}. Give a model with a tokenizer.json and "
-            f"its weights as {checkpoints.WEIGHTS}."
+            f"its weights as {token_matrix.WEIGHTS}."
         ) from error
     return Block(_NORM * table, compiled(library), _TOKENS_STRENGTH)
 
@@ -162,6 +162,6 @@ def _tokenizer(model: Repository) -> Subwords:
 
 
 def _is_static(model: Repository) -> bool:
-    if model.file(f"{checkpoints.WEIGHTS}.index.json"):
+    if model.file(f"{token_matrix.WEIGHTS}.index.json"):
         return False
-    return not checkpoints.header(model)[1].keys().isdisjoint(vectors.STATIC_NAMES)
+    return not token_matrix.header(model)[1].keys().isdisjoint(pretrained.STATIC_NAMES)

@@ -16,9 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manyhead
-from manyhead.data import limits
-from manyhead.data.reading import read_frame
-from manyhead.data.sheet import Reading
+from manyhead.io import limits
+from manyhead.io.readers.formats import read_frame
+from manyhead.io.table import Reading
 from tests.samples import answers, dataset
 
 ROWS = [("Café, s'il vous plaît", "thé"), ('He said "no"; twice', "NA"), ("two\nlines", "007")] * 2

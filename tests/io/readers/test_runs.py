@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manyhead.data import limits, streams
-from manyhead.data.delimited import read_delimited
-from manyhead.data.json_rows import read_json
-from manyhead.data.lines import read_lines
-from manyhead.data.sheet import Reading, Run
+from manyhead.io import limits, text_stream
+from manyhead.io.readers.delimited import read_delimited
+from manyhead.io.readers.json_rows import read_json
+from manyhead.io.readers.lines import read_lines
+from manyhead.io.table import Reading, Run
 
 READERS = {
     "csv": ("text,n\n", lambda stream: read_delimited(stream, Reading(), False)),
@@ -28,7 +28,7 @@ ODD = ['"', ",", "\t", " ", "\r", "\n", "a", "\udcff", "{", "}", '{"k": 1}', "{}
 def parts(kind, text, regular):
     start, read = READERS[kind]
     binary = io.BufferedReader(io.BytesIO((start + text).encode("utf-8", "surrogateescape")))
-    return read(streams.TextStream("file", binary, "utf-8", regular))
+    return read(text_stream.TextStream("file", binary, "utf-8", regular))
 
 
 def rows(sheet):
@@ -51,7 +51,7 @@ def test_blocks_read_as_single_lines_do(kind, data):
     plain = st.sampled_from(["\n", "\r\n", "\r"]).map(PLAIN.get(kind, "a é").__add__)
     text = "".join(data.draw(st.lists(plain | plain | st.sampled_from(ODD), max_size=25)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "_RUN", data.draw(st.integers(1, 60)))
+        patch.setattr(text_stream, "_RUN", data.draw(st.integers(1, 60)))
         patch.setattr(limits, "ROW_CHARACTERS", 64)
         assert rows(parts(kind, text, True)) == rows(parts(kind, text, False))
 

@@ -7,7 +7,7 @@ import manyhead
 from manyhead import Task
 from manyhead.data.dataset import Examples
 from manyhead.model.calibration import plain_head
-from manyhead.model.uncertainty import Bootstrap
+from manyhead.model.evaluation.bootstrap import Bootstrap
 from tests.samples import EXAMPLES, dataset, themed
 
 TEXTS, LABELS = themed(60)

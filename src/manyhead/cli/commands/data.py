@@ -4,13 +4,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from manyhead.interfaces.commands.options import Json
+from manyhead.cli.options import Json
 
 
 def list_data(json: Json = False) -> None:
     """List the public data sets that can be fetched."""
-    from manyhead.data.public.catalogue import CATALOGUE
-    from manyhead.interfaces import display
+    from manyhead.cli import display
+    from manyhead.datasets.catalogue import CATALOGUE
 
     sets = {name: entry.described() for name, entry in CATALOGUE.items()}
     (display.as_json if json else display.catalogue)(sets)
@@ -23,7 +23,7 @@ def get_data(
     ] = None,
 ) -> None:
     """Fetch a public data set into the cache, and print its folder."""
-    from manyhead.data.public.download import fetch
+    from manyhead.datasets.download import fetch
     from manyhead.progress import reporting
 
     with reporting(True) as report:

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 import manyhead
+from manyhead.cli.options import Json, ModelFolder, Trust
 from manyhead.extras import require_extra
-from manyhead.interfaces.commands.options import Json, ModelFolder, Trust
 
 
 def serve(
@@ -18,8 +18,8 @@ def serve(
 ) -> None:
     """Answer over HTTP. If MANYHEAD_API_KEY is set, requests must carry it."""
     require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
-    from manyhead.interfaces.serving.running import serve as run
     from manyhead.progress import inert
+    from manyhead.server.serve import serve as run
 
     loaded = manyhead.load(model, trust_code=trust_code)
     run(loaded, inert(Path(model).expanduser().resolve().name), host, port)
@@ -43,8 +43,8 @@ def export(
     trust_code: Trust = False,
 ) -> None:
     """Write a model in another tool's format, and report how closely that agrees with it."""
-    from manyhead.interfaces import display
-    from manyhead.interfaces.exports.writing import export as write
+    from manyhead.cli import display
+    from manyhead.export.formats import export as write
 
     place = Path(model).expanduser()
     beside = place.resolve() if place.exists() else Path(place.name)

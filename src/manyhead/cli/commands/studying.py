@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from manyhead.cli.options import Json, Part, Quiet, Trust, given
 from manyhead.errors import SettingError, unknown
-from manyhead.interfaces.commands.options import Json, Part, Quiet, Trust, given
 from manyhead.progress import log
 
 Encoders = Annotated[
@@ -32,9 +32,9 @@ def senteval(
     trust_code: Trust = False,
 ) -> None:
     """Score sentence encoders on SentEval's transfer tasks."""
-    from manyhead.interfaces import display
-    from manyhead.studies.scores import side_by_side
-    from manyhead.studies.transfer.senteval import measured
+    from manyhead.cli import display
+    from manyhead.research.scores import side_by_side
+    from manyhead.research.senteval.run import measured
 
     scores = measured(encoders, data, tasks, part, not quiet, trust_code)
     if json:
@@ -53,8 +53,8 @@ def probe(
     trust_code: Trust = False,
 ) -> None:
     """Probe sentence encoders: length, pos, word_content, word_order, wsd and ordering."""
-    from manyhead.interfaces import display
-    from manyhead.studies.probes.running import probed, table_of
+    from manyhead.cli import display
+    from manyhead.research.probes.run import probed, table_of
 
     scores = probed(encoders, data, tasks, part, not quiet, trust_code)
     if json:
@@ -93,10 +93,10 @@ def reproduce(
     quiet: Quiet = False,
 ) -> None:
     """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
-    from manyhead.interfaces import display
-    from manyhead.studies import ebner
-    from manyhead.studies.ahmad import source, transfer
-    from manyhead.studies.runs import Study
+    from manyhead.cli import display
+    from manyhead.research import ebner
+    from manyhead.research.ahmad import source, transfer
+    from manyhead.research.experiment import Study
 
     if paper not in (papers := ("ahmad-source", "ahmad-transfer", "ebner")):
         raise SettingError(unknown("paper", paper, papers))

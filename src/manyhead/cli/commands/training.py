@@ -9,9 +9,7 @@ from typing import Annotated
 from typer import Option
 
 import manyhead
-from manyhead.errors import SettingError
-from manyhead.files import is_inside
-from manyhead.interfaces.commands.options import (
+from manyhead.cli.options import (
     Data,
     Encoder,
     Encoding,
@@ -33,7 +31,9 @@ from manyhead.interfaces.commands.options import (
     given,
     sources,
 )
+from manyhead.errors import SettingError
 from manyhead.progress import log
+from manyhead.storage.files import is_inside
 
 
 def train(
@@ -71,14 +71,15 @@ def train(
     trust_code: Trust = False,
 ) -> None:
     """Train one model on all the data sets."""
-    from manyhead import api, jobs
-    from manyhead.fast.ahead import compiling_ahead
-    from manyhead.interfaces import display
-    from manyhead.interfaces.report import findings
-    from manyhead.model.folder import check_target
+    from manyhead.cli import display
+    from manyhead.fast.precompile import compiling_ahead
+    from manyhead.model.serialization import check_target
+    from manyhead.report import content
+    from manyhead.training import job as jobs
+    from manyhead.training import train as api
 
     check_target(output.expanduser())
-    findings.check(report, output)
+    content.check(report, output)
     # Under torchrun every process trains, and the first speaks and saves for all.
     follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
     if quiet or follower:
@@ -115,7 +116,7 @@ def train(
     (display.as_json if json else display.training)(model.summary())
     log.info(f"Saved the model to {output}")
     if report:
-        findings.of_training(report, job, model, held, progress=not quiet)
+        content.of_training(report, job, model, held, progress=not quiet)
 
 
 def compare(
@@ -145,12 +146,12 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Measure which data sets help each other, and recommend a set to train together."""
-    from manyhead import jobs
-    from manyhead.interfaces import advice, display
-    from manyhead.interfaces.report import findings
-    from manyhead.studies.compare import compared, figures_of
+    from manyhead.analysis.compare import compared, figures_of
+    from manyhead.cli import comparison, display
+    from manyhead.report import content
+    from manyhead.training import job as jobs
 
-    findings.check(report)
+    content.check(report)
     if quiet:
         log.setLevel(logging.WARNING)
     chosen = given(
@@ -172,13 +173,13 @@ def compare(
     job = jobs.prepare(sources(data), chosen)
     found = compared(job, repeats, workers, not quiet, curves=report is not None)
     for task in found:
-        task.figures["command"] = advice.command(data, chosen, job, task.figures)
+        task.figures["command"] = comparison.command(data, chosen, job, task.figures)
     if json:
         display.as_json(figures_of(job, found))
     else:
-        advice.comparison([task.figures for task in found])
+        comparison.comparison([task.figures for task in found])
     if report:
-        findings.of_comparison(report, found)
+        content.of_comparison(report, found)
 
 
 def check(
@@ -194,9 +195,9 @@ def check(
     json: Json = False,
 ) -> None:
     """Show how data is understood and what looks wrong, without training."""
-    from manyhead import jobs
-    from manyhead.data.checks import report
-    from manyhead.interfaces import display
+    from manyhead.cli import display
+    from manyhead.data.validation import report
+    from manyhead.training import job as jobs
 
     options = given(
         settings,

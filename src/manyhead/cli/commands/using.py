@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import manyhead
-from manyhead.interfaces.commands.options import (
+from manyhead.cli.options import (
     Backend,
     Data,
     Encoding,
@@ -62,15 +62,16 @@ def predict(
     trust_code: Trust = False,
 ) -> None:
     """Label each row of a file, adding TASK_predicted and TASK_confidence."""
-    from manyhead.interfaces import feed, folders, predicting
+    from manyhead.batch import batch_reader, folder_job
+    from manyhead.batch import predict as predicting
 
     options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
-    source = feed.Source.of(file, options, on_error)
+    source = batch_reader.Source.of(file, options, on_error)
     loaded = manyhead.load(model, trust_code=trust_code)
     asked = json, exact, task, keep, top_k, min_confidence
-    if folders.is_folder_run(source, backend):
-        work = folders.Work(predicting.predict, asked, ".jsonl" if json else None)
-        folders.run(loaded, source, output, work, backend)
+    if folder_job.is_folder_run(source, backend):
+        work = folder_job.Work(predicting.predict, asked, ".jsonl" if json else None)
+        folder_job.run(loaded, source, output, work, backend)
     else:
         predicting.predict(loaded, source, output, *asked)
 
@@ -93,11 +94,11 @@ def evaluate(
     trust_code: Trust = False,
 ) -> None:
     """Score a model on labelled data: a folder's test split, or else dev."""
-    from manyhead.interfaces import display
-    from manyhead.interfaces.report import findings
+    from manyhead.cli import display
     from manyhead.model.model import judged_by, results_of
+    from manyhead.report import content
 
-    findings.check(report)
+    content.check(report)
     options = given(
         settings, text=text, pair=pair, label=label, format=format, encoding=encoding, sheet=sheet
     )
@@ -107,7 +108,7 @@ def evaluate(
     results = results_of(loaded, judged, True, old)
     (display.as_json if json else display.evaluation)(results)
     if report:
-        findings.of_evaluation(report, judged, results)
+        content.of_evaluation(report, judged, results)
     if any(result.get("against", {}).get("verdict") == "worse" for result in results.values()):
         raise Exit(1)
 
@@ -126,15 +127,15 @@ def explain(
     trust_code: Trust = False,
 ) -> None:
     """Show each word's part in a decision."""
-    from manyhead.interfaces import display, explaining
+    from manyhead.cli import display, explanation
 
     loaded = manyhead.load(model, trust_code=trust_code)
     item = (text or "", second) if second is not None else text
-    found = explaining.explanations(loaded, item, task, label)
+    found = explanation.explanations(loaded, item, task, label)
     if json:
         display.as_json(found)
     else:
-        explaining.show(found, item)
+        explanation.show(found, item)
 
 
 def embed(
@@ -158,14 +159,15 @@ def embed(
     trust_code: Trust = False,
 ) -> None:
     """Write one float32 vector for each row of a file."""
-    from manyhead.interfaces import embedding, feed, folders
+    from manyhead.batch import batch_reader, folder_job
+    from manyhead.batch import embed as embedding
 
     options = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
-    source = feed.Source.of(file, options, on_error)
+    source = batch_reader.Source.of(file, options, on_error)
     loaded = manyhead.load(model, trust_code=trust_code)
-    if folders.is_folder_run(source, backend):
-        work = folders.Work(embedding.embed, (part, normalize), ".npy")
-        folders.run(loaded, source, output, work, backend)
+    if folder_job.is_folder_run(source, backend):
+        work = folder_job.Work(embedding.embed, (part, normalize), ".npy")
+        folder_job.run(loaded, source, output, work, backend)
     else:
         embedding.embed(loaded, source, output, part, normalize)
 
@@ -186,11 +188,12 @@ def neighbors(
     trust_code: Trust = False,
 ) -> None:
     """List the sentences of a file that are nearest to a query."""
-    from manyhead.interfaces import display, feed
-    from manyhead.interfaces.neighbors import nearest
+    from manyhead.batch import batch_reader
+    from manyhead.cli import display
+    from manyhead.cli.nearest import nearest
 
     options = given(text=text, format=format, encoding=encoding, sheet=sheet)
-    source = feed.Source.of(corpus, options, on_error)
+    source = batch_reader.Source.of(corpus, options, on_error)
     found = nearest(manyhead.load(model, trust_code=trust_code), source, query, word, part, top_k)
     if json:
         display.as_json(found)

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from manyhead.data.names import plain
-from manyhead.data.sheet import Fault, Frame, Row, Sheet
-from manyhead.data.streams import TextStream
 from manyhead.data.task import Columns
 from manyhead.errors import DataError
+from manyhead.io.column_names import plain
+from manyhead.io.table import Fault, Frame, Row, Sheet
+from manyhead.io.text_stream import TextStream
 
 _HEADER = ("text_a", "text_b", "label")
 _POLARITY = {"-1": "negative", "0": "neutral", "1": "positive"}

@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from manyhead.data import limits
-from manyhead.data.header import SAMPLE, filled, guess_header, header_of, names_input
-from manyhead.data.sheet import Fault, Reading, Row, Run, Sheet
-from manyhead.data.streams import TOO_LONG, Block, TextStream
 from manyhead.errors import DataError
+from manyhead.io import limits
+from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of, names_input
+from manyhead.io.table import Fault, Reading, Row, Run, Sheet
+from manyhead.io.text_stream import TOO_LONG, Block, TextStream
 from manyhead.progress import log
 
 DELIMITERS = ",\t;|"

@@ -7,15 +7,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from manyhead.data import corpora, lines, names
-from manyhead.data.delimited import DELIMITERS, evident_delimiter, read_delimited
-from manyhead.data.json_rows import read_json
-from manyhead.data.memory import frame_of
-from manyhead.data.parquet import open_parquet
-from manyhead.data.sheet import Frame, Reading, Sheet
-from manyhead.data.streams import STDIN, TextStream, open_text
-from manyhead.data.workbook import open_workbook
 from manyhead.errors import DataError
+from manyhead.io import column_names
+from manyhead.io.readers import corpus_formats, lines
+from manyhead.io.readers.delimited import DELIMITERS, evident_delimiter, read_delimited
+from manyhead.io.readers.json_rows import read_json
+from manyhead.io.readers.memory import frame_of
+from manyhead.io.readers.parquet import open_parquet
+from manyhead.io.readers.xlsx import open_workbook
+from manyhead.io.table import Frame, Reading, Sheet
+from manyhead.io.text_stream import STDIN, TextStream, open_text
 
 FORMATS = {
     **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".json": "json", ".jsonl": "jsonl"},
@@ -79,7 +80,7 @@ def _opened(path: Path, reading: Reading, stack: ExitStack) -> Sheet:
     if kind in ("parquet", "xlsx"):
         what = f"is not a whole {kind} file" if head else "is empty"
         raise DataError(f"{stream.source} {what}. Fetch or save it again.")
-    if not reading.format and (sheet := corpora.read_original(stream)):
+    if not reading.format and (sheet := corpus_formats.read_original(stream)):
         return sheet
     if not reading.format and head.startswith("__label__"):
         kind = "fasttext"
@@ -91,7 +92,9 @@ def _opened(path: Path, reading: Reading, stack: ExitStack) -> Sheet:
     if kind in ("json", "jsonl"):
         return read_json(stream, reading, lines=kind == "jsonl" or path == STDIN)
     sheet = read_delimited(stream, reading, tabs=kind == "tsv")
-    return corpora.with_known_layout(sheet, path, lambda beside: read_frame(beside, Reading()))
+    return corpus_formats.with_known_layout(
+        sheet, path, lambda beside: read_frame(beside, Reading())
+    )
 
 
 def _by_content(stream: TextStream, reading: Reading) -> str:
@@ -108,6 +111,6 @@ def _by_content(stream: TextStream, reading: Reading) -> str:
         cells = first.split(delimiter)
         exact = {cell.strip(' "') for cell in cells} & {*reading.wanted, "text"}
         tidy = all(re.fullmatch(r'"?\w*"?', cell) for cell in cells)
-        if exact or tidy or {*map(names.plain, cells)} & {*names.LABELS}:
+        if exact or tidy or {*map(column_names.plain, cells)} & {*column_names.LABELS}:
             return kind
     return kind if first.strip('"') in (*reading.wanted, "text") else "lines"

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from manyhead.data import limits, names
 from manyhead.errors import DataError
+from manyhead.io import column_names, limits
 from manyhead.progress import log
 
 SAMPLE = 40
@@ -29,7 +29,10 @@ def filled(cells: Sequence[Any]) -> int:
 
 
 def names_input(cells: Sequence[Any], wanted: Sequence[str]) -> bool:
-    return bool(set(map(names.plain, cells)) & (names.INPUTS | set(map(names.plain, wanted))))
+    return bool(
+        set(map(column_names.plain, cells))
+        & (column_names.INPUTS | set(map(column_names.plain, wanted)))
+    )
 
 
 def guess_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Guess:
@@ -42,7 +45,7 @@ def guess_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> Guess:
         # A label such as "question" must not turn a row of data into the header.
         above = [count for count, r in zip(counts[:i], rows, strict=False) if not _comment(r)]
         opens = max(above, default=0) < counts[i] or not above[-1]
-        labelled = bool(set(map(names.plain, row)) & set(names.LABELS))
+        labelled = bool(set(map(column_names.plain, row)) & set(column_names.LABELS))
         short = all(len(str(cell)) <= 80 for cell in row)
         named = names_input(row, wanted) and (i == 0 or (short and (opens or labelled)))
         wide = (

@@ -7,11 +7,11 @@ from itertools import chain, islice, repeat
 from operator import itemgetter
 from typing import Any
 
-from manyhead.data import limits
-from manyhead.data.header import names_input
-from manyhead.data.sheet import ABSENT, Fault, Reading, Row, Run, Sheet
-from manyhead.data.streams import TOO_LONG, Block, TextStream
 from manyhead.errors import DataError
+from manyhead.io import limits
+from manyhead.io.readers.header import names_input
+from manyhead.io.table import ABSENT, Fault, Reading, Row, Run, Sheet
+from manyhead.io.text_stream import TOO_LONG, Block, TextStream
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
 _MOST_CELLS = 1 << 18

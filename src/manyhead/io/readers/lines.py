@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 
-from manyhead.data.sheet import Row, Run, Sheet
-from manyhead.data.streams import TextStream
 from manyhead.data.task import Columns
+from manyhead.io.table import Row, Run, Sheet
+from manyhead.io.text_stream import TextStream
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 

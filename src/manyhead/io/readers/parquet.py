@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from manyhead.data import limits
-from manyhead.data.sheet import Reading, Run, Sheet
 from manyhead.errors import DataError
+from manyhead.io import limits
+from manyhead.io.table import Reading, Run, Sheet
 
 
 @contextmanager

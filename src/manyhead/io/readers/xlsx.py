@@ -8,10 +8,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from manyhead.data import limits
-from manyhead.data.header import SAMPLE, filled, guess_header, header_of
-from manyhead.data.sheet import Reading, Row, Sheet
 from manyhead.errors import DataError, ManyheadError, listed, unknown
+from manyhead.io import limits
+from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of
+from manyhead.io.table import Reading, Row, Sheet
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from typing import Any, NamedTuple
 
-from manyhead.data.sheet import ABSENT, Sheet
 from manyhead.errors import DataError, listed
+from manyhead.io.table import ABSENT, Sheet
 
 
 class Column(NamedTuple):

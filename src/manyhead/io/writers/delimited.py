@@ -10,14 +10,8 @@ from typing import Any, BinaryIO
 
 from pydantic_core import to_json
 
-from manyhead.data.sheet import ABSENT, Sheet
-from manyhead.interfaces.output.columns import (
-    Column,
-    cell_texts,
-    distinct_names,
-    finite,
-    same_columns,
-)
+from manyhead.io.table import ABSENT, Sheet
+from manyhead.io.writers.columns import Column, cell_texts, distinct_names, finite, same_columns
 from manyhead.model.batches import dicts
 from manyhead.progress import inert
 

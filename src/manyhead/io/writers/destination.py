@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, Self
 
-from manyhead.data.reading import format_by_name
-from manyhead.data.sheet import Sheet
 from manyhead.errors import ManyheadError, SettingError
-from manyhead.files import written_whole
-from manyhead.interfaces.output.columns import Column
-from manyhead.interfaces.output.parquet import ParquetWriter
-from manyhead.interfaces.output.text import DelimitedWriter, JsonWriter
-from manyhead.interfaces.output.workbook import WorkbookWriter
+from manyhead.io.readers.formats import format_by_name
+from manyhead.io.table import Sheet
+from manyhead.io.writers.columns import Column
+from manyhead.io.writers.delimited import DelimitedWriter, JsonWriter
+from manyhead.io.writers.parquet import ParquetWriter
+from manyhead.io.writers.xlsx import WorkbookWriter
+from manyhead.storage.files import written_whole
 
 
 @dataclass(frozen=True)

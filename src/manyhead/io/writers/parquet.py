@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from manyhead.data.sheet import ABSENT, Sheet
 from manyhead.errors import DataError
-from manyhead.interfaces.output.columns import Column, cell_text, distinct_names, same_columns
+from manyhead.io.table import ABSENT, Sheet
+from manyhead.io.writers.columns import Column, cell_text, distinct_names, same_columns
 
 
 class ParquetWriter:

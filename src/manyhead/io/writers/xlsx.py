@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any, BinaryIO
 
-from manyhead.data.sheet import Sheet
 from manyhead.errors import DataError
-from manyhead.interfaces.output.columns import Column, cell_text, finite, same_columns
+from manyhead.io.table import Sheet
+from manyhead.io.writers.columns import Column, cell_text, finite, same_columns
 from manyhead.progress import inert
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

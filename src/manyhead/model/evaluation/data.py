@@ -8,20 +8,20 @@ import numpy as np
 
 from manyhead import metrics
 from manyhead.arrays import Array
-from manyhead.data.columns import find_all
+from manyhead.data.column_inference import find_all
 from manyhead.data.dataset import Examples, Inputs
 from manyhead.data.loading import labelled_like, reading_for
-from manyhead.data.names import LABELS, plain
-from manyhead.data.reading import read_frame
-from manyhead.data.scoring import chosen_classes, topic_column, topics_in
-from manyhead.data.sheet import Frame
+from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.sources import Source, resolve
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import encode
 from manyhead.data.task import Label, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.io.column_names import LABELS, plain
+from manyhead.io.readers.formats import read_frame
+from manyhead.io.table import Frame
+from manyhead.model.evaluation.results import Judged
 from manyhead.model.head import Head
-from manyhead.model.judging import Judged
 from manyhead.progress import log
 
 _SEEN = 0.8

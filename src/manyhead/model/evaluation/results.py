@@ -15,8 +15,8 @@ from manyhead.data.folds import units_of
 from manyhead.data.targets import encode
 from manyhead.data.task import Label
 from manyhead.errors import SettingError
+from manyhead.model.evaluation.bootstrap import Bootstrap, verdict
 from manyhead.model.head import Head
-from manyhead.model.uncertainty import Bootstrap, verdict
 
 _CONFUSIONS = 10
 

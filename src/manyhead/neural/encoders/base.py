@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.errors import SettingError
-from manyhead.neural.lstm import BiLSTM
+from manyhead.neural.encoders.lstm import BiLSTM
 from manyhead.neural.plugins import imported, name_of
 from manyhead.neural.protocols import Encoded
 from manyhead.neural.ragged import Texts, in_groups, pick, pool

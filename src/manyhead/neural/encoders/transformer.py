@@ -15,11 +15,11 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Ragged, Tensors, starts_of
 from manyhead.errors import SettingError
-from manyhead.neural.encoders import TextEncoder, text_by_text
+from manyhead.neural.encoders.base import TextEncoder, text_by_text
 from manyhead.neural.protocols import Encoded
 from manyhead.neural.ragged import Texts, in_groups
 from manyhead.neural.vocabulary import Read
-from manyhead.tensors import DamageError, Stored, require
+from manyhead.storage.tensors import DamageError, Stored, require
 
 _TOKEN_CHARACTERS = 100  # No token is longer, so the rest of a long text need not be split.
 # What would make `transformers` import code or fetch kernels, or record this machine's paths.

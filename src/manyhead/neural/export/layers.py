@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.neural.export.builder import FLOAT, INT32, INT64, Graph
 from manyhead.neural.family import Member
-from manyhead.neural.onnx.graph import FLOAT, INT32, INT64, Graph
 from manyhead.neural.settings import Architecture
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
@@ -71,7 +71,7 @@ class Layers:
                 _, *memory = self._lstm(f"{name}.first", first)
             _, last, _ = self._lstm(f"{name}.second", words, *memory)
             return _Encoded(g.Flatten(g.Transpose(last, perm=[1, 0, 2])))
-        from manyhead.neural.onnx.tracing import traced
+        from manyhead.neural.export.torch_export import traced
 
         member: Any = self._member
         module, width = (

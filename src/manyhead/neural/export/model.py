@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from manyhead.model.head import Head
+from manyhead.neural.export.builder import BOOL, DOUBLE, FLOAT, Graph
+from manyhead.neural.export.layers import Layers, Padded
+from manyhead.neural.export.words import WordReader
 from manyhead.neural.family import NeuralFamily
-from manyhead.neural.onnx.graph import BOOL, DOUBLE, FLOAT, Graph
-from manyhead.neural.onnx.layers import Layers, Padded
-from manyhead.neural.onnx.words import WordReader
 
 EMBEDDING = "embedding"
 

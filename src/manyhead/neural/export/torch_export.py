@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from manyhead.errors import SettingError
-from manyhead.neural.onnx.graph import OPSET
-from manyhead.neural.transformer import Transformer
+from manyhead.neural.encoders.transformer import Transformer
+from manyhead.neural.export.builder import OPSET
 
 
 class _Pooled(nn.Module):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Tensors
+from manyhead.embeddings.tokenizer_export import no_spellings, portable
 from manyhead.errors import SettingError
+from manyhead.neural.export.builder import BOOL, FLOAT, INT64, Graph
 from manyhead.neural.family import NeuralFamily
-from manyhead.neural.onnx.graph import BOOL, FLOAT, INT64, Graph
 from manyhead.neural.vocabulary import word_scale
-from manyhead.text.pieces import unpacked
-from manyhead.text.portable import no_spellings, portable
+from manyhead.text.subwords import unpacked
 
 _MOST_PIECES = 512  # Of a word.
 

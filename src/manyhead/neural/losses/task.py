@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from manyhead.arrays import Array
-from manyhead.neural.corpus import Split
+from manyhead.neural.training.corpus import Split
 
 
 class TaskLoss:

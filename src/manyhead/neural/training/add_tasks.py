@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from manyhead.arrays import Tensors
 from manyhead.errors import SettingError
-from manyhead.neural import runner
-from manyhead.neural.corpus import Corpus
+from manyhead.neural import torch_runner
 from manyhead.neural.devices import Team
 from manyhead.neural.family import Member, NeuralFamily, restored_member
 from manyhead.neural.network import Network
-from manyhead.neural.objective import Objective
 from manyhead.neural.protocols import Shape
 from manyhead.neural.settings import NeuralSettings
-from manyhead.tensors import Stored
+from manyhead.neural.training.corpus import Corpus
+from manyhead.neural.training.objective import Objective
+from manyhead.storage.tensors import Stored
 
 _OF_A_TASK = re.compile(r"(heads|private)\.(\d+)\.(.+)")
 
@@ -38,7 +38,7 @@ class Frozen:
                 "the task on pairs."
             )
         saved = Stored(self.reader.tensors()), Stored(self._member.runner.tensors())
-        _, old = runner.restore(*saved, base.table, base.architecture, base.shapes, base.own)
+        _, old = torch_runner.restore(*saved, base.table, base.architecture, base.shapes, base.own)
         shared = old.network.shared.requires_grad_(False)
         own = shared if base.encoder == "transformer" else base.own
         network = Network(self._settings, tasks, inputs, own, self._seed)
@@ -54,7 +54,7 @@ class Frozen:
         weights = {name: array for name, array in old.items() if not _OF_A_TASK.fullmatch(name)}
         kept = [None if name in network.tasks else numbers[name] for name in base.shapes]
         weights |= _renumbered(old, kept)
-        weights |= _renumbered(runner.arrays_of(network), [numbers[n] for n in network.tasks])
+        weights |= _renumbered(torch_runner.arrays_of(network), [numbers[n] for n in network.tasks])
         saved = Stored(self.reader.tensors()), Stored(weights)
         return restored_member(*saved, base.table, base.architecture, shapes, base.own)
 

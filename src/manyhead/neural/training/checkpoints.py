@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from manyhead.errors import SettingError
-from manyhead.files import written_whole
 from manyhead.neural.plugins import name_of
 from manyhead.neural.settings import RUNNING, NeuralSettings
 from manyhead.progress import log
+from manyhead.storage.files import written_whole
 
 # These may differ when a run is resumed.
 _FREE = {"epochs", "patience", *RUNNING}

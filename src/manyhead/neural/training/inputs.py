@@ -5,19 +5,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyhead.neural.bag import BagRunner
-from manyhead.neural.corpus import Corpus
+from manyhead.embeddings.static import Table
+from manyhead.neural.dan_runner import BagRunner
 from manyhead.neural.devices import Team, seeded
 from manyhead.neural.family import Member, Runner
 from manyhead.neural.network import Network
-from manyhead.neural.objective import Objective
 from manyhead.neural.protocols import Shape
-from manyhead.neural.runner import TorchRunner, arrays_of
-from manyhead.neural.sampling import seed_of
 from manyhead.neural.settings import NeuralSettings
+from manyhead.neural.torch_runner import TorchRunner, arrays_of
+from manyhead.neural.training.corpus import Corpus
+from manyhead.neural.training.objective import Objective
+from manyhead.neural.training.sampling import seed_of
 from manyhead.neural.vocabulary import Reader, Vocabulary
-from manyhead.tensors import Stored
-from manyhead.text.table import Table
+from manyhead.storage.tensors import Stored
 
 
 class Front(Protocol):
@@ -68,7 +68,7 @@ class Pretrained:
     def __init__(
         self, corpus: Corpus, table: Table, settings: NeuralSettings, own: Any, seed: int
     ) -> None:
-        from manyhead.neural.transformer import pretrained
+        from manyhead.neural.encoders.transformer import pretrained
 
         self._settings, self._seed = settings, seed
         with seeded(seed, "transformer"):

@@ -10,17 +10,17 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.errors import SettingError, unknown
-from manyhead.neural.corpus import Corpus, Rows
 from manyhead.neural.devices import Team, seeded
-from manyhead.neural.label_transfer import LabelTransfer
+from manyhead.neural.losses.adversarial import Adversarial, Orthogonality
+from manyhead.neural.losses.label_transfer import LabelTransfer
+from manyhead.neural.losses.task import TaskLoss
+from manyhead.neural.losses.unigram import Unigram
 from manyhead.neural.network import Network
 from manyhead.neural.plugins import imported, name_of
 from manyhead.neural.protocols import Layout, Loss, Step
 from manyhead.neural.ragged import Texts, chunks, pick
-from manyhead.neural.separation import Adversarial, Orthogonality
 from manyhead.neural.settings import NeuralSettings
-from manyhead.neural.targets import TaskLoss
-from manyhead.neural.unigram import Unigram
+from manyhead.neural.training.corpus import Corpus, Rows
 from manyhead.neural.vocabulary import BLANK
 from manyhead.progress import Report
 

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from manyhead.neural.objective import Objective
 from manyhead.neural.settings import NeuralSettings
+from manyhead.neural.training.objective import Objective
 
 _MEMORY = 0.9  # Of RMSProp, as in TensorFlow, which the paper used.
 

@@ -14,12 +14,12 @@ from manyhead.errors import SettingError
 from manyhead.metrics import ERRORS
 from manyhead.model.calibration import plain_head
 from manyhead.model.family import in_units
-from manyhead.neural.checkpoints import RunFolder
 from manyhead.neural.devices import Team, seeded
-from manyhead.neural.objective import Objective
-from manyhead.neural.optimizers import Optimizer
-from manyhead.neural.sampling import Schedule, Turn
 from manyhead.neural.settings import NeuralSettings
+from manyhead.neural.training.checkpoints import RunFolder
+from manyhead.neural.training.objective import Objective
+from manyhead.neural.training.optimizers import Optimizer
+from manyhead.neural.training.sampling import Schedule, Turn
 from manyhead.progress import Report, log
 
 _DIVERGED = 1e12  # No sound loss or gradient comes near this.

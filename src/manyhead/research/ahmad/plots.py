@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from manyhead.files import written_whole
 from manyhead.progress import log
+from manyhead.storage.files import written_whole
 
 
 def weights(found: Mapping[str, Mapping[str, Mapping[str, float]]], path: Path) -> None:

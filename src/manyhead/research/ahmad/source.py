@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from manyhead.data.dataset import Dataset
 from manyhead.data.task import Task
 from manyhead.model.model import Model
-from manyhead.studies.runs import Findings, Printed, Rows, Study, chosen, datasets_of, shown
+from manyhead.research.experiment import Findings, Printed, Rows, Study, chosen, datasets_of, shown
 
 _SETS: dict[str, tuple[str, ...]] = {
     "quora": ("quora",),

@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from manyhead import api
-from manyhead.jobs import digest_of
-from manyhead.model.folder import MANIFEST
+from manyhead.model.serialization import MANIFEST
 from manyhead.progress import log
-from manyhead.studies.ahmad.source import OTHERS, ROWS, Source
-from manyhead.studies.encoders import Encoder, Joined, encoder_of, of_model, systems_of
-from manyhead.studies.probes.running import untrained
-from manyhead.studies.runs import Study, read_json, write_json
-from manyhead.studies.scores import Scores, averaged
+from manyhead.research.ahmad.source import OTHERS, ROWS, Source
+from manyhead.research.encoders import Encoder, Joined, encoder_of, of_model, systems_of
+from manyhead.research.experiment import Study, read_json, write_json
+from manyhead.research.probes.run import untrained
+from manyhead.research.scores import Scores, averaged
+from manyhead.training import train
+from manyhead.training.job import digest_of
 from manyhead.version import __version__
 
 WORDS = "words"  # The transformer's word vectors, pooled by attention.
@@ -94,7 +94,7 @@ class Rows:
         if not model_of(row):
             return (replace(self._words, attended=row == WORDS),)
         if self._loaded[0] != folder:
-            model = api.load(self._study.out / "models" / folder)
+            model = train.load(self._study.out / "models" / folder)
             private = model_of(row) in ROWS and ROWS[model_of(row)].sharing not in ("none", "full")
             parts = ["shared", *model.tasks * private]
             self._loaded = folder, {part: of_model(part, model, part) for part in parts}

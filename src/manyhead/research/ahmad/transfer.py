@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 from manyhead.errors import SettingError
 from manyhead.extras import require_extra
 from manyhead.neural.settings import NeuralSettings
-from manyhead.studies.ahmad import published
-from manyhead.studies.ahmad.rows import MEAN, RANDOM, WORDS, Rows
-from manyhead.studies.ahmad.source import OTHERS
-from manyhead.studies.encoders import Joined
-from manyhead.studies.probes.running import BASELINE, PROBES, read_probes, with_control
-from manyhead.studies.runs import Findings, Printed, Study, chosen
-from manyhead.studies.scores import Scores, cell, note_for
-from manyhead.studies.transfer import protocols
-from manyhead.studies.transfer.senteval import scored
-from manyhead.studies.transfer.tasks import TRAIN, USUAL, read_task
+from manyhead.research.ahmad import published
+from manyhead.research.ahmad.source import OTHERS
+from manyhead.research.ahmad.systems import MEAN, RANDOM, WORDS, Rows
+from manyhead.research.encoders import Joined
+from manyhead.research.experiment import Findings, Printed, Study, chosen
+from manyhead.research.probes.run import BASELINE, PROBES, read_probes, with_control
+from manyhead.research.scores import Scores, cell, note_for
+from manyhead.research.senteval import protocols
+from manyhead.research.senteval.run import scored
+from manyhead.research.senteval.tasks import TRAIN, USUAL, read_task
 
 _LAPTOP_ROWS = 10_000  # Of SST2's training split.
 _LAPTOP_PROBE_ROWS = 4000
@@ -74,7 +74,7 @@ class _Measures:
         if name in self.probes:
             return self.probes[name].score(system)
         if name.startswith("weights:"):
-            from manyhead.neural.readouts.pooling import part_weights
+            from manyhead.research.classifiers.pooling import part_weights
 
             task = self.tasks[name.removeprefix("weights:")]
             parts, train = [e.vectors(task.texts) for e in system], task.splits == TRAIN
@@ -95,7 +95,7 @@ def reproduce(
     also: Sequence[str],
 ) -> Findings:
     require_extra("research", "ahmad-transfer", "torch", "transformers", "matplotlib")
-    from manyhead.studies.ahmad import plots
+    from manyhead.research.ahmad import plots
 
     extra = _named(also)
     tables = _tables([*extra])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import seeded
-from manyhead.neural.readouts.fitting import fit
+from manyhead.research.classifiers.fitting import fit
 
 _HIDDEN, _BATCH = 128, 256
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import seeded
-from manyhead.neural.readouts.fitting import fit, standardised
+from manyhead.research.classifiers.fitting import fit, standardised
 
 _HIDDEN, _BATCH, _BEAM = 128, 64, 8
 _Memory: TypeAlias = tuple[Tensor, Tensor]

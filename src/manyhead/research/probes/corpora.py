@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from manyhead.data.identity import identity
+from manyhead.data.digests import identity
 from manyhead.errors import DataError, listed
-from manyhead.studies.files import AGAIN, parsed, rows_of, text_of
+from manyhead.research.files import AGAIN, parsed, rows_of, text_of
 
 _Item = TypeVar("_Item")
 _INSTANCE = re.compile(r'(?s)<instance id="([^"]+)".*?<context>(.*?)</context>\s*</instance>')

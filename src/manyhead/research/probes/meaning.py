@@ -10,10 +10,10 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.model.family import unit_rows
-from manyhead.neural.readouts.pointer import learned_orders
-from manyhead.studies.encoders import Joined, joined_vectors
-from manyhead.studies.probes.corpora import Use
-from manyhead.studies.words import in_context
+from manyhead.research.classifiers.pointer import learned_orders
+from manyhead.research.encoders import Joined, joined_vectors
+from manyhead.research.probes.corpora import Use
+from manyhead.research.word_alignment import in_context
 
 _SEED = 0
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyhead import api
 from manyhead.extras import require_extra
 from manyhead.progress import reporting
-from manyhead.studies.encoders import Joined, of_model, systems_of
-from manyhead.studies.probes import corpora
-from manyhead.studies.runs import Printed, chosen
-from manyhead.studies.scores import Scores, over_seeds, side_by_side
+from manyhead.research.encoders import Joined, of_model, systems_of
+from manyhead.research.experiment import Printed, chosen
+from manyhead.research.probes import corpora
+from manyhead.research.scores import Scores, over_seeds, side_by_side
+from manyhead.training import train
 
 PROBES = "length", "pos", "word_content", "word_order", "wsd", "ordering"
 BASELINE, UNTRAINED = "baseline", "untrained BiLSTM"
@@ -28,7 +28,7 @@ class Probe(Protocol):
 def read_probes(names: Sequence[str], data: Path, most: int | None = None) -> dict[str, Probe]:
     """`most` limits the treebank's training sentences, and the training stories."""
     require_extra("neural", "Probing", "torch")
-    from manyhead.studies.probes import meaning, syntax
+    from manyhead.research.probes import meaning, syntax
 
     def sampled(splits: list[list[Any]]) -> list[list[Any]]:
         rows = np.sort(np.random.default_rng(0).permutation(len(splits[0]))[:most])
@@ -47,7 +47,7 @@ def read_probes(names: Sequence[str], data: Path, most: int | None = None) -> di
 
 
 def untrained() -> Joined:
-    return (of_model(UNTRAINED, api.without_tasks("bilstm", "wordllama"), "shared"),)
+    return (of_model(UNTRAINED, train.without_tasks("bilstm", "wordllama"), "shared"),)
 
 
 def probed(

@@ -9,11 +9,11 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.errors import DataError
 from manyhead.model.family import unit_rows
-from manyhead.neural.readouts.fitting import standardised
-from manyhead.neural.readouts.perceptron import accuracy_of
-from manyhead.studies.encoders import Joined, joined_vectors
-from manyhead.studies.probes.corpora import Sentence
-from manyhead.studies.words import in_context
+from manyhead.research.classifiers.fitting import standardised
+from manyhead.research.classifiers.perceptron import accuracy_of
+from manyhead.research.encoders import Joined, joined_vectors
+from manyhead.research.probes.corpora import Sentence
+from manyhead.research.word_alignment import in_context
 
 _LENGTH_BINS = 5, 9, 13, 17, 21, 26, 30, 34, 71  # Where each begins.
 _DRAWS = 3  # Of words, for each sentence.

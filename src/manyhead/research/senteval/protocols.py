@@ -8,10 +8,10 @@ from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.folds import dealt
 from manyhead.model.family import unit_rows
-from manyhead.studies.encoders import Joined, joined_vectors
-from manyhead.studies.transfer import relatedness
-from manyhead.studies.transfer.logistic import Logistic
-from manyhead.studies.transfer.tasks import DEV, TEST, TRAIN, Transfer
+from manyhead.research.encoders import Joined, joined_vectors
+from manyhead.research.senteval import relatedness
+from manyhead.research.senteval.logistic import Logistic
+from manyhead.research.senteval.tasks import DEV, TEST, TRAIN, Transfer
 
 SEED, _FOLDS = 1111, 10
 _COSTS = [2.0**power for power in range(-2, 4)]
@@ -99,7 +99,7 @@ def _features(system: Joined, task: Transfer, train: Array) -> Array:
     parts = []
     for encoder in system:
         if encoder.attended:
-            from manyhead.neural.readouts.pooling import attended
+            from manyhead.research.classifiers.pooling import attended
 
             states = [states for _, states in encoder.words(task.texts)]
             parts.append(attended(states, task.inputs[train], wanted(task)[train], SEED))

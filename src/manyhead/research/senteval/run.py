@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from manyhead.progress import reporting
-from manyhead.studies.encoders import Joined, systems_of
-from manyhead.studies.runs import chosen
-from manyhead.studies.scores import TRAINED_ON, Scores, over_seeds, was_trained_on
-from manyhead.studies.transfer import protocols
-from manyhead.studies.transfer.tasks import ALIASES, READERS, USUAL, Transfer, read_task
+from manyhead.research.encoders import Joined, systems_of
+from manyhead.research.experiment import chosen
+from manyhead.research.scores import TRAINED_ON, Scores, over_seeds, was_trained_on
+from manyhead.research.senteval import protocols
+from manyhead.research.senteval.tasks import ALIASES, READERS, USUAL, Transfer, read_task
 
 
 def senteval(

@@ -11,7 +11,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.errors import DataError
-from manyhead.studies.files import AGAIN, rows_of
+from manyhead.research.files import AGAIN, rows_of
 
 TRAIN, DEV, TEST = range(3)
 Row = tuple[tuple[str, ...], Any]  # One or two texts, and the answer.

@@ -1,0 +1,1 @@
+"""Which data sets help each other."""

@@ -1,0 +1,1 @@
+"""`predict` and `embed` over files and folders."""

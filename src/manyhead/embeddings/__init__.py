@@ -1,0 +1,1 @@
+"""Static embeddings: one pretrained vector for each subword."""

@@ -1,0 +1,1 @@
+"""The task's loss, and the papers' further ones."""

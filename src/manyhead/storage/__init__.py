@@ -1,0 +1,1 @@
+"""Atomic writes, the Hugging Face hub, and checked access to saved arrays."""
