@@ -34,14 +34,14 @@ SECTIONS = {
     "adversarial": "neural",
     "senteval": "senteval",
 }
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"by default all of: {', '.join(SECTIONS)}")
     parser.add_argument("--results", type=Path, help="a folder in which to keep finished sections")
-    parser.add_argument("--write", action="store_true", help=f"put the tables into {PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="put the tables into the docs")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
@@ -77,10 +77,10 @@ def main() -> None:
 
 def _put(name: str, table: str) -> None:
     begin, end = f"<!-- {name} -->", f"<!-- /{name} -->"
-    page = PAGE.read_text("utf-8")
-    PAGE.write_text(
-        re.sub(f"(?s){begin}.*{end}", lambda _: f"{begin}\n{table}\n{end}", page), "utf-8"
-    )
+    for path in DOCS.glob("*.md"):
+        if begin in (page := path.read_text("utf-8")):
+            page = re.sub(f"(?s){begin}.*{end}", lambda _: f"{begin}\n{table}\n{end}", page)
+            path.write_text(page, "utf-8")
 
 
 main()

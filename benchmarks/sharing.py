@@ -14,7 +14,7 @@ _SECOND_ROWS, _LARGE_ROWS = 2000, 10_000
 
 
 def transfer(scratch: Path) -> str:
-    lenders = {
+    sources = {
         "MR": sets.polarity("MR/rt-polarity"),
         "topic2": sets.second_texts("topic2"),
         "absa_r": sets.second_texts("absa_r"),
@@ -27,7 +27,7 @@ def transfer(scratch: Path) -> str:
     )
     rows = []
     for name, pool, test_split, third in cases:
-        others = {lender: lenders[lender] for lender in ("MR", "topic2", third)}
+        others = {source: sources[source] for source in ("MR", "topic2", third)}
         scores = []
         for seed in range(_SAMPLES):
             order = np.random.default_rng(seed).permutation(len(pool.inputs))
@@ -74,7 +74,7 @@ def harm(scratch: Path) -> str:
         rows.append([name, alone, together, ", ".join(model.summary()[name]["borrows_from"])])
     rows.append(["mean", mean(row[1] for row in rows), mean(row[2] for row in rows), ""])
     shown = (
-        [name, f"{a:.2f}", f"{b:.2f}", f"{b - a:+.2f}", lenders] for name, a, b, lenders in rows
+        [name, f"{a:.2f}", f"{b:.2f}", f"{b - a:+.2f}", sources] for name, a, b, sources in rows
     )
     return measure.table(("Test macro-F1", "Alone", "Together", "Change", "Borrows from"), shown)
 

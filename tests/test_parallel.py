@@ -17,7 +17,7 @@ def test_results_come_in_order_and_work_stays_near_the_reader():
 def test_one_allowed_core_starts_no_thread():
     script = (
         "import os, threading; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\n"
-        "from manyhead.cores import thread_map\n"
+        "from manyhead.parallel import thread_map\n"
         "print(set(thread_map(lambda _: threading.current_thread().name, range(9))))"
     )
     assert python("-c", script).stdout == "{'MainThread'}\n"

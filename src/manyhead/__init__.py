@@ -12,9 +12,10 @@ from manyhead.version import __version__ as __version__
 if TYPE_CHECKING:
     from manyhead.analysis.compare import compare
     from manyhead.data.task import Task
+    from manyhead.model.loading import load
     from manyhead.model.model import Model
     from manyhead.research.senteval.run import senteval
-    from manyhead.training.train import load, train
+    from manyhead.training.train import train
 
 __all__ = [
     "DataError",
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "load": "training.train",
+    "load": "model.loading",
     "train": "training.train",
     "Task": "data.task",
     "Model": "model.model",

@@ -79,3 +79,7 @@ def with_room(array: Array, rows: int) -> Array:
     larger = aligned_zeros(max(rows, 2 * len(array)), *array.shape[1:], dtype=array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def unit_rows(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -1,6 +1,7 @@
 """The errors that a user can cause and mend. Each message names the place and the remedy."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -33,3 +34,13 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {what} {name!r}.{hint} Choose from: {listed(known, most=30)}."
+
+
+def require_extra(extra: str, user: str, *packages: str) -> None:
+    """`user` says what needs the packages."""
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise SettingError(
+                f"{user} needs the package {package}. "
+                f"Install the extra that brings it: pip install 'manyhead[{extra}]'"
+            )

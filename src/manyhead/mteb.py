@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from manyhead.arrays import Array
-from manyhead.extras import require_extra
+from manyhead.errors import require_extra
+from manyhead.model.loading import load
 from manyhead.model.model import Model, family_of, revision_of
-from manyhead.training import train
 
 require_extra("mteb", __name__, "mteb")
 
@@ -33,7 +33,7 @@ class ManyheadEncoder:
         self, model: Model | str | os.PathLike[str], part: str = "shared", name: str | None = None
     ) -> None:
         short = family_of(model).encoder if isinstance(model, Model) else Path(model).resolve().name
-        self._model, self._part = model if isinstance(model, Model) else train.load(model), part
+        self._model, self._part = model if isinstance(model, Model) else load(model), part
         width = self._model.embed([], part).shape[1]
         basis = self._model.fingerprint if part == "shared" else revision_of(self._model)
         digest = hashlib.sha256(ascii([basis, part]).encode())

@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_LINES = 60
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: str, keep: str = "") -> str:
+def escape_controls(text: str, keep: str = "") -> str:
     """Spell out the characters that could control a terminal, except those in `keep`."""
     return _CONTROL.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
 
@@ -57,7 +57,7 @@ class _Lines:
         else:
             return
         self._last = now
-        print(inert(stage), note, file=sys.stderr, flush=True)
+        print(escape_controls(stage), note, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _bars() -> Iterator[Report]:
 
         def report(stage: str, share: float) -> None:
             if stage not in stages:
-                stages[stage] = bars.add_task(inert(stage), total=1)
+                stages[stage] = bars.add_task(escape_controls(stage), total=1)
             bars.update(stages[stage], completed=share)
 
         yield report

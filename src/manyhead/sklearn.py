@@ -10,14 +10,14 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
 from manyhead.data.targets import encode
 from manyhead.data.task import Task
-from manyhead.embeddings.mean_pooling import Embedder
-from manyhead.errors import DataError, SettingError, listed
-from manyhead.extras import require_extra
+from manyhead.embeddings.mean_pooling import MeanPooling
+from manyhead.errors import DataError, SettingError, listed, require_extra
 from manyhead.io.readers.memory import as_inputs, as_sequence
 from manyhead.model.batches import map_batches
 from manyhead.model.family import no_shared
+from manyhead.model.loading import load
 from manyhead.model.model import Model
-from manyhead.training import train
+from manyhead.training.train import train
 from manyhead.training.vectors import load_table, table_name
 
 require_extra("sklearn", __name__, "sklearn")
@@ -76,9 +76,7 @@ class _Trained(_OnText):
         if twice := named.keys() & settings.keys():
             raise SettingError(f"{listed(twice)} is a parameter already. Take it out of settings.")
         settings |= named
-        return train.train(
-            {_TASK: Task((_inputs(X), answers), **own), **others}, main=_TASK, **settings
-        )
+        return train({_TASK: Task((_inputs(X), answers), **own), **others}, main=_TASK, **settings)
 
 
 class ManyheadClassifier(base.ClassifierMixin, _Trained):
@@ -172,13 +170,13 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
         if self.model is not None and (self.auxiliary or self.vectors is not None):
             raise SettingError("A trained model has its tasks and vectors. Give only the model.")
         if self.model is not None:
-            self.model_ = self.model if isinstance(self.model, Model) else train.load(self.model)
+            self.model_ = self.model if isinstance(self.model, Model) else load(self.model)
         elif self.auxiliary:
-            self.model_ = train.train(self.auxiliary, vectors=self.vectors)
+            self.model_ = train(self.auxiliary, vectors=self.vectors)
         elif self._part != "shared":
             raise SettingError(f"The part {self.part!r} needs tasks. Give model or auxiliary.")
         else:
-            self._table = Embedder(load_table(table_name(self.vectors or "wordllama")))
+            self._table = MeanPooling(load_table(table_name(self.vectors or "wordllama")))
         self._n_features_out = self._embedded([]).shape[1]
         if not self._n_features_out:
             raise no_shared()

@@ -36,7 +36,7 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
 def test_a_trial_scores_as_real_training_does():
     tasks = datasets({"small": SMALL, "large": LARGE})
     model = manyhead.train({"small": SMALL, "large": LARGE})
-    bench = cached_fits.FastTrials(model._family.table, cached_fits.FastSettings(), 0)
+    bench = cached_fits.CachedFits(model._family.table, cached_fits.FastSettings(), 0)
     _, scores = bench.run(tasks["small"], [tasks["large"]], TEST[0], 0)
     assert np.allclose(scores, model._family.scores(TEST[0], ["small"])[0], atol=1e-3)
 
@@ -67,7 +67,7 @@ def test_groups_stay_out_of_the_partners_too(write):
 
 def test_each_partner_is_fitted_once_and_an_interrupted_run_goes_on(monkeypatch, cache):
     whole = manyhead.compare(DATA, main="small", workers=2)
-    fitted, ran, fit, run = [], [], cached_fits.Fitted, cached_fits.FastTrials.run
+    fitted, ran, fit, run = [], [], cached_fits.Fitted, cached_fits.CachedFits.run
     monkeypatch.setattr(
         cached_fits, "Fitted", lambda task, *a: fitted.append(task.name) or fit(task, *a)
     )
@@ -78,7 +78,7 @@ def test_each_partner_is_fitted_once_and_an_interrupted_run_goes_on(monkeypatch,
             raise KeyboardInterrupt
         return run(*arguments)
 
-    monkeypatch.setattr(cached_fits.FastTrials, "run", watched)
+    monkeypatch.setattr(cached_fits.CachedFits, "run", watched)
     with pytest.raises(KeyboardInterrupt):
         manyhead.compare(DATA, main="small", workers=1)
     assert fitted.count("theme") == 1

@@ -9,7 +9,7 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import manyhead
-from manyhead.embeddings.mean_pooling import Embedder
+from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.embeddings.pretrained import wordllama_files
 from manyhead.text.words import Lexicon
 from manyhead.training.vectors import load_table
@@ -38,7 +38,7 @@ def test_compiled_byte_pairs_equal_the_tokenizers_library(text):
     ids=["glove", "fasttext", "gzip"],
 )
 def test_word_lists(write, name, content):
-    embedder = Embedder(load_table(str(write(name, content))))
+    embedder = MeanPooling(load_table(str(write(name, content))))
     vectors = embedder.embed(["DOG unknown cat", "unknown", ","], normalize=False)
     assert vectors.tolist() == [[0.5, 0.5, 0], [0, 0, 0], [0, 0, 1]]
 
@@ -75,7 +75,7 @@ def static_folder(folder, **extras):
 def test_a_model2vec_folder_embeds_as_model2vec_does(tmp_path, extras):
     static = static_folder(tmp_path, **extras)
     texts = ["dogs and cats", "soup in paris"]
-    ours = Embedder(load_table(str(tmp_path))).embed(texts, normalize=True)
+    ours = MeanPooling(load_table(str(tmp_path))).embed(texts, normalize=True)
     np.testing.assert_allclose(ours, static.encode(texts), atol=2e-3)
 
 
@@ -84,7 +84,9 @@ def test_a_hub_name_is_found_through_the_hubs_own_client(tmp_path):
     static_folder(cached / "snapshots" / commit)
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text(commit)
-    script = "import sys, manyhead.tables as v; print(v.load_table(sys.argv[1]).dimensions)"
+    script = (
+        "import sys, manyhead.training.vectors as v; print(v.load_table(sys.argv[1]).dimensions)"
+    )
     env = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     assert python("-c", script, "maker/tiny", env=env).stdout == "5\n"
     assert (

@@ -60,13 +60,15 @@ def every_kind():
 
 def answers(folder, *sides):
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    feed = {}
+    reader = {}
     for suffix, texts in zip(["_a", "_b"] if len(sides) > 1 else [""], sides, strict=True):
         batch = tokenizer.encode_batch(texts)
-        feed["input_ids" + suffix] = np.array([text.ids for text in batch], np.int64)
-        feed["attention_mask" + suffix] = np.array([t.attention_mask for t in batch], np.int64)
+        reader["input_ids" + suffix] = np.array([text.ids for text in batch], np.int64)
+        reader["attention_mask" + suffix] = np.array([t.attention_mask for t in batch], np.int64)
     session = onnxruntime.InferenceSession(folder / ["model.onnx", "pairs.onnx"][len(sides) - 1])
-    return dict(zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True))
+    return dict(
+        zip((o.name for o in session.get_outputs()), session.run(None, reader), strict=True)
+    )
 
 
 @pytest.mark.parametrize(

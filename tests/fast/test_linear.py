@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 from manyhead.fast import scorer
 from manyhead.fast.features import build_design
-from manyhead.fast.linear_head import fit_linear
+from manyhead.fast.linear_fit import fit_linear
 from manyhead.fast.objective import Objective
 from manyhead.fast.scorer import Scorer
 from manyhead.fast.settings import FastSettings

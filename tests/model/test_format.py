@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from manyhead.data.digests import digests
-from manyhead.fast.features import vector_scales
+from manyhead.fast.linear_head import vector_scales
 from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.kernels.words import bigram_keys
 from manyhead.text.subwords import ListedTokens

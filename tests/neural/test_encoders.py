@@ -5,8 +5,8 @@ import torch
 import manyhead
 from manyhead import SettingError, Task
 from manyhead.neural import Encoded, Shape
-from manyhead.neural.encoders.base import Conditional
 from manyhead.neural.encoders.biattention import Biattention
+from manyhead.neural.encoders.conditional import Conditional
 from manyhead.neural.encoders.lstm import BiLSTM
 from manyhead.neural.heads import TaskHead
 from manyhead.neural.ragged import Texts

@@ -11,8 +11,9 @@ from torch import nn
 from manyhead import SettingError, Task
 from manyhead.arrays import Ragged
 from manyhead.neural import Encoded, Layout, Shape, Step
-from manyhead.neural.losses.adversarial import Adversarial, Orthogonality
+from manyhead.neural.losses.adversarial import Adversarial
 from manyhead.neural.losses.label_transfer import LabelTransfer, diversity
+from manyhead.neural.losses.orthogonality import Orthogonality
 from manyhead.neural.losses.task import TaskLoss
 from manyhead.neural.losses.unigram import Unigram
 from manyhead.neural.training.corpus import Split
@@ -145,9 +146,9 @@ def test_label_transfer_learns_from_gold_and_later_teaches_the_main_head():
     assert seen.inputs[0, :2].tolist() == pytest.approx([1, 6])
     assert not seen.inputs.requires_grad
     assert loss(step("b", epoch=1, logits_of=logits.get)) is None
-    taught = loss(step("b", epoch=2, logits_of=logits.get))
-    taught.backward()
-    assert taught.item() == pytest.approx(2 * (1 / 4) ** 2)
+    pseudo = loss(step("b", epoch=2, logits_of=logits.get))
+    pseudo.backward()
+    assert pseudo.item() == pytest.approx(2 * (1 / 4) ** 2)
     assert logits["a"].grad.any()
     assert all(weights.grad is None for weights in loss.parameters())
 

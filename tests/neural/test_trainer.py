@@ -205,7 +205,7 @@ def test_the_command_line_from_training_to_embedding(run, tmp_path):
     [
         ({"encoder": "bilsmt"}, "Did you mean 'bilstm'"),
         ({"hiden": 3}, "Did you mean 'hidden'"),
-        ({"encoder": "fast", "vectors": "none"}, "setting of the neural encoders"),
+        ({"encoder": "fast", "vectors": "none"}, "not a setting of the encoder"),
         ({"nope.ugr_beta": 1}, "Unknown task 'nope'"),
         ({"ugr_beta": -1}, "ugr_beta cannot be"),
         ({"resume": True}, "without checkpoints"),

@@ -9,7 +9,7 @@ from manyhead.research.ahmad import published, transfer
 from manyhead.research.ahmad import source as ahmad
 from manyhead.research.ahmad.systems import model_of
 from manyhead.research.experiment import Study
-from manyhead.training import train
+from manyhead.training import pipeline
 from tests.neural.parts import write_transformer
 from tests.research.layouts import write_probes, write_senteval
 from tests.samples import real, themed
@@ -42,8 +42,10 @@ def glove(write):
 
 @pytest.fixture
 def trained(monkeypatch):
-    jobs, run = [], train.run
-    monkeypatch.setattr(train, "run", lambda job, *rest: jobs.append(job) or run(job, *rest))
+    jobs, run = [], pipeline.fit_and_calibrate
+    monkeypatch.setattr(
+        pipeline, "fit_and_calibrate", lambda job, *rest: jobs.append(job) or run(job, *rest)
+    )
     return jobs
 
 

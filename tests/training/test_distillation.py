@@ -5,7 +5,7 @@ import pytest
 import manyhead
 from manyhead import Task
 from manyhead.progress import silent
-from manyhead.training.distillation import taught
+from manyhead.training.distillation import with_pseudo_labels
 from tests.samples import dataset, nonsense, sentence
 
 RNG = np.random.default_rng(0)
@@ -108,5 +108,5 @@ def test_a_teacher_of_something_else_is_refused(kind):
 def test_several_raw_files_and_empty_cells(teacher, write):
     files = [str(write(f"{n}.txt", "\n".join(RAW[n::2]))) for n in (0, 1)]
     for raw in files, [None, *RAW], pd.DataFrame({"id": range(181), "text": [None, *RAW]}):
-        (found,) = taught([dataset(task("single-label", 12))], teacher, raw, silent)
-        assert sorted(found.taught.rows.inputs) == sorted(RAW)
+        (found,) = with_pseudo_labels([dataset(task("single-label", 12))], teacher, raw, silent)
+        assert sorted(found.pseudo.rows.inputs) == sorted(RAW)

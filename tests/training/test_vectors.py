@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manyhead
-from manyhead.embeddings.mean_pooling import Embedder
+from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.text.subwords import Subwords
 from manyhead.text.tokenizer_import import compiled
 from manyhead.text.words import Lexicon
@@ -62,7 +62,7 @@ def test_only_the_table_is_fetched_once_and_without_pytorch(tmp_path):
     table = language_model(tmp_path / "maker" / "tiny")
     script = """
 import sys
-from manyhead.tables import load_table
+from manyhead.training.vectors import load_table
 print(load_table("maker/tiny").fingerprint, "torch" in sys.modules)
 """
     with hub(tmp_path) as (variables, sent):
@@ -108,7 +108,7 @@ def test_tables_side_by_side(encoder, tmp_path):
     assert loaded.fingerprint == model.fingerprint
     if encoder == "fast":
         assert loaded.predict(TEXTS) == THEMES
-        each = [Embedder(load_table(name)).embed(TEXTS, False) for name in names]
+        each = [MeanPooling(load_table(name)).embed(TEXTS, False) for name in names]
         assert np.array_equal(loaded.embed(TEXTS, normalize=False), np.hstack(each))
         # `explain` works from the tables, and `score` from the folded rows.
         found = loaded.explain("my unheard-of dog")

@@ -7,7 +7,8 @@ from manyhead.analysis.executor import runner_for
 from manyhead.analysis.gains import Gains
 from manyhead.analysis.resampling import Rounds
 from manyhead.errors import SettingError
-from manyhead.model.evaluation.results import Judged
+from manyhead.model.evaluation.results import Evaluation
+from manyhead.model.registry import capabilities_of
 from manyhead.progress import log, reporting
 from manyhead.training.job import Job, prepare
 
@@ -17,7 +18,7 @@ class Compared(NamedTuple):
 
     figures: dict[str, Any]
     curve: list[dict[str, Any]]
-    judged: Judged
+    evaluated: Evaluation
 
 
 def compare(
@@ -62,7 +63,7 @@ def compared(
         raise SettingError("There is only one task. Give two or more to compare.")
     job.announce()
     mains = [task for task in job.datasets if job.general.main in (None, task.name)]
-    seeds_matter = job.general.encoder != "fast"
+    seeds_matter = capabilities_of(job.general.encoder).seed_sensitive
     if seeds_matter and repeats == 1:
         log.warning(
             "With one repeat, the intervals leave out the luck of the seed, which for a neural "
@@ -87,7 +88,9 @@ def measured(
             figures, chosen = gains.summary(), gains.greedy() if choose else ()
             if choose:
                 figures |= {"recommended": [*chosen], "together": gains.gain(chosen)}
-            found.append(Compared(figures, gains.curve() if curves else [], gains.judged(chosen)))
+            found.append(
+                Compared(figures, gains.curve() if curves else [], gains.evaluated(chosen))
+            )
             gains.close()
     return found
 

@@ -13,19 +13,19 @@ from joblib import Parallel, delayed
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.model.family import Trials
+from manyhead.model.family import Refitter
 from manyhead.model.head import Head
 from manyhead.parallel import usable_cores
 from manyhead.progress import Report, log
-from manyhead.storage.files import cache_folder, written_whole
-from manyhead.training import train
+from manyhead.storage.files import atomic_write, cache_folder
 from manyhead.training.job import Job, digest_of
+from manyhead.training.refit import refitter_for
 from manyhead.version import __version__
 
 _MOST_WORKERS = 8  # Each holds a model, so more must be asked for.
 
 
-class Trial(NamedTuple):
+class Refit(NamedTuple):
     name: Any  # JSON that tells it from all others of the job.
     main: Dataset
     others: Sequence[Dataset]
@@ -39,12 +39,12 @@ class Outcome(NamedTuple):
 
 
 class Runner:
-    def __init__(self, trials: Trials, folder: Path, workers: int | None, report: Report) -> None:
+    def __init__(self, trials: Refitter, folder: Path, workers: int | None, report: Report) -> None:
         self._trials, self._folder, self._report = trials, folder, report
         self._workers = workers or min(usable_cores(), _MOST_WORKERS)
         self.forget = trials.forget
 
-    def run(self, trials: Sequence[Trial], stage: str) -> list[Outcome]:
+    def run(self, trials: Sequence[Refit], stage: str) -> list[Outcome]:
         paths = [self._folder / f"{digest_of(trial.name)}.npz" for trial in trials]
         done = {number: found for number, path in enumerate(paths) if (found := _read(path))}
         self._report(stage, len(done) / max(len(trials), 1))
@@ -60,7 +60,7 @@ class Runner:
             done[number] = outcome
             with suppress(OSError):  # Without a cache, only resuming is lost.
                 self._folder.mkdir(parents=True, exist_ok=True)
-                with written_whole(paths[number]) as file:
+                with atomic_write(paths[number]) as file:
                     head = json.dumps(outcome.head.model_dump(mode="json"))
                     np.savez(file, head=head, scores=outcome.scores)
             self._report(stage, len(done) / len(trials))
@@ -70,7 +70,7 @@ class Runner:
 @contextmanager
 def runner_for(job: Job, workers: int | None, report: Report) -> Iterator[Runner]:
     """The results stay in the cache if the work is cut off, and are removed when it is done."""
-    trials, folder = train.trials_for(job), cache_folder() / "trials" / _job_digest(job)
+    trials, folder = refitter_for(job), cache_folder() / "trials" / _job_digest(job)
     with suppress(OSError):
         if kept := len([*folder.glob("*.npz")]):
             log.info(f"Going on from {kept} finished trials in {folder}")
@@ -79,7 +79,7 @@ def runner_for(job: Job, workers: int | None, report: Report) -> Iterator[Runner
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _run(trials: Trials, number: int, trial: Trial) -> tuple[int, Outcome]:
+def _run(trials: Refitter, number: int, trial: Refit) -> tuple[int, Outcome]:
     return number, Outcome(*trials.run(*trial[1:]))
 
 

@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from manyhead.analysis.executor import Outcome, Runner, Trial
+from manyhead.analysis.executor import Outcome, Refit, Runner
 from manyhead.analysis.resampling import LARGE, Round, Rounds, varies
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.model.calibration import plain_head
 from manyhead.model.evaluation.bootstrap import Bootstrap, Estimate, verdict
-from manyhead.model.evaluation.results import Judged
+from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.head import Head
 
 Names: TypeAlias = tuple[str, ...]
@@ -88,14 +88,14 @@ class Gains:
             points.append(point | self._gain(self._alone, estimate))
         return points
 
-    def judged(self, names: Names) -> Judged:
+    def evaluated(self, names: Names) -> Evaluation:
         """Return the first repeat's scores with these partners, each round's calibrated."""
         outcomes = self._outcomes[names]
         scores = np.concatenate([scores * head.sharpness for head, scores in outcomes])
         head, first = outcomes[0].head.model_copy(update={"sharpness": 1.0}), self._repeats == 0
         rounds = self._rounds
         rows = rounds.held.take(self._owners[first])
-        return Judged(head, rows, scores[first], rounds.task.source, rounds.method)
+        return Evaluation(head, rows, scores[first], rounds.task.source, rounds.method)
 
     def close(self) -> None:
         """Drop what was fitted for this task only."""
@@ -110,11 +110,11 @@ class Gains:
             outcomes = self._runner.run(trials, f"{self._name} {stage}")
             self._outcomes |= {names: outcomes[n :: len(sets)] for n, names in enumerate(sets)}
 
-    def _trial(self, number: int, round_: Round, names: Names, eighths: int = 8) -> Trial:
+    def _trial(self, number: int, round_: Round, names: Names, eighths: int = 8) -> Refit:
         others = [partner for name in names if (partner := self._partners[name][number])]
         name = self._name, self._rounds.repeats, number, names, eighths
         inputs = self._rounds.held.take(round_.rows).inputs
-        return Trial(name, round_.train, others, inputs, round_.seed)
+        return Refit(name, round_.train, others, inputs, round_.seed)
 
     def _score(self, outcomes: Sequence[Outcome]) -> float:
         rows = self._rounds.held.take(self._owners)

@@ -20,11 +20,11 @@ from manyhead.data.column_inference import (
 )
 from manyhead.data.dataset import Inputs
 from manyhead.data.loading import reading_for
-from manyhead.data.task import Columns, TaskOptions
+from manyhead.data.task import TaskOptions
 from manyhead.errors import DataError, SettingError, unknown
 from manyhead.io.readers.formats import open_sheet
 from manyhead.io.readers.header import names_input
-from manyhead.io.table import ABSENT, Fault, Reading, Row, Run
+from manyhead.io.table import ABSENT, Columns, Fault, Reading, Row, Run
 from manyhead.io.text_stream import STDIN
 from manyhead.progress import log
 
@@ -61,7 +61,7 @@ class Batch(NamedTuple):
     errors: dict[int, str]  # By place in the batch.
 
 
-class Feed:
+class BatchReader:
     """An open input, with the view that each task takes of it."""
 
     def __init__(self, source: Source, tasks: Mapping[str, Columns], all_needed: bool) -> None:

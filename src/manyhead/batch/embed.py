@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from manyhead.batch.batch_reader import Batch, Feed, Source
-from manyhead.data.task import Columns
+from manyhead.batch.batch_reader import Batch, BatchReader, Source
 from manyhead.errors import SettingError
+from manyhead.io.table import Columns
 from manyhead.io.writers.destination import output_file
 from manyhead.model.model import Model, embeds_pairs, heads_of
 from manyhead.progress import log
@@ -20,8 +20,11 @@ def embed(model: Model, source: Source, output: Path, part: str, normalize: bool
             f"Vectors are written as a NumPy file. Give a name that ends in .npy, not {output}."
         )
     tasks = text_columns(model, part)
-    with Feed(source, tasks, all_needed=False).opened() as feed, output_file(output) as file:
-        view = next(iter(feed.views.values()))
+    with (
+        BatchReader(source, tasks, all_needed=False).opened() as reader,
+        output_file(output) as file,
+    ):
+        view = next(iter(reader.views.values()))
 
         def write(batch: Batch) -> None:
             vectors = model.embed(batch.inputs[view], part, normalize)
@@ -29,10 +32,10 @@ def embed(model: Model, source: Source, output: Path, part: str, normalize: bool
             file.write(vectors.data)
 
         _write_header(file, 0, width)
-        feed.run(write)
+        reader.run(write)
         file.seek(0)
-        _write_header(file, feed.count, width)
-    log.info(f"Wrote {feed.count:,} vectors of {width} numbers to {output}")
+        _write_header(file, reader.count, width)
+    log.info(f"Wrote {reader.count:,} vectors of {width} numbers to {output}")
 
 
 def text_columns(model: Model, part: str) -> dict[str, Columns]:

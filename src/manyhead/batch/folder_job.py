@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manyhead.batch.batch_reader import Source
-from manyhead.errors import DataError, ManyheadError, SettingError, listed, unknown
-from manyhead.extras import require_extra
+from manyhead.errors import DataError, ManyheadError, SettingError, listed, require_extra, unknown
 from manyhead.io.readers.formats import FORMATS, format_by_name
 from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
-from manyhead.storage.files import PARTIAL, is_inside, written_whole
+from manyhead.storage.files import PARTIAL, atomic_write, is_inside
 
 _RECORDS = ".manyhead"
 
@@ -163,7 +162,7 @@ def _is_finished(job: Job) -> bool:
 
 def _do(model: Model, job: Job) -> None:
     def note(*more: int) -> None:
-        with written_whole(job.record) as file:
+        with atomic_write(job.record) as file:
             file.write(json.dumps([*job.origin, *more]).encode())
 
     for path in job.output, job.record:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from manyhead.arrays import Tensors
-from manyhead.batch.batch_reader import Batch, Feed, Source
+from manyhead.batch.batch_reader import Batch, BatchReader, Source
 from manyhead.data.column_inference import require
 from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.io.table import dicts
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
-from manyhead.model.batches import dicts
 from manyhead.model.head import Head
-from manyhead.model.model import Model, check_floor, heads_of, scores_of
+from manyhead.model.model import Model, check_threshold, heads_of, scores_of
 from manyhead.progress import log
 
 ERROR = "manyhead_error"
@@ -28,10 +28,10 @@ def predict(
     tasks: Sequence[str] | None,
     keep: Sequence[str] | None,
     top_k: int,
-    floor: float | None,
+    threshold: float | None,
 ) -> None:
     target = Target.of(output, json, exact)
-    check_floor(floor)
+    check_threshold(threshold)
     if (
         keep
         and target.path
@@ -45,21 +45,21 @@ def predict(
         if task not in heads:
             raise SettingError(unknown("task", task, heads))
     columns = {name: heads[name].columns for name in tasks or heads}
-    with Feed(source, columns, all_needed=bool(tasks)).opened() as feed:
-        sheet = feed.sheet
+    with BatchReader(source, columns, all_needed=bool(tasks)).opened() as reader:
+        sheet = reader.sheet
         form = target.form_for(sheet.format)
         as_json = form in ("json", "jsonl")
         if keep or not as_json:
-            feed.complete_header()
+            reader.complete_header()
         kept = [require(sheet, name) for name in keep] if keep else None
-        running = [heads[name] for name in feed.views]
+        running = [heads[name] for name in reader.views]
 
         def columns_of(batch: Batch) -> list[Column]:
             given = list(map(Column, map(str, sheet.header), batch.columns))
             given = given if kept is None else [given[place] for place in kept]
             if as_json and sheet.format in ("parquet", "xlsx"):
                 given = [Column(column.name, json_values(column.values)) for column in given]
-            added = _answers(model, running, feed, batch, top_k, floor, as_json)
+            added = _answers(model, running, reader, batch, top_k, threshold, as_json)
             if source.skip_errors:
                 errors = list(map(batch.errors.get, range(batch.rows)))
                 added.append(Column(ERROR, errors, ""))
@@ -71,46 +71,46 @@ def predict(
             return given + added
 
         with open_writer(target, form, sheet) as writer:
-            feed.run(lambda batch: writer.write(columns_of(batch)))
-            if not feed.count:
+            reader.run(lambda batch: writer.write(columns_of(batch)))
+            if not reader.count:
                 nothing: Any = (
                     [[] for _ in sheet.header],
-                    {view: [] for view in feed.views.values()},
+                    {view: [] for view in reader.views.values()},
                 )
                 writer.write(columns_of(Batch(0, nothing[0], nothing[1], {})))
     for name in columns:
-        if name not in feed.views and heads[name].pair in {head.pair for head in running}:
+        if name not in reader.views and heads[name].pair in {head.pair for head in running}:
             log.info(f"Task {name!r} was not run, since the input lacks its columns.")
     if target.path:
-        log.info(f"Wrote {feed.count:,} rows to {target.path}")
+        log.info(f"Wrote {reader.count:,} rows to {target.path}")
 
 
 def _answers(
     model: Model,
     heads: Sequence[Head],
-    feed: Feed,
+    reader: BatchReader,
     batch: Batch,
     top_k: int,
-    floor: float | None,
+    threshold: float | None,
     as_json: bool,
 ) -> list[Column]:
     scores: Tensors = {}
     for view, inputs in batch.inputs.items():
-        sharing = [head for head in heads if feed.views[head.name] == view]
+        sharing = [head for head in heads if reader.views[head.name] == view]
         scores.update(
             zip((h.name for h in sharing), scores_of(model, inputs, sharing), strict=True)
         )
     columns = []
     records = []
     for head in heads:
-        values, confidences, _ = head.answers(scores[head.name], floor)
+        values, confidences, _ = head.answers(scores[head.name], threshold)
         example = _example(head)
         columns.append(Column(f"{head.name}_predicted", values, example))
         columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
         if as_json:
-            records.append(head.records(scores[head.name], top_k, floor))
+            records.append(head.records(scores[head.name], top_k, threshold))
         elif top_k > 1 and head.labels:
-            tops = [record["top"] for record in head.records(scores[head.name], top_k, floor)]
+            tops = [record["top"] for record in head.records(scores[head.name], top_k, threshold)]
             label = head.labels[0] if isinstance(example, list) else example
             for rank in range(min(top_k, head.width)):
                 name = f"{head.name}_top{rank + 1}"

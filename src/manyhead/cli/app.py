@@ -5,16 +5,20 @@ import logging
 import signal
 import sys
 import traceback
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import manyhead
-from manyhead.cli.commands import data, shipping, studying, training, using
+from manyhead.cli.commands import data
 from manyhead.errors import ManyheadError
-from manyhead.progress import inert, log
+from manyhead.progress import escape_controls, log
 
+# Each is a function, in the module of its name.
+_COMMANDS = """train predict evaluate embed explain check compare neighbors serve export senteval
+probe reproduce"""
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
     "rich_markup_mode": None,
@@ -39,22 +43,8 @@ def _program(
     """Train one small, fast text model on several labelled data sets, and use it."""
 
 
-for _command in (
-    training.train,
-    using.predict,
-    using.evaluate,
-    using.embed,
-    using.explain,
-    training.check,
-    training.compare,
-    using.neighbors,
-    shipping.serve,
-    shipping.export,
-    studying.senteval,
-    studying.probe,
-    studying.reproduce,
-):
-    app.command()(_command)
+for _name in _COMMANDS.split():
+    app.command()(getattr(import_module(f"manyhead.cli.commands.{_name}"), _name))
 data_app.command("list")(data.list_data)
 data_app.command("get")(data.get_data)
 app.add_typer(data_app, name="data")
@@ -65,10 +55,11 @@ class _Notes(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
-        print(prefix + inert(record.getMessage()), file=sys.stderr)
+        print(prefix + escape_controls(record.getMessage()), file=sys.stderr)
         if record.exc_info:
             print(
-                inert("".join(traceback.format_exception(*record.exc_info)), "\n"), file=sys.stderr
+                escape_controls("".join(traceback.format_exception(*record.exc_info)), "\n"),
+                file=sys.stderr,
             )
 
 

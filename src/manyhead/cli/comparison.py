@@ -8,11 +8,10 @@ from typing import Any
 
 from manyhead.cli.display import say, table
 from manyhead.errors import listed
-from manyhead.neural.settings import PER_TASK
+from manyhead.model.registry import spec_of
 from manyhead.report.number_format import bounds, interval, score, scored_on
 from manyhead.training.job import Job
 
-_ALONE = {"sharing": "full", "label_transfer": "false"}
 _FLAGS = {"encoder", "sharing", "vectors", "main", "seed", "preset"}
 _FLAGS |= {"text", "pair", "label", "kind", "format", "encoding", "sheet"}
 
@@ -48,14 +47,13 @@ def command(
     names = io.StringIO()
     csv.writer(names, lineterminator="").writerow(task["recommended"])
     settings = {**given, "main": task["main"], "auxiliary": names.getvalue()}
-    if (
-        job.general.encoder != "fast" and not task["recommended"]
-    ):  # A TOML file's setting can only be overruled.
-        settings |= {key: alone for key, alone in _ALONE.items() if key in job.given}
+    spec = spec_of(job.general.encoder)
+    if not task["recommended"]:  # A TOML file's setting can only be overruled.
+        settings |= {key: alone for key, alone in spec.ALONE.items() if key in job.given}
     words = ["manyhead", "train", *(f"./{a}" if a.startswith("-") else a for a in data)]
     for key, value in settings.items():
         other, _, name = key.rpartition(".")
-        if name in PER_TASK and other not in ("", task["main"], *task["recommended"]):
+        if name in spec.PER_TASK and other not in ("", task["main"], *task["recommended"]):
             continue
         if isinstance(value, list):
             words += [word for entry in value for word in (f"--{key}", entry)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from manyhead.progress import inert
+from manyhead.progress import escape_controls
 from manyhead.report.number_format import interval, score, scored_on
 
 Results = Mapping[str, Mapping[str, Any]]
@@ -111,13 +111,13 @@ def _kind(task: Mapping[str, Any]) -> str:
 
 
 def say(line: str) -> None:
-    print(inert(line))
+    print(escape_controls(line))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
     """Print aligned columns, never cut or wrapped. A name that begins with > aligns right."""
     cells = [[name.removeprefix(">") for name in header]]
-    cells += [[inert(c) if isinstance(c, str) else f"{c:,}" for c in row] for row in rows]
+    cells += [[escape_controls(c) if isinstance(c, str) else f"{c:,}" for c in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]

@@ -7,40 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from manyhead.cli.display import say, table
-from manyhead.data.targets import encode
-from manyhead.data.task import Label
-from manyhead.errors import SettingError
-from manyhead.model.model import Model, heads_of
-from manyhead.progress import inert
+from manyhead.progress import escape_controls
 
 _LISTED = 8
 _FOR, _AGAINST = (110, 190, 255), (255, 165, 80)  # Blue and orange are safe for the colour-blind.
-
-
-def explanations(
-    model: Model,
-    item: str | tuple[str, str] | None,
-    tasks: Sequence[str] | None,
-    label: Label | None,
-) -> dict[str, dict[str, Any]]:
-    """By default, explain each task that takes the input and has the label."""
-    if not tasks:
-        heads = [h for h in heads_of(model).values() if h.pair == isinstance(item, tuple)]
-        having = [
-            h
-            for h in heads
-            if not encode(["" if label is None else label], "ordinal", h.labels, h.name)[1]
-        ]
-        if label is not None and not having:
-            having = [head for head in heads if head.labels]
-        tasks = [head.name for head in having or heads] or model.tasks[:1]
-    found = {task: model.explain(item or "", task, label=label) for task in tasks}
-    if item is None and label is not None:
-        for task in found.values():
-            task["strongest"] = [e for e in task["strongest"] if e["label"] == task["label"]]
-    if item is None and not all(task["strongest"] for task in found.values()):
-        raise SettingError("Only a fast model lists its strongest words. Give a text to explain.")
-    return found
 
 
 def show(found: Mapping[str, Mapping[str, Any]], item: str | tuple[str, str] | None) -> None:
@@ -70,7 +40,7 @@ def _decision(name: str, task: Mapping[str, Any], texts: Sequence[str]) -> None:
         for word in (word for word in words if word["side"] == side):
             start = text.find(word["word"], at)
             line.append(" " * (start != at and len(line) > 2))
-            line.append(inert(word["word"]), _shade(word["part"] / largest))
+            line.append(escape_controls(word["word"]), _shade(word["part"] / largest))
             at = at if start < 0 else start + len(word["word"])
         Console(soft_wrap=True).print(line)
     print()

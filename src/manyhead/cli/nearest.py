@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from manyhead.arrays import Array
-from manyhead.batch.batch_reader import Batch, Feed, Source
+from manyhead.arrays import Array, unit_rows
+from manyhead.batch.batch_reader import Batch, BatchReader, Source
 from manyhead.batch.embed import text_columns
 from manyhead.errors import SettingError
-from manyhead.model.family import unit_rows
 from manyhead.model.model import Model
 from manyhead.progress import log
 from manyhead.research.encoders import Encoder, of_model
@@ -32,11 +31,11 @@ def nearest(
     if word and not encoder.embed_words:
         log.info("This model has no vectors for words in context, so whole sentences are compared.")
     best: list[dict[str, Any]] = []
-    with Feed(source, text_columns(model, part), all_needed=False).opened() as feed:
-        view = next(iter(feed.views.values()))
+    with BatchReader(source, text_columns(model, part), all_needed=False).opened() as reader:
+        view = next(iter(reader.views.values()))
 
         def search(batch: Batch) -> None:
-            texts, before = batch.inputs[view], feed.count - batch.rows
+            texts, before = batch.inputs[view], reader.count - batch.rows
             rows, vectors = _vectors(encoder, texts, word)
             cosines = np.full(len(texts), -np.inf)
             if len(rows):
@@ -49,7 +48,7 @@ def nearest(
             best[:] = sorted(best, key=lambda entry: -entry["cosine"])[:count]
             encoder.forget()
 
-        feed.run(search)
+        reader.run(search)
     return best
 
 

@@ -82,3 +82,15 @@ def sources(arguments: list[str]) -> list[Any]:
         named = equals and name and path and "/" not in name and not os.path.lexists(argument)
         found.append({name: manyhead.Task(path)} if named else argument)
     return found
+
+
+Encoders = Annotated[
+    list[str],
+    Argument(
+        metavar="ENCODER...",
+        help="A model, a static table or a sentence-transformers model. A+B joins two, "
+        "MODEL#PART reads a part, and words:NAME a transformer's words.",
+    ),
+]
+Folder = Annotated[Path, Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds the data sets.")]
+Tasks = Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")]

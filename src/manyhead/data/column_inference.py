@@ -7,10 +7,9 @@ from typing import Any
 from manyhead.data import cells
 from manyhead.data.dataset import Inputs
 from manyhead.data.label_inference import LabelColumn
-from manyhead.data.task import Columns
 from manyhead.errors import DataError, listed, unknown
 from manyhead.io import column_names, limits
-from manyhead.io.table import ABSENT, Frame, Sheet
+from manyhead.io.table import ABSENT, Columns, Frame, RowStream
 
 HEADED = ("csv", "tsv", "xlsx")  # The formats whose first row is the header.
 
@@ -25,7 +24,7 @@ _DATE = re.compile(
 )
 
 
-def find(table: Sheet | Frame, name: str) -> int | None:
+def find(table: RowStream | Frame, name: str) -> int | None:
     """Return a column's place. Its exact name wins; otherwise case and spacing do not count."""
     places = [i for i, column in enumerate(table.header) if column == name]
     wanted = column_names.plain(name)
@@ -37,18 +36,18 @@ def find(table: Sheet | Frame, name: str) -> int | None:
     return places[0] if places else None
 
 
-def require(table: Sheet | Frame, name: str) -> int:
+def require(table: RowStream | Frame, name: str) -> int:
     if (place := find(table, name)) is None:
         raise DataError(f"{table.source}: " + unknown("column", name, map(str, table.header)))
     return place
 
 
-def find_all(table: Sheet | Frame, wanted: Sequence[str]) -> list[int]:
+def find_all(table: RowStream | Frame, wanted: Sequence[str]) -> list[int]:
     places = [find(table, name) for name in wanted]
     return [] if None in places else [place for place in places if place is not None]
 
 
-def _usual_pair(table: Sheet | Frame) -> list[int]:
+def _usual_pair(table: RowStream | Frame) -> list[int]:
     suggested = [table.suggested.pair] if table.suggested and table.suggested.pair else []
     return next(
         (found for pair in (*suggested, *column_names.PAIRS) if (found := find_all(table, pair))),
@@ -56,7 +55,7 @@ def _usual_pair(table: Sheet | Frame) -> list[int]:
     )
 
 
-def _usual_text(table: Sheet | Frame, labels: Sequence[str]) -> list[int]:
+def _usual_text(table: RowStream | Frame, labels: Sequence[str]) -> list[int]:
     taken = {*map(column_names.plain, labels)}
     texts, titles = (
         next(
@@ -112,13 +111,13 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
     return Columns.model_validate({"pair" if pair else "text": found})
 
 
-def lacks_header(table: Sheet | Frame, name: str) -> bool:
+def lacks_header(table: RowStream | Frame, name: str) -> bool:
     """Tell whether the name of a table's text column looks like one of its texts."""
     sentence = len(name.split()) > 3 or name.rstrip().endswith((".", "?", "!"))
     return sentence and table.format in HEADED
 
 
-def remembered_columns(table: Sheet | Frame, known: Columns, given: Columns) -> list[int]:
+def remembered_columns(table: RowStream | Frame, known: Columns, given: Columns) -> list[int]:
     """Find a trained task's input columns: as given, as remembered, or by their usual names."""
     if known.pair:
         if given.pair:
@@ -137,7 +136,7 @@ def remembered_columns(table: Sheet | Frame, known: Columns, given: Columns) -> 
     )
 
 
-def no_inputs(table: Sheet | Frame, task: str, known: Columns) -> str:
+def no_inputs(table: RowStream | Frame, task: str, known: Columns) -> str:
     flag, what = ("--pair", "columns") if known.pair else ("--text", "column")
     return (
         f"{table.source} has no {what} {listed(known.pair or known.text)} for task {task!r}, among "

@@ -9,8 +9,9 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.digests import digests
-from manyhead.data.task import Columns, Kind, Label, TaskOptions
+from manyhead.data.task import Kind, Label, TaskOptions
 from manyhead.errors import listed
+from manyhead.io.table import Columns
 from manyhead.metrics import METRICS
 
 # Texts, or 2-tuples of texts.
@@ -24,6 +25,7 @@ class Examples:
     inputs: Inputs
     targets: Array
     topics: Array | None = None  # For the metrics that go by topic.
+    ids: Array | None = None  # After `take`: each row's position in its whole split.
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -50,10 +52,11 @@ class Examples:
 
     def take(self, rows: Array) -> "Examples":
         topics = None if self.topics is None else self.topics[rows]
-        return Examples([self.inputs[row] for row in rows.tolist()], self.targets[rows], topics)
+        ids = rows if self.ids is None else self.ids[rows]
+        return Examples([self.inputs[r] for r in rows.tolist()], self.targets[rows], topics, ids)
 
 
-class Taught(NamedTuple):
+class PseudoLabelled(NamedTuple):
     """Raw inputs with a teacher's answers. They are trained on, and never held out."""
 
     rows: Examples
@@ -70,8 +73,9 @@ class Dataset:
     options: TaskOptions
     train: Examples
     dev: Examples | None = None
-    groups: list[Any] | None = None  # Of the training rows, as are the next two.
+    groups: list[Any] | None = None  # Of the training rows, as are the next three.
     times: Array | None = None
+    folds: Array | None = None  # If given, every one of them is held out. See `data.folds`.
     lines: list[int] = field(default_factory=list)
     unit: str = "line"
     unlabelled: int = 0
@@ -80,7 +84,7 @@ class Dataset:
     origin: Any = None  # The data as it was given, with all its splits.
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     parts: tuple["Dataset", ...] = ()  # The data sets that it was joined from, if several.
-    taught: Taught | None = None
+    pseudo: PseudoLabelled | None = None
 
     @property
     def pair(self) -> bool:
@@ -103,8 +107,16 @@ class Dataset:
         """Return the task with only these of its training rows."""
         groups = None if self.groups is None else [self.groups[row] for row in rows.tolist()]
         times = None if self.times is None else self.times[rows]
-        train = self.train.take(rows)
-        return replace(self, train=train, groups=groups, times=times, lines=[], parts=())
+        folds = None if self.folds is None else self.folds[rows]
+        lines = [self.lines[row] for row in rows.tolist()] if self.lines else []
+        own: dict[str, Any] = {
+            "groups": groups,
+            "times": times,
+            "folds": folds,
+            "lines": lines,
+            "parts": (),
+        }
+        return replace(self, train=replace(self.train.take(rows), ids=None), **own)
 
     def sample_texts(self) -> list[str]:
         inputs = self.train.inputs[:: max(len(self.train) // 200, 1)]

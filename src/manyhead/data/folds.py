@@ -28,6 +28,8 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
     With a time column there is one fold, the latest rows. A class whose rows would all leave
     together is never held out, since nothing could be learned from that.
     """
+    if dataset.folds is not None:
+        return dataset.folds
     units = units_of(dataset.train.inputs, dataset.groups)
     strata = _strata(dataset)
     if dataset.times is not None:

@@ -18,10 +18,10 @@ from manyhead.data.negatives import with_negatives
 from manyhead.data.sources import Source
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
-from manyhead.data.task import Columns, Kind, TaskOptions
+from manyhead.data.task import Kind, TaskOptions
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.formats import read_frame
-from manyhead.io.table import Frame, Reading
+from manyhead.io.table import Columns, Frame, Reading
 from manyhead.metrics import METRICS
 from manyhead.progress import log
 

@@ -9,9 +9,9 @@ from manyhead.data import column_inference as finding
 from manyhead.data.cells import is_missing
 from manyhead.data.dataset import Inputs
 from manyhead.data.targets import encode
-from manyhead.data.task import Columns, Label, TaskOptions
+from manyhead.data.task import Label, TaskOptions
 from manyhead.errors import SettingError, listed
-from manyhead.io.table import Frame
+from manyhead.io.table import Columns, Frame
 from manyhead.metrics import BY_TOPIC
 
 

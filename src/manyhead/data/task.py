@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
+from manyhead.io.table import Columns
 from manyhead.settings import Settings
 
 Kind: TypeAlias = Literal["single-label", "multi-label", "ordinal", "regression"]
@@ -91,16 +92,6 @@ def given_options(task: Task) -> dict[str, Any]:
     """Return the options that differ from their defaults."""
     values = {field: getattr(task, field.name) for field in fields(task)[2:]}
     return {field.name: value for field, value in values.items() if value is not field.default}
-
-
-class Columns(Settings):
-    """Where a task's inputs and labels stand in a table. A model keeps this for prediction."""
-
-    text: tuple[str, ...] = ()
-    pair: tuple[str, str] | None = None
-    label: tuple[str, ...] = ()
-    separator: str | None = None
-    topic: str | None = None
 
 
 class TaskOptions(Settings):

@@ -12,10 +12,11 @@ from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.digests import identity
 from manyhead.data.loading import reading_for
 from manyhead.data.splits import has_splits, split_of
-from manyhead.data.task import Columns, Label
+from manyhead.data.task import Label
 from manyhead.errors import DataError, listed
 from manyhead.io.column_names import plain
 from manyhead.io.readers.formats import read_frame
+from manyhead.io.table import Columns
 
 _RARE = 5
 _FEW_VALUES = 12

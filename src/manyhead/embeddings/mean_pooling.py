@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.kernels import embedding_bag
 from manyhead.text.caches import MOST_WORDS, CachePool
 from manyhead.text.words import Lexicon
 
 
-class Embedder:
-    def __init__(self, table: Table) -> None:
+class MeanPooling:
+    def __init__(self, table: EmbeddingTable) -> None:
         self._table = table
         self._caches = CachePool(partial(_Cuts, table))
 
@@ -35,7 +35,7 @@ class Embedder:
 class _Cuts:
     """The pieces of each word that one thread has met, in arrays with room to spare."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: EmbeddingTable) -> None:
         self._table = table
         self._lexicon = Lexicon()
         self.cuts = [Ragged(np.zeros(0, np.int32), starts_of(np.zeros(0))) for _ in table.blocks]

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from manyhead.arrays import Array
-from manyhead.embeddings.static import Block, Table
+from manyhead.embeddings.static import Block, EmbeddingTable
 from manyhead.embeddings.token_matrix import WEIGHTS
 from manyhead.errors import DataError, SettingError
 from manyhead.progress import log
@@ -34,7 +34,7 @@ def nothing() -> Block:
     return Block(np.zeros((0, 0), np.float16), WholeWords(np.zeros(0, np.uint64), {}))
 
 
-def check_coverage(table: Table, texts: list[str]) -> None:
+def check_coverage(table: EmbeddingTable, texts: list[str]) -> None:
     """Warn of a word list that is for other text."""
     for block in table.blocks:
         if not (block.dimensions and isinstance(block.pieces, WholeWords)):

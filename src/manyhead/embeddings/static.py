@@ -69,7 +69,7 @@ class Block:
         return cls(vectors, KINDS[kind].restore(stored.under(kind), len(vectors)), float(strength))
 
 
-class Table:
+class EmbeddingTable:
     """One table, or several side by side."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from manyhead.arrays import Tensors
-from manyhead.errors import SettingError
+from manyhead.errors import SettingError, require_extra
 from manyhead.export.verify import lowest_cosine, trial_texts
-from manyhead.extras import require_extra
 from manyhead.model.model import Model, family_of, heads_of
+from manyhead.model.registry import capabilities_of
 from manyhead.progress import log
 
 _TOLERANCE = 1e-4
@@ -21,10 +21,10 @@ _MOST_BYTES = 2_000_000_000  # Of one protobuf message.
 
 def write(model: Model, folder: Path) -> dict[str, Any]:
     family: Any = family_of(model)
-    if family.encoder == "fast":
+    if "onnx" not in capabilities_of(family.encoder).exports:
         raise SettingError(
-            "The format onnx cannot hold a fast model, whose features are hashed n-grams. Use "
-            "--format static for its embedding, or manyhead serve for its heads."
+            f"The format onnx cannot hold a {family.encoder} model, which has hashed n-grams. "
+            "Use --format static for its embedding, or manyhead serve for its heads."
         )
     require_extra("onnx", "The format onnx", "onnx", "onnxruntime", "onnxscript")
     from manyhead.neural.export.model import EMBEDDING, Graphs, output_of
@@ -65,14 +65,16 @@ def write(model: Model, folder: Path) -> dict[str, Any]:
 def _run(path: Path, tokenizer: Any, sides: Sequence[list[str]]) -> Tensors:
     import onnxruntime
 
-    feed = {}
+    reader = {}
     for name, texts in zip(("_a", "_b") if len(sides) > 1 else ("",), sides, strict=True):
         batch = tokenizer.encode_batch(texts)
-        feed[f"input_ids{name}"] = np.array([text.ids for text in batch], np.int64)
-        feed[f"attention_mask{name}"] = np.array([text.attention_mask for text in batch], np.int64)
+        reader[f"input_ids{name}"] = np.array([text.ids for text in batch], np.int64)
+        reader[f"attention_mask{name}"] = np.array(
+            [text.attention_mask for text in batch], np.int64
+        )
     try:
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        outputs = session.run(None, feed)
+        outputs = session.run(None, reader)
     except Exception as error:  # Its errors have no common class.
         raise SettingError(
             f"onnxruntime cannot run this encoder as exported ({error}). Use manyhead serve."

@@ -8,18 +8,20 @@ import numpy as np
 import safetensors.numpy
 from tokenizers import Tokenizer
 
+from manyhead.arrays import unit_rows
 from manyhead.embeddings.tokenizer_export import portable
 from manyhead.errors import SettingError
 from manyhead.export.verify import lowest_cosine, trial_texts
-from manyhead.model.family import no_shared, unit_rows
+from manyhead.model.family import no_shared
 from manyhead.model.model import Model, family_of
+from manyhead.model.registry import capabilities_of
 
 _MODULES = ("StaticEmbedding", "."), ("Normalize", "1_Normalize")
 
 
 def write(model: Model, folder: Path) -> dict[str, Any]:
     family: Any = family_of(model)
-    if family.encoder != "fast":
+    if "static" not in capabilities_of(family.encoder).exports:
         raise SettingError(
             f"The format static holds a mean of token rows, and a {family.encoder} model's vectors "
             "are more than that. Use --format onnx."

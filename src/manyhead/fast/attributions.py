@@ -3,14 +3,13 @@
 import numpy as np
 
 from manyhead.arrays import Array, Ragged
-from manyhead.embeddings.static import Table
-from manyhead.fast.features import scaled_vectors
-from manyhead.fast.linear_head import LinearHead
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.linear_head import LinearHead, scaled_vectors
 from manyhead.kernels.words import bigram_keys
 from manyhead.text.words import Words
 
 
-def word_parts(head: LinearHead, table: Table, ids: Ragged, words: Words) -> Array:
+def word_parts(head: LinearHead, table: EmbeddingTable, ids: Ragged, words: Words) -> Array:
     """Return a row for each word of the text. With the bias, they add up to the own scores.
 
     A word or a bigram counts once, so its repeats share it. A bigram's two words get half each.

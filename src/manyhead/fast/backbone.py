@@ -7,19 +7,19 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.fast.pair_head import PairHead
 from manyhead.fast.scorer import Scorer
-from manyhead.fast.stacking import Loan
+from manyhead.fast.stacker import SourceTask
 from manyhead.model.batches import map_batches
 from manyhead.text.caches import CachePool
 
 
 class Backbone:
     def __init__(
-        self, table: Table, heads: Mapping[str, LinearHead | PairHead], max_pair_words: int
+        self, table: EmbeddingTable, heads: Mapping[str, LinearHead | PairHead], max_pair_words: int
     ) -> None:
         self.table, self.heads, self.max_pair_words = table, heads, max_pair_words
         self.linear = {name: h for name, h in heads.items() if isinstance(h, LinearHead)}
@@ -29,18 +29,18 @@ class Backbone:
     def _scorer(self) -> Scorer:
         return Scorer(list(self.linear.values()), self.table)
 
-    def scores(self, inputs: Inputs, wanted: Iterable[Loan]) -> dict[Loan, Array]:
+    def scores(self, inputs: Inputs, wanted: Iterable[SourceTask]) -> dict[SourceTask, Array]:
         """Return at least the wanted scores. Each text is read once, however many heads use it."""
-        found: dict[Loan, Array] = {}
+        found: dict[SourceTask, Array] = {}
         pair_features = None
-        for loan in wanted:
-            head = self.heads[loan.task]
-            if loan in found:
+        for source in wanted:
+            head = self.heads[source.task]
+            if source in found:
                 continue
             if isinstance(head, LinearHead):
-                texts = inputs if loan.side is None else [pair[loan.side] for pair in inputs]
-                loans = (Loan(name, loan.side) for name in self.linear)
-                found.update(zip(loans, self._scorer.scores(texts), strict=True))
+                texts = inputs if source.side is None else [pair[source.side] for pair in inputs]
+                sources = (SourceTask(name, source.side) for name in self.linear)
+                found.update(zip(sources, self._scorer.scores(texts), strict=True))
                 continue
             if pair_features is None:
                 with self._words.borrowed() as words:
@@ -49,20 +49,22 @@ class Backbone:
                         pairs.dense(np.arange(pairs.count)),
                         pairs.sparse(0, pairs.count),
                     )
-            found[loan] = head.scores(*pair_features)
+            found[source] = head.scores(*pair_features)
         return found
 
-    def all_scores(self, inputs: Inputs, loans: Sequence[Loan]) -> dict[Loan, Array]:
+    def all_scores(self, inputs: Inputs, sources: Sequence[SourceTask]) -> dict[SourceTask, Array]:
         """Like `scores`, for any number of inputs."""
-        batches = list(map_batches(lambda batch: self.scores(batch, loans), inputs))
-        return {loan: np.concatenate([batch[loan] for batch in batches]) for loan in loans}
+        batches = list(map_batches(lambda batch: self.scores(batch, sources), inputs))
+        return {source: np.concatenate([batch[source] for batch in batches]) for source in sources}
 
     def takes_pairs(self, task: str) -> bool:
         return task not in self.linear
 
-    def offers(self, borrower: str, pair: bool) -> list[Loan]:
+    def offers(self, borrower: str, pair: bool) -> list[SourceTask]:
         """List what other tasks can say about the borrower's inputs."""
         if not pair:
-            return [Loan(name) for name in self.linear if name != borrower]
-        pairs = [Loan(name) for name in self.heads if name not in self.linear and name != borrower]
-        return pairs + [Loan(name, side) for name in self.linear for side in (0, 1)]
+            return [SourceTask(name) for name in self.linear if name != borrower]
+        pairs = [
+            SourceTask(name) for name in self.heads if name not in self.linear and name != borrower
+        ]
+        return pairs + [SourceTask(name, side) for name in self.linear for side in (0, 1)]

@@ -9,11 +9,11 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.settings import FastSettings
-from manyhead.fast.source_scores import Lenders, shares_rows
-from manyhead.fast.stacking import Loan
+from manyhead.fast.source_scores import SourceScores, shares_rows
+from manyhead.fast.stacker import SourceTask
 from manyhead.fast.task_fit import Fitted
 from manyhead.fast.train import one_blas_thread
 from manyhead.model.calibration import fit_head
@@ -23,15 +23,15 @@ from manyhead.model.head import Head
 _Value = TypeVar("_Value")
 
 
-class _Lender(NamedTuple):
-    scores: Lenders
+class _Source(NamedTuple):
+    scores: SourceScores
     weight: float
 
 
-class FastTrials:
+class CachedFits:
     shares_memory = True
 
-    def __init__(self, table: Table, settings: FastSettings, seed: int) -> None:
+    def __init__(self, table: EmbeddingTable, settings: FastSettings, seed: int) -> None:
         self._table, self._settings, self._seed = table, settings, seed
         self._kept: dict[Dataset, dict[Hashable, tuple[threading.Lock, list[Any]]]] = {}
 
@@ -45,42 +45,44 @@ class FastTrials:
         self, main: Dataset, others: Sequence[Dataset], inputs: Inputs, seed: int
     ) -> tuple[Head, Array]:
         task, own = self._once(main, "own", lambda: self._borrower(main, inputs, seed))
-        lent: dict[Loan, Array] = {}
+        borrowed: dict[SourceTask, Array] = {}
         weights = {}
         for other in others if self._settings.sharing != "none" else ():
-            scores, weights[other.name] = self._lent(task, other, inputs)
-            lent |= scores
+            scores, weights[other.name] = self._borrowed(task, other, inputs)
+            borrowed |= scores
         cut = len(task.held)
-        for_tuning = {loan: scores[:cut] for loan, scores in lent.items()}
+        for_tuning = {source: scores[:cut] for source, scores in borrowed.items()}
         # Only thresholds need scores from mixers that have not seen their rows.
-        mixer, held = task.mix(own[:cut], for_tuning, weights, crossed=main.kind == "multi-label")
-        mixed = mixer.apply(own[cut:], {loan: scores[cut:] for loan, scores in lent.items()})
+        stacker, held = task.mix(own[:cut], for_tuning, weights, crossed=main.kind == "multi-label")
+        mixed = stacker.apply(
+            own[cut:], {source: scores[cut:] for source, scores in borrowed.items()}
+        )
         return fit_head(main, held), in_units(mixed, task.objective.units)
 
     def _borrower(self, main: Dataset, inputs: Inputs, seed: int) -> tuple[Fitted, Array]:
         task, backbone = self._fitted(main, seed, False)
-        asked = backbone.all_scores(inputs, [Loan(main.name)])[Loan(main.name)]
+        asked = backbone.all_scores(inputs, [SourceTask(main.name)])[SourceTask(main.name)]
         return task, np.concatenate([task.own_scores(backbone), asked])
 
-    def _lent(
+    def _borrowed(
         self, task: Fitted, other: Dataset, inputs: Inputs
-    ) -> tuple[dict[Loan, Array], float]:
+    ) -> tuple[dict[SourceTask, Array], float]:
         main = task.dataset
 
-        def work() -> tuple[dict[Loan, Array], float]:
+        def work() -> tuple[dict[SourceTask, Array], float]:
             if other.pair and not main.pair:
                 return {}, 0.0
             overlaps = shares_rows(other.train.digests, other.pair, main)
-            scores, weight = self._once(other, overlaps, lambda: self._lender(other, overlaps))
+            scores, weight = self._once(other, overlaps, lambda: self._source(other, overlaps))
             names = [other.name] if weight else []
-            return scores.lent(main, task.held.inputs + inputs, names), weight
+            return scores.borrowed(main, task.held.inputs + inputs, names), weight
 
         return self._once(main, other, work)
 
-    def _lender(self, dataset: Dataset, overlaps: bool) -> _Lender:
+    def _source(self, dataset: Dataset, overlaps: bool) -> _Source:
         task, backbone = self._fitted(dataset, self._seed, overlaps)
-        scores = Lenders(backbone, {dataset.name: task} if overlaps else {})
-        return _Lender(scores, task.lending_weight(task.own_scores(backbone)))
+        scores = SourceScores(backbone, {dataset.name: task} if overlaps else {})
+        return _Source(scores, task.source_weight(task.own_scores(backbone)))
 
     def _fitted(self, dataset: Dataset, seed: int, all_folds: bool) -> tuple[Fitted, Backbone]:
         task = Fitted(dataset, self._table, self._settings, seed, all_folds)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
-from manyhead.embeddings.static import Block, Table
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.linear_head import scaled_vectors
 from manyhead.kernels import embedding_bag, words
 from manyhead.kernels.dual_descent import Design
 from manyhead.text.key_index import KeyIndex
@@ -31,20 +32,7 @@ class Vocabulary(NamedTuple):
     common: Array  # The words that explanations may name, as UTF-8 with spaces between.
 
 
-def vector_scales(norms: Array, block: Block) -> Array:
-    """Return each word vector's factor. Its length comes to follow the root of what it was."""
-    return block.strength / np.sqrt(np.maximum(norms, 1e-6) * np.float32(block.mean_norm))
-
-
-def scaled_vectors(words: Words, table: Table) -> Array:
-    vectors = table.word_vectors(words)
-    for block, columns in zip(table.blocks, table.columns, strict=True):
-        own = vectors[:, columns]
-        own *= vector_scales(np.sqrt(np.einsum("ij,ij->i", own, own)), block)[:, None]
-    return vectors
-
-
-def build_design(texts: list[str], table: Table, most: int) -> tuple[Design, Vocabulary]:
+def build_design(texts: list[str], table: EmbeddingTable, most: int) -> tuple[Design, Vocabulary]:
     """Describe the texts by their `most` commonest features."""
     ids, distinct = Lexicon().split_all(texts)
     index = KeyIndex()

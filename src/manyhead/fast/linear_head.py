@@ -1,27 +1,16 @@
-"""The head of a task on single texts: one convex problem over shared and private features."""
+"""The head of a task on single texts: weights on shared and private features."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
-from itertools import product
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
-from manyhead.data.dataset import Dataset, Examples
-from manyhead.embeddings.static import Table
-from manyhead.fast.features import build_design
-from manyhead.fast.objective import Objective
-from manyhead.fast.settings import FastSettings
-from manyhead.fast.solver import solve
+from manyhead.embeddings.static import Block, EmbeddingTable
 from manyhead.storage.tensors import Stored
 from manyhead.text.key_index import KeyIndex
-
-_TAUGHT = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
-_JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
-_MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7".
+from manyhead.text.words import Words
 
 
 @dataclass(frozen=True)
@@ -50,7 +39,7 @@ class LinearHead:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def restore(cls, stored: Stored, width: int, table: Table) -> Self:
+    def restore(cls, stored: Stored, width: int, table: EmbeddingTable) -> Self:
         keys = stored.keys("keys")
         return cls(
             keys,
@@ -63,62 +52,14 @@ class LinearHead:
         )
 
 
-def _names(dataset: Dataset) -> Examples:
-    """Return each label's name as an example of it, which helps a label with few rows."""
-    spaced = (_JOINTS.sub(" ", label) if isinstance(label, str) else "" for label in dataset.labels)
-    named = {number: name for number, name in enumerate(spaced) if _MEANINGFUL.search(name)}
-    each = (
-        np.eye(dataset.width, dtype=bool)
-        if dataset.kind == "multi-label"
-        else np.arange(dataset.width)
-    )
-    return Examples([*named.values()], each[[*named]])
+def vector_scales(norms: Array, block: Block) -> Array:
+    """Return each word vector's factor. Its length comes to follow the root of what it was."""
+    return block.strength / np.sqrt(np.maximum(norms, 1e-6) * np.float32(block.mean_norm))
 
 
-def fit_linear(
-    dataset: Dataset,
-    objective: Objective,
-    held_out: list[Array],
-    table: Table,
-    settings: FastSettings,
-    seed: int,
-    report: Callable[[float], None],
-) -> tuple[LinearHead, list[Array]]:
-    """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
-    width = objective.own_width
-    train, taught = dataset.train, dataset.taught
-    names = _names(dataset) if dataset.options.name_weight else train.take(np.arange(0))
-    parts = [train, *([taught.rows] if taught else []), names]
-    rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
-    first_name = len(rows) - len(names)
-    most = max(settings.max_weights // width, 1)
-    design, vocabulary = build_design(rows.inputs, table, most)
-
-    def problem(without: int, column: int) -> tuple[Array, Array]:
-        targets, weights = objective.problem(rows.targets, column)
-        weights[first_name:] = dataset.options.name_weight
-        if taught:
-            sureness = objective.sureness(taught.probabilities, column)
-            weights[len(train) : first_name] *= _TAUGHT * sureness
-        costs = settings.cost * weights
-        if without < len(held_out):
-            costs[held_out[without]] = 0
-        return targets, costs
-
-    # The fits of one column have the same hard rows, so they go side by side in a register.
-    jobs = [(without, c) for c, without in product(range(width), range(len(held_out) + 1))]
-    problems = [partial(problem, *job) for job in jobs]
-    solutions = solve(design, problems, hinge=objective.kind != "regression", seed=seed)
-    count = len(vocabulary.keys)
-    sparse = np.empty((width, count), np.float16)
-    dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
-    scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
-    for done, ((without, column), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
-        if without < len(held_out):
-            scores[without][:, column] = solution.scores[held_out[without]]
-        else:
-            sparse[column], dense[:, column] = solution.weights[:count], solution.weights[count:]
-        report(done / len(jobs))
-    keys, gains, unseen, common = vocabulary
-    shared, bias = dense[: table.dimensions], dense[-1]
-    return LinearHead(keys, sparse.T, gains, unseen, shared, bias, common), scores
+def scaled_vectors(words: Words, table: EmbeddingTable) -> Array:
+    vectors = table.word_vectors(words)
+    for block, columns in zip(table.blocks, table.columns, strict=True):
+        own = vectors[:, columns]
+        own *= vector_scales(np.sqrt(np.einsum("ij,ij->i", own, own)), block)[:, None]
+    return vectors

@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of, with_room
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.kernels import align
 from manyhead.kernels.simd import padded
 from manyhead.progress import log
@@ -17,14 +17,14 @@ _WEIGHT_POWER = 0.75
 _POOL_SCALE = 2.0
 
 
-def dense_width(table: Table) -> int:
+def dense_width(table: EmbeddingTable) -> int:
     return align.POOLS * padded(table.dimensions) + 2 * align.SIDE_NUMBERS
 
 
 class UnitWords:
     """The words that one thread has met, each with its direction and its weight."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: EmbeddingTable) -> None:
         self._table, self.lexicon = table, Lexicon()
         self.units, self.weights = aligned_zeros(0, padded(table.dimensions)), aligned_zeros(0)
 

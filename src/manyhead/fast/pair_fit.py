@@ -9,7 +9,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
 from manyhead.data.dataset import Dataset
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.features import commonest, renumbered
 from manyhead.fast.objective import Objective, as_logits
 from manyhead.fast.pair_features import AlignedPairs, UnitWords, sparse_scales
@@ -39,19 +39,19 @@ class _Features(NamedTuple):
     scales: Array
 
 
-def fit_network(
+def fit_pair_head(
     dataset: Dataset,
     objective: Objective,
     held_out: list[Array],
-    table: Table,
+    table: EmbeddingTable,
     settings: FastSettings,
     seed: int,
     report: Callable[[float], None],
 ) -> tuple[PairHead, list[Array]]:
     """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
-    train, taught = dataset.train, dataset.taught
-    inputs = train.inputs + (taught.rows.inputs if taught else [])
-    targets = np.concatenate([train.targets, taught.rows.targets]) if taught else train.targets
+    train, pseudo = dataset.train, dataset.pseudo
+    inputs = train.inputs + (pseudo.rows.inputs if pseudo else [])
+    targets = np.concatenate([train.targets, pseudo.rows.targets]) if pseudo else train.targets
     pairs = AlignedPairs(inputs, UnitWords(table), settings.max_pair_words)
     most = min(_MOST_FEATURES, settings.max_weights // objective.own_width)
     features = _features(pairs, most, seed)
@@ -70,9 +70,9 @@ def fit_network(
             if abandoned.is_set():
                 break
             wanted = objective.wanted(targets[rows]).astype(np.float32)
-            if taught and taught.probabilities is not None:
+            if pseudo and pseudo.probabilities is not None:
                 raw = rows >= len(train)
-                wanted[raw] = taught.probabilities[rows[raw] - len(train)]
+                wanted[raw] = pseudo.probabilities[rows[raw] - len(train)]
             network.learn(
                 rows, dense, wanted, objective.row_weights(targets[rows]), step, len(batches)
             )

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.pair_features import AlignedPairs, dense_width, sparse_scales
 from manyhead.kernels import embedding_bag
 from manyhead.kernels.matrix import Matrix
@@ -56,7 +56,7 @@ class PairHead:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def restore(cls, stored: Stored, width: int, table: Table) -> Self:
+    def restore(cls, stored: Stored, width: int, table: EmbeddingTable) -> Self:
         keys = stored.keys("keys")
         hidden = stored.array("hidden", np.float32, dense_width(table), None)
         return cls(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from manyhead.embeddings.static import Block, Table
+from manyhead.embeddings.static import Block, EmbeddingTable
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.pair_features import AlignedPairs, UnitWords
 from manyhead.fast.scorer import Scorer
@@ -22,7 +22,7 @@ from manyhead.text.subwords import WholeWords
 
 
 @contextmanager
-def compiling_ahead() -> Iterator[None]:
+def precompiling() -> Iterator[None]:
     if first := awaits_caching(linear_predict.sum_texts):
         log.info("Compiling the kernels, which is done once.")
     if not first or usable_cores() == 1:
@@ -39,7 +39,7 @@ def compiling_ahead() -> Iterator[None]:
 
 def _compile() -> None:
     keys, one = np.ones(1, np.uint64), np.ones((1, 1), np.float32)
-    table = Table([Block(one, WholeWords(keys, {}))])
+    table = EmbeddingTable([Block(one, WholeWords(keys, {}))])
     head = LinearHead(keys, one, one[0], np.ones(2), one, one[0], keys)
     Scorer([head], table).scores(["a"])
     pairs = AlignedPairs([("a", "b")], UnitWords(table), 1)

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from manyhead.arrays import Array, aligned_zeros, singly, starts_of, with_room
-from manyhead.embeddings.static import Block, Table
-from manyhead.fast.features import vector_scales
-from manyhead.fast.linear_head import LinearHead
+from manyhead.embeddings.static import Block, EmbeddingTable
+from manyhead.fast.linear_head import LinearHead, vector_scales
 from manyhead.kernels import linear_predict
 from manyhead.kernels.matrix import Matrix
 from manyhead.kernels.simd import LANES, padded
@@ -18,7 +17,7 @@ from manyhead.text.words import Lexicon, Words
 
 
 class Scorer:
-    def __init__(self, heads: Sequence[LinearHead], table: Table) -> None:
+    def __init__(self, heads: Sequence[LinearHead], table: EmbeddingTable) -> None:
         starts = starts_of(np.array([len(head.bias) + 1 for head in heads]))
         self._columns = [slice(starts[i], starts[i + 1] - 1) for i in range(len(heads))]
         weights = _joined(heads, starts)

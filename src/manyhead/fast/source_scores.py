@@ -8,7 +8,7 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.digests import identity
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.stacking import Loan
+from manyhead.fast.stacker import SourceTask
 from manyhead.fast.task_fit import Fitted
 
 _SHARED = 0.01  # The share of a task's rows from which it counts as sharing rows with another.
@@ -23,7 +23,7 @@ def shares_rows(seen: Array, pair: bool, borrower: Dataset) -> bool:
     return bool(np.isin(theirs, seen).mean() > _SHARED)
 
 
-class Lenders:
+class SourceScores:
     def __init__(self, backbone: Backbone, overlapping: Mapping[str, Fitted]) -> None:
         """For the inputs that an `overlapping` task trained on, it lends out-of-fold scores."""
         self.backbone, self._out_of_fold = backbone, {}
@@ -32,14 +32,16 @@ class Lenders:
             inputs = task.dataset.train.take(rows).inputs
             self._out_of_fold[name] = {identity(item): n for n, item in enumerate(inputs)}, scores
 
-    def lent(self, borrower: Dataset, inputs: Inputs, lenders: Iterable[str]) -> dict[Loan, Array]:
-        offers, names = self.backbone.offers(borrower.name, borrower.pair), {*lenders}
-        loans = [loan for loan in offers if loan.task in names]
-        lent = self.backbone.all_scores(inputs, loans)
-        for loan in loans:
-            if loan.task in self._out_of_fold:
-                places, scores = self._out_of_fold[loan.task]
-                texts = inputs if loan.side is None else [pair[loan.side] for pair in inputs]
+    def borrowed(
+        self, borrower: Dataset, inputs: Inputs, tasks: Iterable[str]
+    ) -> dict[SourceTask, Array]:
+        offers, names = self.backbone.offers(borrower.name, borrower.pair), {*tasks}
+        sources = [source for source in offers if source.task in names]
+        borrowed = self.backbone.all_scores(inputs, sources)
+        for source in sources:
+            if source.task in self._out_of_fold:
+                places, scores = self._out_of_fold[source.task]
+                texts = inputs if source.side is None else [pair[source.side] for pair in inputs]
                 found = np.array([places.get(identity(item), -1) for item in texts], np.int64)
-                lent[loan][found >= 0] = scores[found[found >= 0]]
-        return lent
+                borrowed[source][found >= 0] = scores[found[found >= 0]]
+        return borrowed

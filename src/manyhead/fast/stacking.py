@@ -6,15 +6,14 @@ without evidence is left out. A task that borrows from none answers exactly as i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.fast.objective import Objective, as_logits
-from manyhead.kernels.matrix import Matrix
+from manyhead.fast.stacker import SourceTask, Stacker
 
 # Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
 _WIDTHS = np.array([0.03, 0.06, 0.12, 0.25])
@@ -27,42 +26,16 @@ _LOG_GAIN_WIDTH = 0.3
 _SOFTNESS, _MATCHING_STEPS = 0.2, 20  # An answer is counted by a softmax at this temperature.
 
 
-class Loan(NamedTuple):
-    """A lender's own scores for the input, or for the text at `side` of a pair."""
-
-    task: str
-    side: int | None = None
-
-
-@dataclass(frozen=True)
-class Mixer:
-    gain: float
-    bias: Array
-    loans: tuple[Loan, ...]
-    matrix: Array  # From the loans' scores, side by side, to logits.
-
-    @cached_property
-    def _product(self) -> Matrix:
-        return Matrix(self.matrix)
-
-    def apply(self, own: Array, lent: Mapping[Loan, Array]) -> Array:
-        logits = as_logits(own, len(self.bias)) * np.float32(self.gain)
-        logits += self.bias
-        if self.loans:
-            logits += self._product.apply(np.hstack([lent[loan] for loan in self.loans]))
-        return logits
-
-
 class Evidence(NamedTuple):
     """Held-out rows: a task's own scores, what others would lend, and the truth."""
 
     own: Array
-    lent: dict[Loan, Array]
+    borrowed: dict[SourceTask, Array]
     targets: Array
 
     def take(self, rows: Array) -> "Evidence":
-        lent = {loan: scores[rows] for loan, scores in self.lent.items()}
-        return Evidence(self.own[rows], lent, self.targets[rows])
+        borrowed = {source: scores[rows] for source, scores in self.borrowed.items()}
+        return Evidence(self.own[rows], borrowed, self.targets[rows])
 
 
 def has_learned(own: Array, targets: Array, objective: Objective) -> bool:
@@ -78,64 +51,67 @@ def has_learned(own: Array, targets: Array, objective: Objective) -> bool:
     return bool((logits * wanted).sum() > _SIGNAL * np.sqrt(max(variance, 0)))
 
 
-def matched(mixer: Mixer, rows: Evidence) -> Mixer:
+def matched(stacker: Stacker, rows: Evidence) -> Stacker:
     """Move the biases until each class is the answer about as often as it is the truth.
 
     That balances precision and recall, which is close to the best thresholds for F1, and it
     overfits far less than a search for those would.
     """
     if not len(rows.targets):
-        return mixer
-    logits = mixer.apply(rows.own, rows.lent) / np.float32(_SOFTNESS)
+        return stacker
+    logits = stacker.apply(rows.own, rows.borrowed) / np.float32(_SOFTNESS)
     powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60))
-    truths = np.bincount(rows.targets, minlength=len(mixer.bias))
+    truths = np.bincount(rows.targets, minlength=len(stacker.bias))
     factors = np.ones(len(truths), np.float32)
     for _ in range(_MATCHING_STEPS):
         answers = factors * ((1 / (powers @ factors)) @ powers)
         factors *= np.where(truths, (truths + 1) / (answers + 1), 1)
         factors.clip(1e-2, 1e2, out=factors)
-    return replace(mixer, bias=mixer.bias + np.float32(_SOFTNESS) * np.log(factors))
+    return replace(stacker, bias=stacker.bias + np.float32(_SOFTNESS) * np.log(factors))
 
 
-def no_surer(mixer: Mixer, rows: Evidence, others: Array, objective: Objective) -> Mixer:
+def no_surer(stacker: Stacker, rows: Evidence, others: Array, objective: Objective) -> Stacker:
     """Scale the logits until they decide by the same mean margin as the `others` do."""
 
     def margin(logits: Array) -> float:
         lead = np.diff(np.sort(logits)[:, -2:]) if objective.exclusive else np.abs(logits)
         return max(float(lead.mean()), 1e-3)
 
-    factor = np.float32(margin(others) / margin(mixer.apply(rows.own, rows.lent)))
-    return Mixer(
-        float(mixer.gain * factor), mixer.bias * factor, mixer.loans, mixer.matrix * factor
+    factor = np.float32(margin(others) / margin(stacker.apply(rows.own, rows.borrowed)))
+    return Stacker(
+        float(stacker.gain * factor),
+        stacker.bias * factor,
+        stacker.sources,
+        stacker.matrix * factor,
     )
 
 
-def fit_mixer(
+def fit_stacker(
     rows: Evidence, objective: Objective, weights: Mapping[str, float], usual_gain: float
-) -> Mixer:
+) -> Stacker:
     """`weights` scale each lender's prior, and `usual_gain` is the prior for the own scores."""
     nothing = np.zeros((0, objective.width), np.float32)
     if not len(rows.targets):
-        return Mixer(usual_gain, np.zeros(objective.width, np.float32), (), nothing)
+        return Stacker(usual_gain, np.zeros(objective.width, np.float32), (), nothing)
     fit = _Fit(rows, objective, usual_gain)
     gain, bias, _ = fit.solve(np.zeros((len(rows.own), 0), np.float32))
     expected, _ = objective.respond(gain * fit.own + bias)
 
-    loans, centres, factors = [], [], []
-    for loan, scores in rows.lent.items():
+    sources, centres, factors = [], [], []
+    for source, scores in rows.borrowed.items():
         centre = np.average(scores, axis=0, weights=fit.weights)
         spread = np.maximum(scores.std(axis=0), 1e-3)
         if width := fit.supported_width((scores - centre) / spread, expected):
-            loans.append(loan)
+            sources.append(source)
             centres.append(centre)
-            factors.append(weights[loan.task] * width / spread)
-    if not loans:
-        return Mixer(gain, bias, (), nothing)
+            factors.append(weights[source.task] * width / spread)
+    if not sources:
+        return Stacker(gain, bias, (), nothing)
     centre, factor = np.concatenate(centres), np.concatenate(factors)
-    lent = np.hstack([rows.lent[loan] for loan in loans])
-    gain, bias, matrix = fit.solve(((lent - centre) * factor).astype(np.float32))
+    borrowed = np.hstack([rows.borrowed[source] for source in sources])
+    gain, bias, matrix = fit.solve(((borrowed - centre) * factor).astype(np.float32))
     matrix = (matrix * factor[:, None]).astype(np.float32)
-    return Mixer(gain, (bias - centre @ matrix).astype(np.float32), tuple(loans), matrix)
+    return Stacker(gain, (bias - centre @ matrix).astype(np.float32), tuple(sources), matrix)
 
 
 class _Fit:
@@ -148,13 +124,13 @@ class _Fit:
         if objective.kind == "regression":
             self._precision = 1 / max(float(np.mean((self.own - self._wanted) ** 2)), 1e-3)
 
-    def solve(self, lent: Array) -> tuple[float, Array, Array]:
+    def solve(self, borrowed: Array) -> tuple[float, Array, Array]:
         """Return the likeliest gain, bias and matrix, with unit priors on the matrix."""
         from scipy.optimize import minimize
 
         objective, width = self._objective, self._objective.width
         bias_width = np.float32(_BIAS_WIDTH[objective.kind])
-        inputs = np.column_stack([lent, np.full(len(lent), bias_width)])
+        inputs = np.column_stack([borrowed, np.full(len(borrowed), bias_width)])
         weights = self.weights * np.float32(self._precision)
 
         def loss(point: Array) -> tuple[float, Array]:
@@ -176,7 +152,7 @@ class _Fit:
         gain = float(np.exp(self._usual + _LOG_GAIN_WIDTH * point[0]))
         return gain, matrix[-1] * bias_width, matrix[:-1]
 
-    def supported_width(self, lent: Array, expected: Array) -> float:
+    def supported_width(self, borrowed: Array, expected: Array) -> float:
         """Return the prior width with the most evidence, or zero if even that has too little.
 
         The evidence is Laplace's approximation around the fit without loans, with the curvature
@@ -191,8 +167,8 @@ class _Fit:
         else:
             outputs = np.diag((weighted * (1 - expected)).sum(axis=0)) / weights.sum()
         output_sizes, output_axes = np.linalg.eigh(outputs)
-        lent_sizes, lent_axes = np.linalg.eigh((lent * weights[:, None]).T @ lent)
-        gradient = lent.T @ ((self._wanted - expected) * weights[:, None])
+        lent_sizes, lent_axes = np.linalg.eigh((borrowed * weights[:, None]).T @ borrowed)
+        gradient = borrowed.T @ ((self._wanted - expected) * weights[:, None])
         # Unequal weights leave fewer effective rows than their sum.
         trust = self._precision * weights.sum() / (weights @ weights)
         gradient = trust * lent_axes.T @ gradient @ output_axes

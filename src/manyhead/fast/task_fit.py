@@ -8,19 +8,21 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.linear_head import LinearHead, fit_linear
+from manyhead.fast.linear_fit import fit_linear
+from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import Objective
-from manyhead.fast.pair_fit import fit_network
+from manyhead.fast.pair_fit import fit_pair_head
 from manyhead.fast.pair_head import PairHead
 from manyhead.fast.settings import FastSettings
-from manyhead.fast.stacking import Evidence, Loan, Mixer, fit_mixer, has_learned, matched, no_surer
+from manyhead.fast.stacker import SourceTask, Stacker
+from manyhead.fast.stacking import Evidence, fit_stacker, has_learned, matched, no_surer
 from manyhead.model.family import HeldOut, Scored, in_units
 from manyhead.parallel import thread_map
 
 _ENOUGH = 3000  # Held-out rows for mixing and calibration. Further folds would only cost time.
-_ENOUGH_IF_TAUGHT = 200  # Only dev rows show what a taught model can do.
+_ENOUGH_IF_DISTILLED = 200  # Only dev rows show what a taught model can do.
 _MOST = 20_000  # Of the training rows, no more are held out unless another task needs them.
 
 
@@ -30,7 +32,7 @@ class Fitted:
     def __init__(
         self,
         dataset: Dataset,
-        table: Table,
+        table: EmbeddingTable,
         settings: FastSettings,
         seed: int,
         all_folds: bool,
@@ -38,10 +40,11 @@ class Fitted:
     ) -> None:
         """`all_folds` holds out every row in turn, for a task that shares rows with a borrower."""
         self.dataset, self.objective, self._seed = dataset, Objective.of(dataset), seed
-        enough = _ENOUGH_IF_TAUGHT if dataset.taught else _ENOUGH
+        enough = _ENOUGH_IF_DISTILLED if dataset.pseudo else _ENOUGH
         self._large_dev = dataset.dev is not None and len(dataset.dev) >= enough
-        plan = self._plan(all_folds)
-        fit = fit_network if dataset.pair else fit_linear
+        self._large_dev &= dataset.folds is None
+        plan = self._plan(all_folds or dataset.folds is not None)
+        fit = fit_pair_head if dataset.pair else fit_linear
         self.head: LinearHead | PairHead
         self.head, scores = fit(dataset, self.objective, plan, table, settings, seed, progress)
         rows = np.concatenate([np.zeros(0, np.int64), *plan])
@@ -49,13 +52,15 @@ class Fitted:
         with_teacher = np.concatenate([no_scores, *scores])
         # A teacher gives away the labels that it learned from. Such scores are on the final fit's
         # scale, as the mixer needs, but too good for the report, the calibration or a borrower.
-        if dataset.taught and plan:
-            alone = replace(dataset, taught=None)
+        if dataset.pseudo and plan:
+            alone = replace(dataset, pseudo=None)
             _, scores = fit(alone, self.objective, plan, table, settings, seed, lambda share: None)
         self.out_of_fold = rows, np.concatenate([no_scores, *scores])
 
         shuffled = np.random.default_rng(seed).permutation(len(rows))
-        chosen = np.sort(shuffled[: 0 if self._large_dev else _MOST])
+        chosen = np.sort(
+            shuffled[: 0 if self._large_dev else _MOST if dataset.folds is None else None]
+        )
         self._folds, self._own = dataset.train.take(rows[chosen]), self.out_of_fold[1][chosen]
         self._with_teacher = with_teacher[chosen]
         self.held = Examples.joined([self._folds, *filter(None, [dataset.dev])])
@@ -67,7 +72,9 @@ class Fitted:
         if self._large_dev and not all_folds:
             return []
         folds = assign_folds(self.dataset, self._seed)
-        sets = [rows for fold in range(FOLDS) if len(rows := np.flatnonzero(folds == fold))]
+        sets = [
+            rows for fold in range(folds.max() + 1) if len(rows := np.flatnonzero(folds == fold))
+        ]
         if all_folds:
             return sets
         needed = np.searchsorted(np.cumsum([len(rows) for rows in sets]), _ENOUGH) + 1
@@ -77,10 +84,10 @@ class Fitted:
         """Return the task's own scores for the rows of `held`."""
         if not (dev := self.dataset.dev):
             return self._own
-        own = Loan(self.dataset.name)
+        own = SourceTask(self.dataset.name)
         return np.concatenate([self._own, backbone.all_scores(dev.inputs, [own])[own]])
 
-    def lending_weight(self, own: Array) -> float:
+    def source_weight(self, own: Array) -> float:
         rows = self._tuning
         learned = has_learned(own[rows], self.held.targets[rows], self.objective)
         return self.dataset.options.weight * learned
@@ -88,36 +95,38 @@ class Fitted:
     def mix(
         self,
         own: Array,
-        lent: dict[Loan, Array],
+        borrowed: dict[SourceTask, Array],
         weights: Mapping[str, float],
         crossed: bool = True,
-    ) -> tuple[Mixer, HeldOut]:
+    ) -> tuple[Stacker, HeldOut]:
         """Fit the mixer on scores for `held`. If `crossed`, no row is scored by one that saw it."""
         dataset, objective, tuning = self.dataset, self.objective, self._tuning
         # A hinge's margins are smaller than logits; other scores are about right as they are.
         hinge = not dataset.pair and dataset.kind != "regression"
         usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
         for_f1 = objective.exclusive and dataset.balanced and dataset.metric.endswith("_f1")
-        rows = Evidence(own, lent, self.held.targets)
+        rows = Evidence(own, borrowed, self.held.targets)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
 
-        def fit(without: int, rows: Evidence = rows) -> Mixer:
+        def fit(without: int, rows: Evidence = rows) -> Stacker:
             some = rows.take(tuning[parts != without])
-            mixer = fit_mixer(some, objective, weights, usual_gain)
-            return matched(mixer, some) if for_f1 else mixer
+            stacker = fit_stacker(some, objective, weights, usual_gain)
+            return matched(stacker, some) if for_f1 else stacker
 
-        *unaware, mixer = thread_map(fit, range(FOLDS + 1)) if crossed else [fit(FOLDS)]
-        scores = mixer.apply(own, lent)
+        *unaware, stacker = thread_map(fit, range(FOLDS + 1)) if crossed else [fit(FOLDS)]
+        scores = stacker.apply(own, borrowed)
         for part, other in enumerate(unaware):
             some = tuning[parts == part]
             scores[some] = other.apply(*rows.take(some)[:2])
-        if dataset.taught and len(self._folds):
+        if dataset.pseudo and len(self._folds):
             final = rows._replace(own=np.concatenate([self._with_teacher, own[len(self._folds) :]]))
-            mixer = fit(FOLDS, final)
+            stacker = fit(FOLDS, final)
             if dataset.kind != "regression":
-                mixer = no_surer(mixer, final, scores, objective)
-            scores[len(self._folds) :] = mixer.apply(own, lent)[len(self._folds) :]
+                stacker = no_surer(stacker, final, scores, objective)
+            scores[len(self._folds) :] = stacker.apply(own, borrowed)[len(self._folds) :]
         scores, cut = in_units(scores, objective.units), len(self._folds)
         folds = Scored(self._folds, scores[:cut])
         dev = Scored(dataset.dev, scores[cut:]) if dataset.dev else None
-        return mixer, HeldOut(folds, dev, tuple(dict.fromkeys(loan.task for loan in mixer.loans)))
+        return stacker, HeldOut(
+            folds, dev, tuple(dict.fromkeys(source.task for source in stacker.sources))
+        )

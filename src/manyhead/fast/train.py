@@ -9,11 +9,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manyhead.data.dataset import Dataset
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.family import FastFamily, Trained
 from manyhead.fast.settings import FastSettings
-from manyhead.fast.source_scores import Lenders, shares_rows
+from manyhead.fast.source_scores import SourceScores, shares_rows
 from manyhead.fast.task_fit import Fitted
 from manyhead.model.family import HeldOut
 from manyhead.progress import Report, log
@@ -28,7 +28,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def train(
     datasets: Sequence[Dataset],
-    table: Table,
+    table: EmbeddingTable,
     settings: FastSettings,
     seed: int,
     report: Report,
@@ -53,16 +53,18 @@ def train(
         stage = "Mixing and calibrating" if len(heads) > 1 else "Calibrating"
         report(stage, 0)
         backbone = Backbone(table, heads, settings.max_pair_words)
-        lenders = Lenders(backbone, overlapping)
+        sources = SourceScores(backbone, overlapping)
         own = {name: task.own_scores(backbone) for name, task in tasks.items()}
-        weights = {name: task.lending_weight(own[name]) for name, task in tasks.items()}
+        weights = {name: task.source_weight(own[name]) for name, task in tasks.items()}
         trained, held = {}, {}
         for name, task in tasks.items():
             offered = weights | _unaware(old, backbone, task.dataset) if sharing else {}
-            lent = lenders.lent(task.dataset, task.held.inputs, filter(offered.get, offered))
-            mixer, held[name] = task.mix(own[name], lent, offered)
+            borrowed = sources.borrowed(
+                task.dataset, task.held.inputs, filter(offered.get, offered)
+            )
+            stacker, held[name] = task.mix(own[name], borrowed, offered)
             seen = np.unique(task.dataset.train.digests)
-            trained[name] = Trained(mixer, task.objective.units, weights[name], seen)
+            trained[name] = Trained(stacker, task.objective.units, weights[name], seen)
             report(stage, len(trained) / len(tasks))
     order = dict.fromkeys([*(base.private_parts if base else ()), *trained])
     return FastFamily(backbone, {name: (old | trained)[name] for name in order}), held

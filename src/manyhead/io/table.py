@@ -1,14 +1,26 @@
 """Tables as the readers give them: a stream of rows, or whole columns."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
+from operator import setitem
 from typing import Any, NamedTuple, TypeAlias
 
-from manyhead.data.task import Columns
 from manyhead.errors import DataError
 from manyhead.progress import log
+from manyhead.settings import Settings
+
+
+class Columns(Settings):
+    """Where a task's inputs and labels stand in a table. A model keeps this for prediction."""
+
+    text: tuple[str, ...] = ()
+    pair: tuple[str, str] | None = None
+    label: tuple[str, ...] = ()
+    separator: str | None = None
+    topic: str | None = None
 
 
 class _Absent:
@@ -62,7 +74,7 @@ class _Layout:
 
 
 @dataclass
-class Sheet(_Layout):
+class RowStream(_Layout):
     """Rows with their line numbers. In JSON the header may grow, and earlier rows are shorter."""
 
     parts: Iterator[Row | Run]
@@ -85,7 +97,7 @@ class Frame(_Layout):
     lines: list[int]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Frame":
+    def of(cls, sheet: RowStream) -> "Frame":
         columns: list[list[Any]] = []
         lines: list[int] = []
         while block := list(islice(sheet.rows, 10_000)):
@@ -108,3 +120,11 @@ class Frame(_Layout):
             raise DataError(f"{sheet.source} has no rows. Give data with at least a few.")
         layout = sheet.source, sheet.header, sheet.format, columns, lines
         return cls(*layout, unit=sheet.unit, delimiter=sheet.delimiter, suggested=sheet.suggested)
+
+
+def dicts(keys: Sequence[str], columns: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
+    """Return a dict for each row of the columns, with no loop over the rows in Python."""
+    rows: list[dict[str, Any]] = list(map(dict.copy, repeat({}, len(columns[0]))))
+    for key, column in zip(keys, columns, strict=True):
+        deque(map(setitem, rows, repeat(key), column), maxlen=0)
+    return rows

@@ -122,8 +122,8 @@ def _describe_side(x: Pairs, text: int, pools: Array, numbers: Array) -> None:
 
 
 @helper
-def _rescale(pools: Array, row: int, floor: float) -> None:
-    scale = np.float32(1 / np.sqrt(dot_rows(pools, row, pools, row) + floor))
+def _rescale(pools: Array, row: int, threshold: float) -> None:
+    scale = np.float32(1 / np.sqrt(dot_rows(pools, row, pools, row) + threshold))
     for column in range(pools.shape[1]):
         pools[row, column] *= scale
 

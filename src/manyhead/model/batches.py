@@ -1,12 +1,10 @@
 """Checking inputs, and working through them in batches."""
 
 import gc
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, repeat
-from operator import setitem
+from itertools import chain
 from typing import Any, TypeVar
 
 from manyhead.data.dataset import Inputs
@@ -58,14 +56,6 @@ def _halved(inputs: Inputs, pairs: bool, batch: Inputs) -> Iterator[Inputs]:
     if size > limits.ROW_CHARACTERS and not pairs:
         as_inputs(inputs, _PLACE)
     yield batch
-
-
-def dicts(keys: Sequence[str], columns: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
-    """Return a dict for each row of the columns, with no loop over the rows in Python."""
-    rows: list[dict[str, Any]] = list(map(dict.copy, repeat({}, len(columns[0]))))
-    for key, column in zip(keys, columns, strict=True):
-        deque(map(setitem, rows, repeat(key), column), maxlen=0)
-    return rows
 
 
 @contextmanager

@@ -38,10 +38,10 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     if len(pooled.rows) and dataset.kind != "regression":
         head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
         # Folds did without any teacher, and would give thresholds for a weaker model.
-        if dataset.kind == "multi-label" and not (dataset.taught and len(held.folds.rows)):
+        if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})
     if (precision := dataset.options.min_precision) is not None:
-        head = head.model_copy(update={"min_confidence": _floor(head, pooled, precision)})
+        head = head.model_copy(update={"min_confidence": _threshold(head, pooled, precision)})
 
     rows, scores = held.dev or held.folds
     gold, topics = rows.targets, rows.topics
@@ -107,7 +107,7 @@ def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
     return tuple(thresholds.tolist())
 
 
-def _floor(head: Head, held: Scored, precision: float) -> float:
+def _threshold(head: Head, held: Scored, precision: float) -> float:
     """Return the lowest confidence from which the held-out answers reach the precision."""
     confidences, reached = _precision_curve(head, held)
     enough = np.flatnonzero(reached >= precision)

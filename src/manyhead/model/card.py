@@ -8,6 +8,7 @@ from pathlib import Path
 
 from manyhead.metrics import ERRORS
 from manyhead.model.head import Head
+from manyhead.model.registry import capabilities_of
 
 CARD = "README.md"
 _SEAL = "<!-- manyhead rewrites this file unless it has been edited: {} -->\n"
@@ -40,7 +41,8 @@ label, or the mean. Scores are per cent, but errors are in the task's own units.
 
 def card(encoder: str, fingerprint: str, heads: Sequence[Head]) -> bytes:
     example = '("A text", "Its partner")' if all(head.pair for head in heads) else '"A text"'
-    needs = "" if encoder in ("fast", "dan") else " It needs manyhead's `neural` extra."
+    extra = capabilities_of(encoder).extra
+    needs = f" It needs manyhead's `{extra}` extra." if extra else ""
     lines = [
         _OPENING.format(
             needs=needs, encoder=_plain(encoder), fingerprint=fingerprint, example=example

@@ -8,6 +8,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.errors import SettingError
 from manyhead.model.head import Head
 
@@ -32,11 +33,21 @@ class Additive(Protocol):
         """Return words that were frequent in the task's training rows."""
 
 
+class Contextual(Protocol):
+    """A family that has a vector for each word in its context."""
+
+    def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
+        """Return each text's contextual vectors from these encoders; `None` is the shared one."""
+
+
 class Family(Protocol):
     """Its methods may be called from several threads at once, with inputs already checked."""
 
     @property
     def encoder(self) -> str: ...
+
+    @property
+    def table(self) -> EmbeddingTable: ...
 
     @property
     def fingerprint(self) -> str:
@@ -58,14 +69,11 @@ class Family(Protocol):
     def embed_private(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
         """Return each task's private embedding."""
 
-    def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
-        """Return each text's contextual vectors from these encoders; `None` is the shared one."""
-
     def state(self) -> tuple[dict[str, Any], Tensors]:
         """Return all that is needed to restore it, as JSON values and arrays."""
 
 
-class Trials(Protocol):
+class Refitter(Protocol):
     """Trains many models that differ in their data, from several threads or processes."""
 
     @property
@@ -108,10 +116,6 @@ class HeldOut(NamedTuple):
 def in_units(scores: Array, units: tuple[float, float] | None) -> Array:
     """Turn a regression's standard scores into the task's own units."""
     return scores if units is None else scores.astype(np.float64) * units[1] + units[0]
-
-
-def unit_rows(rows: Array) -> Array:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
 def no_shared() -> SettingError:

@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.cells import as_number
-from manyhead.data.task import Columns, Kind, Label
+from manyhead.data.task import Kind, Label
+from manyhead.io.table import Columns
 from manyhead.settings import Settings
 
 
@@ -94,12 +95,12 @@ class Head(Settings):
             return np.where(decided, probabilities, 1 - probabilities).prod(axis=1)
         return probabilities[np.arange(len(decided)), decided]
 
-    def values(self, scores: Array, floor: float | None) -> list[Any]:
-        if self.kind == "regression" or not self._floor(floor):
+    def values(self, scores: Array, threshold: float | None) -> list[Any]:
+        if self.kind == "regression" or not self._threshold(threshold):
             return self._named(self.decide(scores))
-        return self.answers(scores, floor)[0]
+        return self.answers(scores, threshold)[0]
 
-    def answers(self, scores: Array, floor: float | None) -> tuple[list[Any], list[Any], Array]:
+    def answers(self, scores: Array, threshold: float | None) -> tuple[list[Any], list[Any], Array]:
         """Return the values, their confidences, and all probabilities."""
         decided = self.decide(scores)
         values = self._named(decided)
@@ -107,13 +108,17 @@ class Head(Settings):
             return values, [None] * len(values), scores[:, :0]
         probabilities = self.probabilities(scores)
         confidences = self.confidences(probabilities, decided)
-        for row in np.flatnonzero(confidences < self._floor(floor)).tolist():
+        for row in np.flatnonzero(confidences < self._threshold(threshold)).tolist():
             values[row] = None
         return values, confidences.tolist(), probabilities
 
-    def records(self, scores: Array, top_k: int, floor: float | None) -> list[dict[str, Any]]:
-        values, confidences, probabilities = self.answers(scores, floor)
-        if top_k == 1 and self.kind in ("single-label", "ordinal") and not self._floor(floor):
+    def records(self, scores: Array, top_k: int, threshold: float | None) -> list[dict[str, Any]]:
+        values, confidences, probabilities = self.answers(scores, threshold)
+        if (
+            top_k == 1
+            and self.kind in ("single-label", "ordinal")
+            and not self._threshold(threshold)
+        ):
             return [
                 {"value": value, "confidence": confidence, "top": [[value, confidence]]}
                 for value, confidence in zip(values, confidences, strict=True)
@@ -150,8 +155,8 @@ class Head(Settings):
         usual[: len(self.usual)] = self.usual
         return self.score(gold, np.broadcast_to(usual, gold.shape), topics)
 
-    def _floor(self, floor: float | None) -> float:
-        return self.min_confidence if floor is None else floor
+    def _threshold(self, threshold: float | None) -> float:
+        return self.min_confidence if threshold is None else threshold
 
     def _named(self, decided: Array) -> list[Any]:
         if self.kind == "multi-label":

@@ -8,24 +8,26 @@ from functools import partial
 from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, unit_rows
 from manyhead.data.column_inference import inputs_for
 from manyhead.data.dataset import Inputs
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.memory import wide_frame
+from manyhead.io.table import dicts
 from manyhead.model import serialization
-from manyhead.model.batches import accepted, collector_paused, dicts, map_batches
+from manyhead.model.batches import accepted, collector_paused, map_batches
 from manyhead.model.card import card
-from manyhead.model.evaluation.data import judge
-from manyhead.model.evaluation.results import Judged
+from manyhead.model.evaluation.data import evaluate
+from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.explanation import explain
-from manyhead.model.family import Family, no_shared, unit_rows
+from manyhead.model.family import Contextual, Family, no_context, no_shared
 from manyhead.model.head import Head
+from manyhead.model.registry import capabilities_of
 from manyhead.progress import log
 from manyhead.version import __version__
 
@@ -94,7 +96,7 @@ class Model:
         """
         items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
-        check_floor(min_confidence)
+        check_threshold(min_confidence)
 
         def answer(batch: Inputs) -> list[Any]:
             return head.values(self._family.scores(batch, [head.name])[0], min_confidence)
@@ -124,7 +126,7 @@ class Model:
         """
         items = self._accepted(inputs, tasks)
         heads = self._chosen(tasks, items)
-        check_floor(min_confidence)
+        check_threshold(min_confidence)
         if not isinstance(top_k, Integral) or top_k < 1:
             raise SettingError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
 
@@ -175,7 +177,10 @@ class Model:
         """
         items = accepted(texts)
         parts = [*([None] if part in PARTS else []), *self._private(part, items)]
-        batches = map_batches(lambda batch: self._family.embed_words(batch, parts), items)
+        if not capabilities_of(self._family.encoder).contextual_words:
+            raise no_context(self._family.encoder)
+        family = cast("Contextual", self._family)
+        batches = map_batches(lambda batch: family.embed_words(batch, parts), items)
         return list(chain.from_iterable(batches))
 
     def evaluate(
@@ -188,7 +193,7 @@ class Model:
         those of `Task`, for all of the data. With an older model as `against`, each task that it
         has too gets `against`: its `old` score, our `gain` from `low` to `high`, and a `verdict`.
         """
-        return results_of(self, judged_by(self, data, options, details), details, against)
+        return results_of(self, evaluations_of(self, data, options, details), details, against)
 
     def explain(
         self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
@@ -305,28 +310,28 @@ def revision_of(model: Model) -> str:
     return digest.hexdigest()[:16]
 
 
-def judged_by(
+def evaluations_of(
     model: Model, data: Any, options: Mapping[str, Any], names_split: bool
-) -> dict[str, Judged]:
-    return judge(model._heads, model._scores, data, options, names_split)
+) -> dict[str, Evaluation]:
+    return evaluate(model._heads, model._scores, data, options, names_split)
 
 
 def results_of(
-    model: Model, judged: Mapping[str, Judged], details: bool, old: Model | None
+    model: Model, evaluated: Mapping[str, Evaluation], details: bool, old: Model | None
 ) -> dict[str, dict[str, Any]]:
-    results = {name: task.result(details) for name, task in judged.items()}
+    results = {name: task.result(details) for name, task in evaluated.items()}
     if old is None:
         return results
     if not isinstance(old, Model):
         raise SettingError("against must be a model. Open it with manyhead.load.")
-    if judged.keys().isdisjoint(old.tasks):
+    if evaluated.keys().isdisjoint(old.tasks):
         raise SettingError(
-            f"The old model has {listed(old.tasks)}, but none of {listed(judged)}. Give a model "
+            f"The old model has {listed(old.tasks)}, but none of {listed(evaluated)}. Give a model "
             "with the same tasks."
         )
     if lost := [name for name in old.tasks if name not in model.tasks]:
         log.warning(f"The new model lacks {listed(lost)}, which the old one has.")
-    for name, task in judged.items():
+    for name, task in evaluated.items():
         if head := old._heads.get(name):
             results[name]["against"] = task.against(head, partial(old._scores_for, head))
         else:
@@ -342,6 +347,6 @@ def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array
     return model._scores(inputs, heads)
 
 
-def check_floor(floor: float | None) -> None:
-    if floor is not None and not (isinstance(floor, Real) and 0 <= float(floor) <= 1):
-        raise SettingError(f"min_confidence cannot be {floor!r}. Give a number from 0 to 1.")
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise SettingError(f"min_confidence cannot be {threshold!r}. Give a number from 0 to 1.")

@@ -22,7 +22,7 @@ from manyhead.arrays import Tensors
 from manyhead.errors import ModelError
 from manyhead.model.card import CARD, is_edited
 from manyhead.progress import log
-from manyhead.storage.files import PARTIAL, partial_name, sync_folder, written_whole
+from manyhead.storage.files import PARTIAL, atomic_write, partial_name, sync_folder
 from manyhead.storage.hub import FetchError, Repository
 from manyhead.storage.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
@@ -96,9 +96,9 @@ def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors, card: b
         **content,
     }
     try:
-        with written_whole(weights) as file:
+        with atomic_write(weights) as file:
             file.write(data)
-        with written_whole(folder / MANIFEST) as file:
+        with atomic_write(folder / MANIFEST) as file:
             file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
     finally:
         _clear_unused(folder)
@@ -106,7 +106,7 @@ def _write_into(folder: Path, content: dict[str, Any], tensors: Tensors, card: b
         if is_edited(folder):
             log.warning(f"{folder / CARD} has been edited, so it is kept. Remove it for a new one.")
             return
-        with written_whole(folder / CARD) as file:
+        with atomic_write(folder / CARD) as file:
             file.write(card)
     except OSError as error:
         log.warning(f"The model is saved, but not its {CARD}: {error.strerror}.")

@@ -37,7 +37,7 @@ class _Layer:
         return self._matrix.apply(rows) + self._bias
 
 
-class BagRunner:
+class DanRunner:
     """Reads the weights under the names that `Network` gives them."""
 
     def __init__(

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from manyhead.arrays import Array, Tensors
+from manyhead.arrays import Array, Tensors, unit_rows
 from manyhead.data.dataset import Inputs
-from manyhead.embeddings.static import Table
-from manyhead.model.family import WordVectors, in_units, no_context, no_shared, unit_rows
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.model.family import WordVectors, in_units, no_shared
 from manyhead.model.head import Head
-from manyhead.neural.dan_runner import BagRunner
+from manyhead.neural.dan_runner import DanRunner
 from manyhead.neural.plugins import require_neural
 from manyhead.neural.protocols import Shape
 from manyhead.neural.settings import Architecture
@@ -53,7 +53,7 @@ class NeuralFamily:
     def __init__(
         self,
         architecture: Architecture,
-        table: Table,
+        table: EmbeddingTable,
         members: Sequence[Member],
         shapes: Mapping[str, Shape],
         units: Mapping[str, tuple[float, float]],
@@ -105,8 +105,6 @@ class NeuralFamily:
         return [m.runner.vectors(self._read(m, inputs), part) for m, part in places]
 
     def embed_words(self, texts: list[str], parts: Sequence[str | None]) -> list[WordVectors]:
-        if self.encoder == "dan":
-            raise no_context(self.encoder)
         places = [self._place(part) for part in parts if part or not self._separate]
         if not places:
             raise no_shared()
@@ -150,7 +148,7 @@ class NeuralFamily:
         require(architecture.encoder == encoder, "it names two encoders")
         numeric = {head.name for head in heads if head.kind == "regression"}
         require({*config.units} == numeric, "its lists of tasks differ")
-        table = Table.restore(stored.under("table"), config.table)
+        table = EmbeddingTable.restore(stored.under("table"), config.table)
         shapes = {head.name: Shape(head.kind, head.pair, head.width) for head in heads}
         members = []
         for number, names in enumerate(task_groups(list(shapes), architecture)):
@@ -163,14 +161,14 @@ class NeuralFamily:
 def restored_member(
     words: Stored,
     weights: Stored,
-    table: Table,
+    table: EmbeddingTable,
     architecture: Architecture,
     tasks: Mapping[str, Shape],
     own: Any,
 ) -> Member:
     if architecture.encoder == "dan":
         reader = Vocabulary.restore(words, table, architecture)
-        return Member(reader, BagRunner(weights, architecture, tasks, reader.width), tuple(tasks))
+        return Member(reader, DanRunner(weights, architecture, tasks, reader.width), tuple(tasks))
     require_neural(architecture.encoder)
     from manyhead.neural.torch_runner import restore
 

@@ -8,13 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from manyhead.neural.devices import seeded
-from manyhead.neural.encoders.base import (
-    Conditional,
-    DeepAveraging,
-    MaxBiLSTM,
-    Outside,
-    TextEncoder,
-)
+from manyhead.neural.encoders.base import TextEncoder
+from manyhead.neural.encoders.bilstm import MaxBiLSTM
+from manyhead.neural.encoders.conditional import Conditional
+from manyhead.neural.encoders.custom import CustomEncoder
+from manyhead.neural.encoders.dan import DeepAveraging
 from manyhead.neural.heads import TaskHead
 from manyhead.neural.protocols import Encoded, Shape
 from manyhead.neural.ragged import Texts, scaled_gradient
@@ -47,7 +45,7 @@ class Network(nn.Module):
                 return Conditional(inputs, hidden, pairs)
             if name in ("bilstm", "biattention", "transformer"):
                 return MaxBiLSTM(own.width if self._stacked else inputs, hidden)
-            return Outside(own, inputs, hidden)
+            return CustomEncoder(own, inputs, hidden)
 
         with seeded(seed, "shared"):
             any_pairs = any(shape.pair for shape in tasks.values())

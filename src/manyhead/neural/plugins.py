@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from manyhead.errors import SettingError
-from manyhead.extras import require_extra
-from manyhead.neural.settings import OUTSIDE_NAME
+from manyhead.errors import SettingError, require_extra
+from manyhead.model.registry import CUSTOM_NAME
 
 
 def require_neural(encoder: str) -> None:
@@ -15,19 +14,11 @@ def require_neural(encoder: str) -> None:
     require_extra("neural", f"The encoder {encoder!r}", *packages)
 
 
-def name_of(given: Any) -> str:
-    """Return `module:Class` for a class or one of its objects. A name stays as it is."""
-    if isinstance(given, str):
-        return given
-    named = given if hasattr(given, "__qualname__") else type(given)
-    return f"{named.__module__}:{named.__qualname__}"
-
-
 def imported(given: Any, what: str) -> Any:
     """Return what `module:Class` names, looking in the current folder too."""
     if not isinstance(given, str):
         return given
-    if not OUTSIDE_NAME.fullmatch(given) or ".py:" in given:
+    if not CUSTOM_NAME.fullmatch(given) or ".py:" in given:
         raise SettingError(
             f"Cannot tell what the {what} {given!r} is. Name it as module:Class, with no .py."
         )

@@ -1,7 +1,6 @@
 """The settings of the neural family, with each encoder's defaults and the papers' presets."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,7 +15,7 @@ ENCODERS = ("bilstm", "biattention", "dan", "conditional", "transformer")
 PER_TASK = ("ugr_alpha", "ugr_beta")
 # The settings that say how a run is carried out, and not what it learns.
 RUNNING = {"device", "bf16", "checkpoints", "checkpoint_seconds", "resume"}
-OUTSIDE_NAME = re.compile(r"[\w.]+:[\w.<>]+")
+
 
 _Weights = dict[str, Annotated[float, Field(ge=0)]]  # By task; "" stands for all the others.
 

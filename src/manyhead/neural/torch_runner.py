@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from manyhead.arrays import Array, Tensors
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.errors import SettingError
+from manyhead.model.registry import name_of
 from manyhead.neural.devices import chosen_device, seeded
 from manyhead.neural.network import Network
-from manyhead.neural.plugins import name_of
 from manyhead.neural.protocols import Shape
 from manyhead.neural.ragged import Texts, chunks, pick
 from manyhead.neural.settings import ENCODERS, Architecture
@@ -69,7 +69,7 @@ def arrays_of(network: Network) -> Tensors:
 def restore(
     words: Stored,
     weights: Stored,
-    table: Table,
+    table: EmbeddingTable,
     architecture: Architecture,
     tasks: Mapping[str, Shape],
     own: Any,

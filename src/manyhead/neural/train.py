@@ -1,37 +1,23 @@
 """Training a neural model: read the texts, train each network, and score what it left out."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
-from manyhead.data.dataset import Dataset
-from manyhead.embeddings.static import Table
 from manyhead.model.batches import map_batches
 from manyhead.model.family import HeldOut, Scored
+from manyhead.model.registry import Fit
 from manyhead.neural.devices import Team
 from manyhead.neural.family import NeuralFamily, task_groups
-from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.training.add_tasks import Frozen
 from manyhead.neural.training.checkpoints import RunFolder
 from manyhead.neural.training.corpus import Corpus, Split
-from manyhead.neural.training.inputs import Front, Pretrained, Words
+from manyhead.neural.training.inputs import InputLayer, Pretrained, Words
 from manyhead.neural.training.objective import Objective
 from manyhead.neural.training.trainer import Trainer
-from manyhead.progress import Report, log
+from manyhead.progress import log
 
 
-def train(
-    datasets: Sequence[Dataset],
-    table: Table,
-    settings: NeuralSettings,
-    own: Any,
-    main: str | None,
-    seed: int,
-    report: Report,
-    base: NeuralFamily | None = None,
-) -> tuple[NeuralFamily, dict[str, HeldOut]]:
-    """`own` is the encoder as the user gave it. The tasks of `base` stay, unless replaced."""
+def train(fit: Fit) -> tuple[NeuralFamily, dict[str, HeldOut]]:
+    datasets, table, settings, own, main, seed, report, base, _ = fit
     team = Team.join(settings.device)
     splits = {dataset.name: Split.of(dataset, seed) for dataset in datasets}
     groups = task_groups(list(splits), settings)
@@ -39,18 +25,18 @@ def train(
     for number, names in enumerate(groups, 1):
         corpus = Corpus([splits[name] for name in names], settings.dev_rows, seed)
         build = Pretrained if settings.encoder == "transformer" else Words
-        front: Front
+        layer: InputLayer
         if base and settings.sharing != "none":
-            front = Frozen(corpus, base, settings, seed)
+            layer = Frozen(corpus, base, settings, seed)
         else:
-            front = build(corpus, table, settings, own, seed)
+            layer = build(corpus, table, settings, own, seed)
         if cut := corpus.read.cut:
             log.warning(
-                f"{cut:,} texts are cut to their first {front.reader.limit:,} words or tokens. "
+                f"{cut:,} texts are cut to their first {layer.reader.limit:,} words or tokens. "
                 "Raise max_words to read more, as far as the encoder allows."
             )
         shapes = {name: splits[name].shape for name in names}
-        network = front.network(shapes, corpus.read.vectors.shape[1])
+        network = layer.network(shapes, corpus.read.vectors.shape[1])
         objective = Objective(network, corpus, settings, main, seed, team)
         if build is Pretrained and not (settings.tune or settings.has_private or settings.losses):
             objective.encode_once(report)
@@ -63,7 +49,7 @@ def train(
         except KeyboardInterrupt:
             folder.interrupted()
             raise
-        member = front.member(objective, team)
+        member = layer.member(objective, team)
         members |= dict.fromkeys(member.tasks, member)
 
     shapes = {**(base.shapes if base else {}), **{n: split.shape for n, split in splits.items()}}

@@ -1,6 +1,6 @@
 """A shared encoder with no tasks: a pretrained transformer, or a BiLSTM with random weights."""
 
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.neural.devices import chosen_device
 from manyhead.neural.family import Member, NeuralFamily
 from manyhead.neural.network import Network
@@ -9,7 +9,7 @@ from manyhead.neural.torch_runner import TorchRunner
 from manyhead.neural.vocabulary import Reader, Vocabulary
 
 
-def untrained(encoder: str, source: str, table: Table) -> NeuralFamily:
+def untrained(encoder: str, source: str, table: EmbeddingTable) -> NeuralFamily:
     """`source` names the transformer."""
     architecture = Architecture.parse({"encoder": encoder})
     own = None

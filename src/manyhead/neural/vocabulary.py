@@ -8,7 +8,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, starts_of
 from manyhead.data.dataset import Inputs
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.neural.settings import Architecture
 from manyhead.storage.tensors import Stored, require
 from manyhead.text.key_index import KeyIndex
@@ -47,7 +47,7 @@ def text_numbers(rows: Array, count: int, pair: bool) -> Array:
     return np.concatenate([rows, rows + count // 2]) if pair else rows
 
 
-def word_scale(table: Table) -> np.float32:
+def word_scale(table: EmbeddingTable) -> np.float32:
     """A subword table is made to be averaged and normalised, so its own scale is arbitrary."""
     whole = all(isinstance(block.pieces, WholeWords) for block in table.blocks)
     return np.float32(1 if whole else _SPREAD * table.dimensions**0.5 / table.mean_norm)
@@ -57,7 +57,12 @@ class Vocabulary:
     """A word's vector is its tuned row if it has one, and otherwise comes from the table."""
 
     def __init__(
-        self, table: Table, architecture: Architecture, keys: Array, rows: Array, source: Tensors
+        self,
+        table: EmbeddingTable,
+        architecture: Architecture,
+        keys: Array,
+        rows: Array,
+        source: Tensors,
     ) -> None:
         """`source` holds the spellings of the tuned words, for an export."""
         self._table, self._architecture, self._source = table, architecture, source
@@ -65,7 +70,7 @@ class Vocabulary:
         self.width: int = rows.shape[1]
 
     @classmethod
-    def untuned(cls, table: Table, architecture: Architecture, width: int) -> Self:
+    def untuned(cls, table: EmbeddingTable, architecture: Architecture, width: int) -> Self:
         """`width` counts only where there is no table."""
         rows = np.zeros((0, table.dimensions or width), np.float32)
         return cls(table, architecture, np.zeros(0, np.uint64), rows, {})
@@ -110,7 +115,7 @@ class Vocabulary:
         return {"keys": self._tuned.keys, "rows": self._rows, **self._source}
 
     @classmethod
-    def restore(cls, stored: Stored, table: Table, architecture: Architecture) -> Self:
+    def restore(cls, stored: Stored, table: EmbeddingTable, architecture: Architecture) -> Self:
         keys = stored.keys("keys")
         rows = stored.array("rows", np.float32, len(keys), table.dimensions or None)
         require(rows.shape[1], "its word vectors are empty")

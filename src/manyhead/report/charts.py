@@ -15,7 +15,7 @@ _POINTS = 500
 
 
 def curve(section: Section) -> str:
-    metric = section.judged.head.metric
+    metric = section.evaluated.head.metric
     rows, scores, margins = (
         np.array([point[key] for point in section.curve]) for key in ("rows", "score", "margin")
     )
@@ -40,7 +40,7 @@ def calibration(section: Section) -> str:
 
 
 def values(section: Section) -> str:
-    gold, predicted = section.judged.rows.targets, section.judged.decided
+    gold, predicted = section.evaluated.rows.targets, section.evaluated.decided
     some = np.random.default_rng(0).permutation(len(gold))[:_POINTS]
     axes, ends = _axes("gold", "predicted"), [gold.min(), gold.max()]
     axes.plot(ends, ends, "--", color="grey", linewidth=1)

@@ -8,12 +8,11 @@ from typing import Any
 
 from manyhead.analysis.compare import Compared, measured
 from manyhead.analysis.resampling import Rounds
-from manyhead.errors import DataError, SettingError
-from manyhead.extras import require_extra
-from manyhead.fast.settings import FastSettings
-from manyhead.model.evaluation.results import Judged
+from manyhead.errors import DataError, SettingError, require_extra
+from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.family import HeldOut
 from manyhead.model.model import Model, heads_of
+from manyhead.model.registry import capabilities_of
 from manyhead.report.diagnostics import Section
 from manyhead.storage.files import is_inside
 from manyhead.training.job import Job
@@ -39,9 +38,9 @@ def check(path: Path | None, model: Path | None = None) -> None:
 def of_training(
     path: Path, job: Job, model: Model, held: Mapping[str, HeldOut], progress: bool
 ) -> None:
-    """Gains and curves take dozens of trainings, so here they are measured only for `fast`."""
+    """Gains and curves take dozens of trainings, so here they are measured only if cheap."""
     found, mains = [], []
-    if isinstance(job.family, FastSettings) and job.base is None:
+    if capabilities_of(job.general.encoder).cheap_refit and job.base is None:
         for dataset in job.datasets:
             with suppress(DataError):  # Too few rows to hold any out.
                 mains.append(Rounds(dataset, job.general.seed, None))
@@ -51,22 +50,22 @@ def of_training(
     for dataset in job.datasets:
         head, scored = heads_of(model)[dataset.name], held[dataset.name]
         if head.summary and head.summary.held_out_rows:
-            judged = Judged(
+            evaluated = Evaluation(
                 head, *(scored.dev or scored.folds), dataset.source, head.summary.held_out
             )
-            pooled = Judged(head, *scored.pooled(), dataset.source)
-            sections.append(Section(judged, pooled, curves.get(dataset.name, [])))
+            pooled = Evaluation(head, *scored.pooled(), dataset.source)
+            sections.append(Section(evaluated, pooled, curves.get(dataset.name, [])))
     _write(path, "Training", sections, found)
 
 
 def of_comparison(path: Path, found: Sequence[Compared]) -> None:
-    _write(path, "Comparison", [Section(t.judged, t.judged, t.curve) for t in found], found)
+    _write(path, "Comparison", [Section(t.evaluated, t.evaluated, t.curve) for t in found], found)
 
 
 def of_evaluation(
-    path: Path, judged: Mapping[str, Judged], results: Mapping[str, Mapping[str, Any]]
+    path: Path, evaluated: Mapping[str, Evaluation], results: Mapping[str, Mapping[str, Any]]
 ) -> None:
-    sections = [Section(task, task, [], results[n].get("against")) for n, task in judged.items()]
+    sections = [Section(task, task, [], results[n].get("against")) for n, task in evaluated.items()]
     _write(path, "Evaluation", sections, [])
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.model.evaluation.results import Judged
+from manyhead.model.evaluation.results import Evaluation
 
 _MISTAKES, _CHARACTERS = 20, 400
 _MATRIX_LABELS = 12
@@ -36,39 +36,41 @@ class Mistake(NamedTuple):
 
 @dataclass(frozen=True)
 class Section:
-    judged: Judged
-    searched: Judged  # The rows among which to look for mistakes.
+    evaluated: Evaluation
+    searched: Evaluation  # The rows among which to look for mistakes.
     curve: list[dict[str, Any]]
     against: Mapping[str, Any] | None = None
 
     @cached_property
     def result(self) -> dict[str, Any]:
-        return self.judged.result(details=True)
+        return self.evaluated.result(details=True)
 
     @cached_property
     def calibration(self) -> Calibration:
-        confidences = self.judged.confidences
+        confidences = self.evaluated.confidences
         bins = np.minimum((confidences * _BINS).astype(int), _BINS - 1)
         _, which, rows = np.unique(bins, return_inverse=True, return_counts=True)
-        means = (np.bincount(which, values) / rows for values in (confidences, self.judged.right))
+        means = (
+            np.bincount(which, values) / rows for values in (confidences, self.evaluated.right)
+        )
         return Calibration(next(means), next(means), rows)
 
     @cached_property
     def matrix(self) -> list[list[int]]:
         """Gold by predicted, where that is small enough to read."""
-        gold, size = self.judged.rows.targets, len(self.judged.labels)
+        gold, size = self.evaluated.rows.targets, len(self.evaluated.labels)
         if gold.ndim == 2 or not 0 < size <= _MATRIX_LABELS:
             return []
-        cells = np.bincount(gold * size + self.judged.decided, minlength=size**2)
+        cells = np.bincount(gold * size + self.evaluated.decided, minlength=size**2)
         return cells.reshape(size, size).tolist()
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
         """The most confident ones, or a regression's largest."""
-        judged, labels = self.searched, self.searched.labels
-        gold, decided = judged.rows.targets, judged.decided
-        badness = judged.confidences if labels else np.abs(gold - decided)
-        wrong = np.flatnonzero(~judged.right)
+        evaluated, labels = self.searched, self.searched.labels
+        gold, decided = evaluated.rows.targets, evaluated.decided
+        badness = evaluated.confidences if labels else np.abs(gold - decided)
+        wrong = np.flatnonzero(~evaluated.right)
 
         def named(answer: Any) -> str:
             if gold.ndim == 2:
@@ -77,10 +79,10 @@ class Section:
 
         found = []
         for row in wrong[np.argsort(-badness[wrong], kind="stable")[:_MISTAKES]].tolist():
-            item = judged.rows.inputs[row]
+            item = evaluated.rows.inputs[row]
             texts = [
                 text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
-                for text in (item if judged.head.pair else [item])
+                for text in (item if evaluated.head.pair else [item])
             ]
             confidence = float(badness[row]) if labels else None
             found.append(Mistake(texts, named(gold[row]), named(decided[row]), confidence))

@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
-from manyhead.progress import inert, log
+from manyhead.progress import escape_controls, log
 from manyhead.report import charts, number_format
 from manyhead.report.diagnostics import Section
-from manyhead.storage.files import written_whole
+from manyhead.storage.files import atomic_write
 
 
 def write(
@@ -18,7 +18,7 @@ def write(
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("manyhead.report", ""),
         autoescape=True,
-        finalize=lambda value: inert(value, "\n\t") if type(value) is str else value,
+        finalize=lambda value: escape_controls(value, "\n\t") if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -34,6 +34,6 @@ def write(
         show=number_format,
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(text.encode())
     log.info(f"Wrote the report to {path}")

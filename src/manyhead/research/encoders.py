@@ -12,14 +12,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.embeddings.mean_pooling import Embedder
-from manyhead.errors import DataError, SettingError
-from manyhead.extras import require_extra
+from manyhead.embeddings.mean_pooling import MeanPooling
+from manyhead.errors import DataError, SettingError, require_extra
 from manyhead.model.family import WordVectors
+from manyhead.model.loading import load
 from manyhead.model.model import Model, family_of
+from manyhead.model.registry import capabilities_of
 from manyhead.model.serialization import MANIFEST
+from manyhead.research.untrained import without_tasks
 from manyhead.storage.hub import is_hub_name
-from manyhead.training import train
 from manyhead.training.vectors import is_table_name, load_table
 
 _BATCH = 2048
@@ -143,9 +144,9 @@ def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
     if "#" in place and not os.path.lexists(place):
         place, _, part = place.rpartition("#")
     if Path(place, MANIFEST).expanduser().exists():
-        return of_model(name, train.load(place, trust_code=trust_code), part, attended)
+        return of_model(name, load(place, trust_code=trust_code), part, attended)
     if attended:
-        return Encoder(name, None, train.without_tasks("transformer", place).embed_words, True)
+        return Encoder(name, None, without_tasks("transformer", place).embed_words, True)
     if _is_transformer(place):
         require_extra("research", f"The encoder {name!r}", "sentence_transformers")
         from sentence_transformers import SentenceTransformer
@@ -159,7 +160,7 @@ def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
             f"Cannot find the encoder {name!r}. Give a model's folder, a sentence-transformers "
             "folder or hub name, or anything that --vectors takes."
         )
-    return Encoder(name, partial(Embedder(load_table(place)).embed, normalize=False))
+    return Encoder(name, partial(MeanPooling(load_table(place)).embed, normalize=False))
 
 
 def of_model(name: str, model: Model, part: str, attended: bool = False) -> Encoder:
@@ -167,7 +168,9 @@ def of_model(name: str, model: Model, part: str, attended: bool = False) -> Enco
     kind = family_of(model).encoder
     if attended:
         model.embed_words([""], part)
-    words = None if kind in ("fast", "dan") else partial(model.embed_words, part=part)
+    words = (
+        partial(model.embed_words, part=part) if capabilities_of(kind).contextual_words else None
+    )
     embed = partial(model.embed, part=part, normalize=False)
     return Encoder(name, embed, words, attended or kind == "biattention", model, part)
 

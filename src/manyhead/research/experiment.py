@@ -12,14 +12,15 @@ from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
 from manyhead.data.splits import split_of
-from manyhead.embeddings.static import Table
+from manyhead.embeddings.static import EmbeddingTable
 from manyhead.errors import DataError, SettingError, unknown
 from manyhead.metrics import ERRORS
 from manyhead.model.model import Model
-from manyhead.progress import log
-from manyhead.storage.files import written_whole
-from manyhead.training import job as jobs
-from manyhead.training import train
+from manyhead.progress import log, reporting
+from manyhead.storage.files import atomic_write
+from manyhead.training import pipeline
+from manyhead.training.config import configure
+from manyhead.training.job import job_of
 from manyhead.training.vectors import load_table
 
 SCALES = ("laptop", "paper")
@@ -56,7 +57,7 @@ class Study:
     vectors: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # For every neural run.
     progress: bool = False
-    _tables: dict[str, Table] = field(default_factory=dict)
+    _tables: dict[str, EmbeddingTable] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
@@ -105,14 +106,15 @@ class Study:
         log.info(f"Running {name}")
         checkpoint, marker = run / "checkpoint.pt", run / "settings.json"
         resume = checkpoint.exists() and read_json(marker) == json.loads(json.dumps(asked))
-        job = jobs.prepare_loaded(
-            datasets(), {**settings, "checkpoints": run, "resume": resume} if neural else settings
-        )
+        running = {"checkpoints": run, "resume": resume} if neural else {}
+        job = job_of(configure({**settings, **running}), datasets())
         if neural:
             write_json(marker, asked)
         if job.vectors not in self._tables:
             self._tables[job.vectors] = load_table(job.vectors)
-        model = train.run(job, self.progress, self._tables[job.vectors])
+        job.announce()
+        with reporting(self.progress) as report:
+            model = pipeline.fit_and_calibrate(job, report, self._tables[job.vectors]).model
         done = {"settings": asked, **measure(model), **(_costs(run) if neural else {})}
         if keep:
             model.save(model_folder)
@@ -158,5 +160,5 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(json.dumps(content, indent=1).encode())

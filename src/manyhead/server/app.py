@@ -20,8 +20,8 @@ from manyhead.errors import ManyheadError
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import log
 from manyhead.server import schemas
-from manyhead.server.handlers import Answers
-from manyhead.server.middleware import OPEN, Gate, Metrics, refused
+from manyhead.server.handlers import Handlers
+from manyhead.server.middleware import OPEN, Metrics, Middleware, refused
 from manyhead.server.schemas import Refusal
 from manyhead.version import __version__
 
@@ -30,7 +30,7 @@ _ERRORS: dict[int | str, Any] = {"4XX": {"model": schemas.Error, "description": 
 
 def application(model: Model, name: str, key: str | None) -> ASGIApp:
     metrics = Metrics()
-    answers = Answers(model, name, metrics)
+    answers = Handlers(model, name, metrics)
     # FastAPI's own pages of documentation would load scripts from another site.
     app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, responses=_ERRORS)
     app.add_exception_handler(HTTPException, _no_route)
@@ -89,7 +89,7 @@ def application(model: Model, name: str, key: str | None) -> ASGIApp:
         direct = posts.get(scope["path"]) if "body" in scope else None
         await (direct or app)(scope, receive, send)
 
-    return Gate(route, key, metrics)
+    return Middleware(route, key, metrics)
 
 
 class _Post:

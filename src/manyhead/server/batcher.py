@@ -10,7 +10,7 @@ from typing import Any
 from manyhead.data.dataset import Inputs
 
 
-class Pool:
+class Batcher:
     """Gathers the inputs of one turn of the event loop, and then does them on that loop."""
 
     def __init__(self, work: Callable[[Inputs, Any], Any]) -> None:

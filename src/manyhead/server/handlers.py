@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from manyhead.arrays import Array
-from manyhead.cli.explanation import explanations
+from manyhead.arrays import Array, unit_rows
 from manyhead.data.dataset import Inputs
-from manyhead.model.family import unit_rows
+from manyhead.model.explain_tasks import explanations
 from manyhead.model.model import Model, family_of, heads_of, revision_of
+from manyhead.model.registry import capabilities_of
 from manyhead.parallel import usable_cores
 from manyhead.server import schemas
-from manyhead.server.batcher import Pool
+from manyhead.server.batcher import Batcher
 from manyhead.server.middleware import Metrics
 from manyhead.server.schemas import Refusal, inputs_of, parsed
 
@@ -24,7 +24,7 @@ _SMALL_BYTES, _SMALL_ROWS = 4096, 16
 _MOST_TOPS = 1 << 20
 
 
-class Answers:
+class Handlers:
     def __init__(self, model: Model, name: str, metrics: Metrics) -> None:
         self._model, self._name, self._count = model, name, metrics.inputs.inc
         self.identity: dict[str, Any] = {
@@ -32,9 +32,9 @@ class Answers:
             "revision": revision_of(model),
         }
         self._widths = {name: head.width for name, head in heads_of(model).items()}
-        self._quick = family_of(model).encoder == "fast"
+        self._quick = capabilities_of(family_of(model).encoder).low_latency
         self._threads = ThreadPoolExecutor(max(usable_cores(), 2), "manyhead-serve")
-        self._annotating, self._embedding = Pool(self._annotated), Pool(model.embed)
+        self._annotating, self._embedding = Batcher(self._annotated), Batcher(model.embed)
 
     async def predict(self, body: bytes) -> bytes:
         request = parsed(schemas.PredictRequest, body)
@@ -90,8 +90,8 @@ class Answers:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     def _annotated(self, inputs: Inputs, options: Any) -> list[Any]:
-        tasks, top_k, floor, _ = options
-        return self._model.annotate(inputs, tasks, top_k, min_confidence=floor)
+        tasks, top_k, threshold, _ = options
+        return self._model.annotate(inputs, tasks, top_k, min_confidence=threshold)
 
     def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:
         width, wanted = vectors.shape[1], request.dimensions

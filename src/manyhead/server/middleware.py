@@ -53,7 +53,7 @@ class Metrics:
         self.seconds: Any = cache(seconds.labels)
 
 
-class Gate:
+class Middleware:
     """ASGI middleware. It leaves the request's whole body in the scope, under `body`."""
 
     def __init__(self, app: ASGIApp, key: str | None, metrics: Metrics) -> None:

@@ -16,7 +16,7 @@ def partial_name(path: Path) -> Path:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write under another name, then rename. A device or a pipe is written in place."""
     if path.exists() and not path.is_file():
         with path.open("wb") as file:

@@ -11,16 +11,15 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.data.cells import is_missing
 from manyhead.data.column_inference import inputs_of, no_inputs, remembered_columns
-from manyhead.data.dataset import Dataset, Examples, Inputs, Taught
+from manyhead.data.dataset import Dataset, Examples, Inputs, PseudoLabelled
 from manyhead.data.digests import identity
 from manyhead.data.loading import reading_for
 from manyhead.data.targets import encode
-from manyhead.data.task import Columns
 from manyhead.errors import DataError, SettingError, listed
 from manyhead.io.readers.formats import read_frame
 from manyhead.io.readers.header import names_input
 from manyhead.io.readers.memory import as_inputs, as_sequence, wide_frame
-from manyhead.io.table import ABSENT
+from manyhead.io.table import ABSENT, Columns
 from manyhead.model.calibration import plain_head
 from manyhead.model.head import Head
 from manyhead.model.model import Model, heads_of, scores_of
@@ -30,7 +29,9 @@ _BLOCK, _TRIED = 2048, 500
 _NEAR_CHANCE = 0.85  # Of the error of the same answers in a random order.
 
 
-def taught(datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report) -> list[Dataset]:
+def with_pseudo_labels(
+    datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report
+) -> list[Dataset]:
     heads = _heads(datasets, teacher)
     shared = [dataset for dataset in datasets if dataset.name in heads]
     inputs = {name: _new(items, shared) for name, items in _raw_inputs(raw, shared).items()}
@@ -44,7 +45,7 @@ def taught(datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report
             for first in range(0, len(items), _BLOCK):
                 report(f"Labelling {len(items):,} rows for {dataset.name}", first / len(items))
                 blocks += scores_of(teacher, items[first : first + _BLOCK], [head])
-            dataset = replace(dataset, taught=_lesson(dataset, head, items, np.concatenate(blocks)))
+            dataset = replace(dataset, pseudo=_lesson(dataset, head, items, np.concatenate(blocks)))
             if not dataset.dev:
                 log.warning(
                     f"Task {dataset.name!r} has no dev split, so its reported score and its "
@@ -159,12 +160,12 @@ def _new(items: Inputs, datasets: Sequence[Dataset]) -> Inputs:
     return [item for key, item in distinct.items() if key not in known]
 
 
-def _lesson(dataset: Dataset, head: Head, items: Inputs, scores: Array) -> Taught:
+def _lesson(dataset: Dataset, head: Head, items: Inputs, scores: Array) -> PseudoLabelled:
     decided = head.decide(scores)
     if dataset.kind == "regression":
-        return Taught(Examples(items, decided), None)
+        return PseudoLabelled(Examples(items, decided), None)
     places = _places(dataset, head)[0]
     shares = head.probabilities(scores)[:, places].astype(np.float32)
-    return Taught(
+    return PseudoLabelled(
         Examples(items, decided[:, places] if decided.ndim > 1 else shares.argmax(1)), shares
     )

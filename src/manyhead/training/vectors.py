@@ -12,11 +12,10 @@ import numpy as np
 import safetensors.numpy
 
 from manyhead.embeddings import pretrained, token_matrix
-from manyhead.embeddings.static import Block, Table
-from manyhead.errors import DataError, ManyheadError, SettingError
-from manyhead.extras import require_extra
+from manyhead.embeddings.static import Block, EmbeddingTable
+from manyhead.errors import DataError, ManyheadError, SettingError, require_extra
 from manyhead.progress import log
-from manyhead.storage.files import cache_folder, written_whole
+from manyhead.storage.files import atomic_write, cache_folder
 from manyhead.storage.hub import FetchError, Repository, is_hub_name
 from manyhead.storage.tensors import DamageError, Stored
 from manyhead.text.subwords import Subwords
@@ -67,16 +66,16 @@ def is_table_name(name: str) -> bool:
     return name in ("wordllama", *NAMED) or bool(_METHOD.fullmatch(name))
 
 
-def load_table(given: str) -> Table:
+def load_table(given: str) -> EmbeddingTable:
     names = _names(given)
     if names == ["none"]:
-        return Table([pretrained.nothing()])
+        return EmbeddingTable([pretrained.nothing()])
     blocks = []
     for part in (part for name in names for part in NAMED.get(name.strip(), [_Part(name.strip())])):
         block = _block(part.source, part.width)
         rows = block.vectors if part.scale == 1 else block.vectors.astype(np.float32) * part.scale
         blocks.append(Block(rows, block.pieces, part.strength) if part.strength else block)
-    return Table(blocks)
+    return EmbeddingTable(blocks)
 
 
 def _names(given: str) -> list[str]:
@@ -111,7 +110,7 @@ def _block(source: str, width: int) -> Block:
     kind = np.frombuffer(block.pieces.kind.encode(), np.uint8)
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
-        with written_whole(kept) as file:
+        with atomic_write(kept) as file:
             file.write(safetensors.numpy.save({**block.tensors(), "kind": kind}))
     except OSError as error:
         log.warning(

@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from manyhead.data.task import Columns
 from manyhead.errors import DataError
 from manyhead.io.column_names import plain
-from manyhead.io.table import Fault, Frame, Row, Sheet
+from manyhead.io.table import Columns, Fault, Frame, Row, RowStream
 from manyhead.io.text_stream import TextStream
 
 _HEADER = ("text_a", "text_b", "label")
@@ -19,7 +18,7 @@ _TARGET_RECORD = re.compile(r"[^\r\n]*\$T\$[^\r\n]*\r?\n[^\r\n]+\r?\n(-1|0|1)\s"
 _TOPIC_LINE = re.compile(r"\d{17,}\t[^\t]+\t(positive|negative|neutral|-?[012])\t")
 
 
-def read_original(stream: TextStream) -> Sheet | None:
+def read_original(stream: TextStream) -> RowStream | None:
     """Read a format without a header, if the stream is in one."""
     if stream.head.lstrip().startswith(("<?xml", "<Reviews")) and "<Reviews" in stream.head:
         rows = _aspects(stream)
@@ -29,7 +28,7 @@ def read_original(stream: TextStream) -> Sheet | None:
         rows = _topics(stream)
     else:
         return None
-    return Sheet(stream.source, list(_HEADER), "tsv", rows)
+    return RowStream(stream.source, list(_HEADER), "tsv", rows)
 
 
 def _aspects(stream: TextStream) -> Iterator[Row]:
@@ -78,7 +77,7 @@ def _topics(stream: TextStream) -> Iterator[Row]:
             yield number, Fault("expected an id, a topic, a label and a tweet. Mend the row.")
 
 
-def with_known_layout(sheet: Sheet, path: Path, read: Callable[[Path], Frame]) -> Sheet:
+def with_known_layout(sheet: RowStream, path: Path, read: Callable[[Path], Frame]) -> RowStream:
     """Say which columns are the task in tables whose names do not, and join FNC-1's articles."""
     names = {plain(name): name for name in sheet.header}
     if {"tweet", "target", "stance"} <= {*names}:  # SemEval-2016 task 6

@@ -9,7 +9,7 @@ from itertools import islice
 from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of, names_input
-from manyhead.io.table import Fault, Reading, Row, Run, Sheet
+from manyhead.io.table import Fault, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TOO_LONG, Block, TextStream
 from manyhead.progress import log
 
@@ -20,7 +20,7 @@ _UNCLOSED = (
 )
 
 
-def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> Sheet:
+def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStream:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     lines = stream.lines()
     ahead = deque(islice(lines, 1))
@@ -49,7 +49,7 @@ def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> Sheet:
     header = header_of(rows, at, f"{stream.source}, line {number}")
     parser = _Parser(stream, ahead, lines, delimiter, line, len(header))
     kind = "tsv" if delimiter == "\t" else "csv"
-    return Sheet(stream.source, header, kind, parser.parts(), delimiter=delimiter)
+    return RowStream(stream.source, header, kind, parser.parts(), delimiter=delimiter)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -15,7 +15,7 @@ from manyhead.io.readers.json_rows import read_json
 from manyhead.io.readers.memory import frame_of
 from manyhead.io.readers.parquet import open_parquet
 from manyhead.io.readers.xlsx import open_workbook
-from manyhead.io.table import Frame, Reading, Sheet
+from manyhead.io.table import Frame, Reading, RowStream
 from manyhead.io.text_stream import STDIN, TextStream, open_text
 
 FORMATS = {
@@ -50,7 +50,7 @@ def read_frame(data: Any, reading: Reading, name: str = "the data") -> Frame:
 
 
 @contextmanager
-def open_sheet(path: Path, reading: Reading) -> Iterator[Sheet]:
+def open_sheet(path: Path, reading: Reading) -> Iterator[RowStream]:
     with ExitStack() as stack:
         try:
             sheet = _opened(path, reading, stack)
@@ -63,7 +63,7 @@ def open_sheet(path: Path, reading: Reading) -> Iterator[Sheet]:
         yield sheet
 
 
-def _opened(path: Path, reading: Reading, stack: ExitStack) -> Sheet:
+def _opened(path: Path, reading: Reading, stack: ExitStack) -> RowStream:
     kind = reading.format or format_by_name(path)
     if path != STDIN and path.is_file():
         with path.open("rb") as file:

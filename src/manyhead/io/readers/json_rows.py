@@ -10,7 +10,7 @@ from typing import Any
 from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers.header import names_input
-from manyhead.io.table import ABSENT, Fault, Reading, Row, Run, Sheet
+from manyhead.io.table import ABSENT, Fault, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TOO_LONG, Block, TextStream
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
@@ -19,7 +19,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 _TOO_DEEP = f"the JSON is nested over {limits.JSON_DEPTH} levels deep. Flatten it."
 
 
-def read_json(stream: TextStream, reading: Reading, lines: bool) -> Sheet:
+def read_json(stream: TextStream, reading: Reading, lines: bool) -> RowStream:
     head = stream.head.lstrip()
     first, _, rest = head.replace("\r", "\n").partition("\n")
     if head.startswith("{") and not lines:
@@ -30,7 +30,7 @@ def read_json(stream: TextStream, reading: Reading, lines: bool) -> Sheet:
     return sheet_of_objects(stream.source, values, reading)
 
 
-def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Reading) -> Sheet:
+def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Reading) -> RowStream:
     """Make a table of objects. Its header grows as new keys appear."""
     header: list[str] = []
     rows = _rows(values, header)
@@ -43,7 +43,7 @@ def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Re
         raise DataError(f"{source}, line {sample[0][0]}: {fault.cause}")
     if not header:
         raise DataError(f"{source} is empty. Give at least one object with a text in it.")
-    return Sheet(source, header, "jsonl", chain(sample, rows))
+    return RowStream(source, header, "jsonl", chain(sample, rows))
 
 
 def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row | Run]:

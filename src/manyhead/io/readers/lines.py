@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 
-from manyhead.data.task import Columns
-from manyhead.io.table import Row, Run, Sheet
+from manyhead.io.table import Columns, Row, RowStream, Run
 from manyhead.io.text_stream import TextStream
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
-def read_lines(stream: TextStream, pairs: bool) -> Sheet:
+def read_lines(stream: TextStream, pairs: bool) -> RowStream:
     """Every line is a row, blank or not. For `pairs`, a tab parts the two texts."""
 
     def rows() -> Iterator[Row | Run]:
@@ -26,10 +25,10 @@ def read_lines(stream: TextStream, pairs: bool) -> Sheet:
             for (number, line), *cells in zip(block.numbered(), *columns, strict=True):
                 yield number, stream.fault_in(line) or cells
 
-    return Sheet(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
+    return RowStream(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
 
 
-def read_fasttext(stream: TextStream) -> Sheet:
+def read_fasttext(stream: TextStream) -> RowStream:
     def rows() -> Iterator[Row]:
         for number, line in stream.lines():
             if line.strip():
@@ -38,4 +37,4 @@ def read_fasttext(stream: TextStream) -> Sheet:
                 yield number, stream.fault_in(line) or [FASTTEXT_LABEL.sub("", line).strip(), label]
 
     columns = Columns(text=("text",), label=("label",))
-    return Sheet(stream.source, ["text", "label"], "fasttext", rows(), suggested=columns)
+    return RowStream(stream.source, ["text", "label"], "fasttext", rows(), suggested=columns)

@@ -7,11 +7,10 @@ from collections.abc import Mapping, Set
 from itertools import chain
 from typing import Any
 
-from manyhead.data.task import Columns
 from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers.json_rows import sheet_of_objects
-from manyhead.io.table import Frame, Reading
+from manyhead.io.table import Columns, Frame, Reading
 
 _FORMS = "a path, a frame, a list of dicts, or a tuple of (texts, labels)"
 

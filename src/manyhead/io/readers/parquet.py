@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manyhead.errors import DataError
 from manyhead.io import limits
-from manyhead.io.table import Reading, Run, Sheet
+from manyhead.io.table import Reading, RowStream, Run
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_parquet(path: Path, reading: Reading) -> Iterator[Sheet]:
+def open_parquet(path: Path, reading: Reading) -> Iterator[RowStream]:
     import pyarrow.parquet
 
     with _explained(path):
@@ -49,4 +49,4 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Sheet]:
                     done += len(batch)
 
         schema = file.schema_arrow
-        yield Sheet(str(path), list(schema.names), "parquet", rows(), schema, unit="row")
+        yield RowStream(str(path), list(schema.names), "parquet", rows(), schema, unit="row")

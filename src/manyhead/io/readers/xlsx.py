@@ -11,7 +11,7 @@ from typing import Any
 from manyhead.errors import DataError, ManyheadError, listed, unknown
 from manyhead.io import limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of
-from manyhead.io.table import Reading, Row, Sheet
+from manyhead.io.table import Reading, Row, RowStream
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_workbook(path: Path, reading: Reading) -> Iterator[Sheet]:
+def open_workbook(path: Path, reading: Reading) -> Iterator[RowStream]:
     import openpyxl
 
     with path.open("rb") as file:
@@ -42,7 +42,7 @@ def open_workbook(path: Path, reading: Reading) -> Iterator[Sheet]:
             yield _chosen(path, {page.title: page for page in book.worksheets}, reading)
 
 
-def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> Sheet:
+def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> RowStream:
     if reading.sheet is not None:
         if reading.sheet not in pages:
             raise DataError(f"{path}: " + unknown("sheet", reading.sheet, pages))
@@ -65,7 +65,7 @@ def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> Sheet:
             header.extend([""] * (len(cells) - len(header)))  # A note beside the table.
             yield number, cells + [None] * (len(header) - len(cells))
 
-    return Sheet(str(path), header, "xlsx", rows(), unit="row")
+    return RowStream(str(path), header, "xlsx", rows(), unit="row")
 
 
 def _filled_rows(path: Path, page: Any) -> Iterator[tuple[int, list[Any]]]:

@@ -1,12 +1,14 @@
 """A batch of output, and what all writers do with it."""
 
+import gzip
 import json
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from manyhead.errors import DataError, listed
-from manyhead.io.table import ABSENT, Sheet
+from manyhead.io.table import ABSENT, RowStream
+from manyhead.progress import escape_controls
 
 
 class Column(NamedTuple):
@@ -29,7 +31,7 @@ def cell_texts(values: list[Any]) -> list[str]:
     return list(map(str if kinds <= {str, int, float, bool} else cell_text, values))
 
 
-def same_columns(names: list[str] | None, columns: list[Column], sheet: Sheet) -> list[str]:
+def same_columns(names: list[str] | None, columns: list[Column], sheet: RowStream) -> list[str]:
     now = [column.name for column in columns]
     if names not in (None, now):
         late = [name for name in now if name not in (names or ())]
@@ -62,3 +64,13 @@ def finite(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def emit(file: BinaryIO, text: str, terminal: bool) -> None:
+    file.write(
+        (escape_controls(text, keep="\n\t") if terminal else text).encode(
+            "utf-8", "backslashreplace"
+        )
+    )
+    if not isinstance(file, gzip.GzipFile):
+        file.flush()

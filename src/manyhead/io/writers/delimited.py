@@ -1,19 +1,15 @@
-"""CSV, TSV and JSON, for a file or a terminal."""
+"""CSV and TSV, for a file or a terminal."""
 
-import gzip
-import json
 import re
 from functools import partial
 from itertools import chain, compress, repeat
 from operator import contains, itemgetter, not_
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from pydantic_core import to_json
 
-from manyhead.io.table import ABSENT, Sheet
-from manyhead.io.writers.columns import Column, cell_texts, distinct_names, finite, same_columns
-from manyhead.model.batches import dicts
-from manyhead.progress import inert
+from manyhead.io.table import RowStream
+from manyhead.io.writers.columns import Column, cell_texts, emit, same_columns
 
 # A spreadsheet runs a cell that begins so, unless it is a plain number.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -21,15 +17,9 @@ _RISKY = "\t\r=+-@\uff1d\uff0b\uff0d\uff20"
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*", re.ASCII)
 
 
-def _emit(file: BinaryIO, text: str, terminal: bool) -> None:
-    file.write((inert(text, keep="\n\t") if terminal else text).encode("utf-8", "backslashreplace"))
-    if not isinstance(file, gzip.GzipFile):
-        file.flush()
-
-
 class DelimitedWriter:
     def __init__(
-        self, file: BinaryIO, terminal: bool, delimiter: str, exact: bool, sheet: Sheet
+        self, file: BinaryIO, terminal: bool, delimiter: str, exact: bool, sheet: RowStream
     ) -> None:
         self._file, self._terminal, self._delimiter = file, terminal, delimiter
         self._exact, self._sheet = exact, sheet
@@ -41,7 +31,7 @@ class DelimitedWriter:
             lines.append(self._delimiter.join(self._escaped([column.name for column in columns])))
         self._names = same_columns(self._names, columns, self._sheet)
         lines += map(self._delimiter.join, zip(*map(self._cells, columns), strict=True))
-        _emit(self._file, "\n".join([*lines, ""]), self._terminal)
+        emit(self._file, "\n".join([*lines, ""]), self._terminal)
 
     def _cells(self, column: Column) -> list[str]:
         values = column.values
@@ -76,37 +66,3 @@ class DelimitedWriter:
 
 
 _to_json = partial(to_json, inf_nan_mode="null")
-
-
-def _with_care(row: dict[str, Any]) -> bytes:
-    try:
-        return _to_json(row)
-    except ValueError:  # Half a surrogate pair.
-        return json.dumps(finite(row), separators=(",", ":")).encode()
-
-
-class JsonWriter:
-    def __init__(self, file: BinaryIO, terminal: bool, array: bool) -> None:
-        self._file, self._array, self._begun = file, array, False
-        self._terminal = terminal
-
-    def write(self, columns: list[Column]) -> None:
-        rows = dicts(distinct_names(columns), [column.values for column in columns])
-        if any(ABSENT in column.values for column in columns):
-            rows = [{name: v for name, v in row.items() if v is not ABSENT} for row in rows]
-        try:
-            lines = list(map(_to_json, rows))
-        except ValueError:
-            lines = list(map(_with_care, rows))
-        if lines:
-            start = (",\n" if self._begun else "[\n") if self._array else ""
-            text = b",\n".join(lines) if self._array else b"\n".join([*lines, b""])
-            _emit(self._file, start + text.decode(), self._terminal)
-            self._begun = True
-
-    def finish(self) -> None:
-        if self._array:
-            _emit(self._file, "\n]\n" if self._begun else "[]\n", self._terminal)
-
-    def close(self) -> None:
-        pass

@@ -10,12 +10,13 @@ from typing import Any, BinaryIO, Protocol, Self
 
 from manyhead.errors import ManyheadError, SettingError
 from manyhead.io.readers.formats import format_by_name
-from manyhead.io.table import Sheet
+from manyhead.io.table import RowStream
 from manyhead.io.writers.columns import Column
-from manyhead.io.writers.delimited import DelimitedWriter, JsonWriter
+from manyhead.io.writers.delimited import DelimitedWriter
+from manyhead.io.writers.json_rows import JsonWriter
 from manyhead.io.writers.parquet import ParquetWriter
 from manyhead.io.writers.xlsx import WorkbookWriter
-from manyhead.storage.files import written_whole
+from manyhead.storage.files import atomic_write
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Writer(Protocol):
 @contextmanager
 def output_file(path: Path) -> Iterator[BinaryIO]:
     try:
-        with written_whole(path.expanduser()) as file:
+        with atomic_write(path.expanduser()) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -62,7 +63,7 @@ def output_file(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def open_writer(target: Target, form: str, sheet: Sheet) -> Iterator[Writer]:
+def open_writer(target: Target, form: str, sheet: RowStream) -> Iterator[Writer]:
     with ExitStack() as stack:
         file: Any = (
             stack.enter_context(output_file(target.path)) if target.path else sys.stdout.buffer

@@ -4,14 +4,14 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from manyhead.errors import DataError
-from manyhead.io.table import ABSENT, Sheet
+from manyhead.io.table import ABSENT, RowStream
 from manyhead.io.writers.columns import Column, cell_text, distinct_names, same_columns
 
 
 class ParquetWriter:
     """Input columns keep their types if they came from Parquet, or else take the first batch's."""
 
-    def __init__(self, file: BinaryIO, sheet: Sheet) -> None:
+    def __init__(self, file: BinaryIO, sheet: RowStream) -> None:
         self._file, self._sheet = file, sheet
         self._names: list[str] | None = None
         self._writer: Any = None

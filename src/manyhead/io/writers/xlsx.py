@@ -6,16 +6,16 @@ from datetime import date, datetime, time
 from typing import Any, BinaryIO
 
 from manyhead.errors import DataError
-from manyhead.io.table import Sheet
+from manyhead.io.table import RowStream
 from manyhead.io.writers.columns import Column, cell_text, finite, same_columns
-from manyhead.progress import inert
+from manyhead.progress import escape_controls
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_576, 32_767
 
 
 class WorkbookWriter:
-    def __init__(self, file: BinaryIO, sheet: Sheet) -> None:
+    def __init__(self, file: BinaryIO, sheet: RowStream) -> None:
         import openpyxl
 
         self._file, self._sheet = file, sheet
@@ -50,7 +50,8 @@ class WorkbookWriter:
         ):
             return value
         text = _NOT_XML.sub(
-            lambda match: inert(match[0]) if match[0] < "\ufffe" else "\ufffd", cell_text(value)
+            lambda match: escape_controls(match[0]) if match[0] < "\ufffe" else "\ufffd",
+            cell_text(value),
         )
         if len(text) > _XLSX_CHARACTERS:
             raise DataError(

@@ -20,7 +20,7 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.column_names import LABELS, plain
 from manyhead.io.readers.formats import read_frame
 from manyhead.io.table import Frame
-from manyhead.model.evaluation.results import Judged
+from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.head import Head
 from manyhead.progress import log
 
@@ -38,13 +38,13 @@ class _Part(NamedTuple):
     split: str | None
 
 
-def judge(
+def evaluate(
     heads: Mapping[str, Head],
     score: Callable[[Inputs, Sequence[Head]], list[Array]],
     data: Any,
     given: Mapping[str, Any],
     names_split: bool,
-) -> dict[str, Judged]:
+) -> dict[str, Evaluation]:
     """Unless the caller `names_split` to the user, a dev split gets a warning."""
     found: dict[str, list[_Part]] = {}
     for source in resolve(data).sources:
@@ -83,7 +83,7 @@ def judge(
         scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics)
         if np.isin(head.sample, examples.text_digests).sum() > _SEEN * len(head.sample):
             log.warning(f"{place} holds most of the texts that {name!r} was trained on.")
-        results[name] = Judged(head, examples, scores, place, split or None, tuple(new))
+        results[name] = Evaluation(head, examples, scores, place, split or None, tuple(new))
     return results
 
 

@@ -22,7 +22,7 @@ _CONFUSIONS = 10
 
 
 @dataclass(frozen=True)
-class Judged:
+class Evaluation:
     """Scores for labelled rows."""
 
     head: Head

@@ -1,11 +1,11 @@
-"""The two losses that keep shared and private features apart: Ahmad et al., section 3.3."""
+"""The loss that hides the task from the shared features: Ahmad et al., section 3.3."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from manyhead.neural.protocols import Layout, Step
-from manyhead.neural.ragged import length_groups, padded, pick, scaled_gradient
+from manyhead.neural.ragged import scaled_gradient
 
 _FEWEST, _MOST = 128, 256  # Of each task's latest vectors, to fit the discriminator on.
 _ITERATIONS, _DECAY = 10, 0.01
@@ -70,29 +70,3 @@ class Adversarial(nn.Module):
         vectors = scaled_gradient(step.shared.vectors.float(), -self._beta)
         surprise = -functional.log_softmax(self.discriminator(vectors, task), dim=1)[:, task]
         return surprise.sum() / len(step.rows)
-
-
-class Orthogonality(nn.Module):
-    """The squared Frobenius norm of `Hs.T @ Hp`, for each text.
-
-    That equals the sum of `(Hs @ Hs.T) * (Hp @ Hp.T)`, whose matrices are only words by words.
-    """
-
-    def __init__(self, gamma: float) -> None:
-        super().__init__()
-        self._gamma = gamma
-
-    def forward(self, step: Step) -> Tensor | None:
-        if step.private is None:
-            return None
-        lengths, device = step.shared.lengths, step.logits.device
-        layouts = [padded(lengths, group, device) for group in length_groups(lengths)]
-        places = torch.cat([places.flatten() for places, _ in layouts])
-        sizes = [mask.numel() for _, mask in layouts]
-        blocks = (pick(p.states.float(), places).split(sizes) for p in (step.shared, step.private))
-        total = torch.zeros((), device=device)
-        for (_, mask), *both in zip(layouts, *blocks, strict=True):
-            shared, private = (states.view(*mask.shape, -1) for states in both)
-            real = mask[:, :, None] & mask[:, None, :]
-            total = total + ((shared @ shared.mT) * (private @ private.mT) * real).sum()
-        return self._gamma * total / len(step.rows)

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from manyhead.errors import SettingError
-from manyhead.neural.plugins import name_of
+from manyhead.model.registry import name_of
 from manyhead.neural.settings import RUNNING, NeuralSettings
 from manyhead.progress import log
-from manyhead.storage.files import written_whole
+from manyhead.storage.files import atomic_write
 
 # These may differ when a run is resumed.
 _FREE = {"epochs", "patience", *RUNNING}
@@ -86,7 +86,7 @@ class RunFolder:
         if not self._writes or (start < self._due and not finished):
             return
         try:
-            with written_whole(self._checkpoint) as file:
+            with atomic_write(self._checkpoint) as file:
                 torch.save({"run": self._identity, "finished": finished, "state": state()}, file)
         except (OSError, RuntimeError) as error:  # The run is worth more than its checkpoint.
             log.warning(f"Cannot write {self._checkpoint} ({error}). Training goes on.")

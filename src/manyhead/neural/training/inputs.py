@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyhead.embeddings.static import Table
-from manyhead.neural.dan_runner import BagRunner
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.neural.dan_runner import DanRunner
 from manyhead.neural.devices import Team, seeded
 from manyhead.neural.family import Member, Runner
 from manyhead.neural.network import Network
@@ -20,7 +20,7 @@ from manyhead.neural.vocabulary import Reader, Vocabulary
 from manyhead.storage.tensors import Stored
 
 
-class Front(Protocol):
+class InputLayer(Protocol):
     """Reads the corpus when it is made, builds a network on that, and packs it up when trained."""
 
     @property
@@ -35,7 +35,7 @@ class Words:
     """Reads a corpus into word vectors, and afterwards keeps those that were tuned."""
 
     def __init__(
-        self, corpus: Corpus, table: Table, settings: NeuralSettings, own: Any, seed: int
+        self, corpus: Corpus, table: EmbeddingTable, settings: NeuralSettings, own: Any, seed: int
     ) -> None:
         self._settings, self._own, self._seed = settings, own, seed
         self.reader = Vocabulary.untuned(table, settings, settings.word_width)
@@ -59,14 +59,14 @@ class Words:
         runner: Runner = TorchRunner(network, team.device)
         if self._settings.encoder == "dan":
             weights = Stored(arrays_of(network))
-            runner = BagRunner(weights, self._settings, network.tasks, words.shape[1])
+            runner = DanRunner(weights, self._settings, network.tasks, words.shape[1])
         reader = self.reader.tuned(self._keys, words[self._tuned], self._spellings)
         return Member(reader, runner, (*network.tasks,))
 
 
 class Pretrained:
     def __init__(
-        self, corpus: Corpus, table: Table, settings: NeuralSettings, own: Any, seed: int
+        self, corpus: Corpus, table: EmbeddingTable, settings: NeuralSettings, own: Any, seed: int
     ) -> None:
         from manyhead.neural.encoders.transformer import pretrained
 

@@ -10,13 +10,15 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.errors import SettingError, unknown
+from manyhead.model.registry import name_of
 from manyhead.neural.devices import Team, seeded
-from manyhead.neural.losses.adversarial import Adversarial, Orthogonality
+from manyhead.neural.losses.adversarial import Adversarial
 from manyhead.neural.losses.label_transfer import LabelTransfer
+from manyhead.neural.losses.orthogonality import Orthogonality
 from manyhead.neural.losses.task import TaskLoss
 from manyhead.neural.losses.unigram import Unigram
 from manyhead.neural.network import Network
-from manyhead.neural.plugins import imported, name_of
+from manyhead.neural.plugins import imported
 from manyhead.neural.protocols import Layout, Loss, Step
 from manyhead.neural.ragged import Texts, chunks, pick
 from manyhead.neural.settings import NeuralSettings

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from manyhead.progress import log
-from manyhead.storage.files import written_whole
+from manyhead.storage.files import atomic_write
 
 
 def weights(found: Mapping[str, Mapping[str, Mapping[str, float]]], path: Path) -> None:
@@ -42,6 +42,6 @@ def sizes(found: Mapping[str, Mapping[str, Mapping[int, float]]], path: Path) ->
 
 
 def _save(figure: Figure, path: Path) -> None:
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=90)
     log.info(f"Drew {path}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from manyhead.model.loading import load
 from manyhead.model.serialization import MANIFEST
 from manyhead.progress import log
 from manyhead.research.ahmad.source import OTHERS, ROWS, Source
@@ -14,7 +15,6 @@ from manyhead.research.encoders import Encoder, Joined, encoder_of, of_model, sy
 from manyhead.research.experiment import Study, read_json, write_json
 from manyhead.research.probes.run import untrained
 from manyhead.research.scores import Scores, averaged
-from manyhead.training import train
 from manyhead.training.job import digest_of
 from manyhead.version import __version__
 
@@ -94,7 +94,7 @@ class Rows:
         if not model_of(row):
             return (replace(self._words, attended=row == WORDS),)
         if self._loaded[0] != folder:
-            model = train.load(self._study.out / "models" / folder)
+            model = load(self._study.out / "models" / folder)
             private = model_of(row) in ROWS and ROWS[model_of(row)].sharing not in ("none", "full")
             parts = ["shared", *model.tasks * private]
             self._loaded = folder, {part: of_model(part, model, part) for part in parts}

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from manyhead.errors import SettingError
-from manyhead.extras import require_extra
+from manyhead.errors import SettingError, require_extra
 from manyhead.neural.settings import NeuralSettings
 from manyhead.research.ahmad import published
 from manyhead.research.ahmad.source import OTHERS

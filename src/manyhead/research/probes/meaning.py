@@ -8,8 +8,7 @@ from statistics import mean
 
 import numpy as np
 
-from manyhead.arrays import Array
-from manyhead.model.family import unit_rows
+from manyhead.arrays import Array, unit_rows
 from manyhead.research.classifiers.pointer import learned_orders
 from manyhead.research.encoders import Joined, joined_vectors
 from manyhead.research.probes.corpora import Use

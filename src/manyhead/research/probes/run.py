@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyhead.extras import require_extra
+from manyhead.errors import require_extra
 from manyhead.progress import reporting
 from manyhead.research.encoders import Joined, of_model, systems_of
 from manyhead.research.experiment import Printed, chosen
 from manyhead.research.probes import corpora
 from manyhead.research.scores import Scores, over_seeds, side_by_side
-from manyhead.training import train
+from manyhead.research.untrained import without_tasks
 
 PROBES = "length", "pos", "word_content", "word_order", "wsd", "ordering"
 BASELINE, UNTRAINED = "baseline", "untrained BiLSTM"
@@ -47,7 +47,7 @@ def read_probes(names: Sequence[str], data: Path, most: int | None = None) -> di
 
 
 def untrained() -> Joined:
-    return (of_model(UNTRAINED, train.without_tasks("bilstm", "wordllama"), "shared"),)
+    return (of_model(UNTRAINED, without_tasks("bilstm", "wordllama"), "shared"),)
 
 
 def probed(

@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, unit_rows
 from manyhead.errors import DataError
-from manyhead.model.family import unit_rows
 from manyhead.research.classifiers.fitting import standardised
 from manyhead.research.classifiers.perceptron import accuracy_of
 from manyhead.research.encoders import Joined, joined_vectors

@@ -5,9 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from manyhead import metrics
-from manyhead.arrays import Array
+from manyhead.arrays import Array, unit_rows
 from manyhead.data.folds import dealt
-from manyhead.model.family import unit_rows
 from manyhead.research.encoders import Joined, joined_vectors
 from manyhead.research.senteval import relatedness
 from manyhead.research.senteval.logistic import Logistic

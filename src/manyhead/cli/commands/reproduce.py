@@ -1,4 +1,4 @@
-"""The commands for research."""
+"""`manyhead reproduce`."""
 
 import logging
 from pathlib import Path
@@ -6,66 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from manyhead.cli.options import Json, Part, Quiet, Trust, given
+from manyhead.cli import options
+from manyhead.cli.options import given
 from manyhead.errors import SettingError, unknown
 from manyhead.progress import log
-
-Encoders = Annotated[
-    list[str],
-    Argument(
-        metavar="ENCODER...",
-        help="A model, a static table or a sentence-transformers model. A+B joins two, "
-        "MODEL#PART reads a part, and words:NAME a transformer's words.",
-    ),
-]
-Folder = Annotated[Path, Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds the data sets.")]
-Tasks = Annotated[list[str] | None, Option(metavar="A,B", help="Only these tasks.")]
-
-
-def senteval(
-    encoders: Encoders,
-    data: Folder,
-    tasks: Tasks = None,
-    part: Part = "shared",
-    json: Json = False,
-    quiet: Quiet = False,
-    trust_code: Trust = False,
-) -> None:
-    """Score sentence encoders on SentEval's transfer tasks."""
-    from manyhead.cli import display
-    from manyhead.research.scores import side_by_side
-    from manyhead.research.senteval.run import measured
-
-    scores = measured(encoders, data, tasks, part, not quiet, trust_code)
-    if json:
-        display.as_json(scores if encoders[1:] else next(iter(scores.values())))
-    else:
-        display.tables([side_by_side("SentEval", scores)])
-
-
-def probe(
-    encoders: Encoders,
-    data: Folder,
-    tasks: Tasks = None,
-    part: Part = "shared",
-    json: Json = False,
-    quiet: Quiet = False,
-    trust_code: Trust = False,
-) -> None:
-    """Probe sentence encoders: length, pos, word_content, word_order, wsd and ordering."""
-    from manyhead.cli import display
-    from manyhead.research.probes.run import probed, table_of
-
-    scores = probed(encoders, data, tasks, part, not quiet, trust_code)
-    if json:
-        display.as_json(scores)
-    else:
-        display.tables([table_of(scores)])
 
 
 def reproduce(
     paper: Annotated[str, Argument(help="ahmad-source, ahmad-transfer or ebner.")],
-    data: Folder,
+    data: options.Folder,
     output: Annotated[
         Path | None,
         Option(
@@ -77,7 +26,7 @@ def reproduce(
         int | None, Option(min=1, help="How many seeds; by default 3, or 1 for recurrent rows.")
     ] = None,
     rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
-    tasks: Tasks = None,
+    tasks: options.Tasks = None,
     vectors: Annotated[str | None, Option(metavar="FILE", help="GloVe, or other vectors.")] = None,
     transformer: Annotated[
         str | None, Option(metavar="NAME", help="For ahmad-transfer, in place of CoVe and ELMo.")
@@ -89,8 +38,8 @@ def reproduce(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting for each neural run."),
     ] = None,
-    json: Json = False,
-    quiet: Quiet = False,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
     from manyhead.cli import display

@@ -1,4 +1,4 @@
-"""The commands that hand a model to other programs."""
+"""`manyhead export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,27 +6,11 @@ from typing import Annotated
 from typer import Option
 
 import manyhead
-from manyhead.cli.options import Json, ModelFolder, Trust
-from manyhead.extras import require_extra
-
-
-def serve(
-    model: ModelFolder,
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
-    trust_code: Trust = False,
-) -> None:
-    """Answer over HTTP. If MANYHEAD_API_KEY is set, requests must carry it."""
-    require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
-    from manyhead.progress import inert
-    from manyhead.server.serve import serve as run
-
-    loaded = manyhead.load(model, trust_code=trust_code)
-    run(loaded, inert(Path(model).expanduser().resolve().name), host, port)
+from manyhead.cli import options
 
 
 def export(
-    model: ModelFolder,
+    model: options.ModelFolder,
     format: Annotated[
         str,
         Option(
@@ -39,8 +23,8 @@ def export(
         Path | None,
         Option("--output", "-o", metavar="FOLDER", help="By default MODEL-static or MODEL-onnx."),
     ] = None,
-    json: Json = False,
-    trust_code: Trust = False,
+    json: options.Json = False,
+    trust_code: options.Trust = False,
 ) -> None:
     """Write a model in another tool's format, and report how closely that agrees with it."""
     from manyhead.cli import display

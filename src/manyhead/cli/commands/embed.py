@@ -1,0 +1,46 @@
+"""`manyhead embed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import manyhead
+from manyhead.cli import options
+from manyhead.cli.options import (
+    given,
+)
+
+
+def embed(
+    model: options.ModelFolder,
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="OUT.npy", help="The file to write; for a folder, a folder."
+        ),
+    ],
+    file: options.Input = Path("-"),
+    part: options.Part = "shared",
+    normalize: Annotated[bool, Option(help="Scale each vector to length one.")] = True,
+    text: options.Text = None,
+    pair: options.Pair = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    on_error: options.OnError = "stop",
+    backend: options.Backend = "local",
+    trust_code: options.Trust = False,
+) -> None:
+    """Write one float32 vector for each row of a file."""
+    from manyhead.batch import batch_reader, folder_job
+    from manyhead.batch import embed as embedding
+
+    chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
+    source = batch_reader.Source.of(file, chosen, on_error)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    if folder_job.is_folder_run(source, backend):
+        work = folder_job.Work(embedding.embed, (part, normalize), ".npy")
+        folder_job.run(loaded, source, output, work, backend)
+    else:
+        embedding.embed(loaded, source, output, part, normalize)

@@ -1,0 +1,49 @@
+"""`manyhead evaluate`."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+import manyhead
+from manyhead.cli import options
+from manyhead.cli.options import (
+    given,
+    sources,
+)
+
+
+def evaluate(
+    model: options.ModelFolder,
+    data: options.Data,
+    against: Annotated[
+        str | None, Option(metavar="OLD", help="Compare; exit with 1 if clearly worse than it.")
+    ] = None,
+    report: options.Page = None,
+    text: options.Text = None,
+    pair: options.Pair = None,
+    label: options.Label = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    settings: options.Settings = None,
+    json: options.Json = False,
+    trust_code: options.Trust = False,
+) -> None:
+    """Score a model on labelled data: a folder's test split, or else dev."""
+    from manyhead.cli import display
+    from manyhead.model.model import evaluations_of, results_of
+    from manyhead.report import content
+
+    content.check(report)
+    chosen = given(
+        settings, text=text, pair=pair, label=label, format=format, encoding=encoding, sheet=sheet
+    )
+    loaded = manyhead.load(model, trust_code=trust_code)
+    old = manyhead.load(against, trust_code=trust_code) if against else None
+    evaluated = evaluations_of(loaded, sources(data), chosen, names_split=True)
+    results = results_of(loaded, evaluated, True, old)
+    (display.as_json if json else display.evaluation)(results)
+    if report:
+        content.of_evaluation(report, evaluated, results)
+    if any(result.get("against", {}).get("verdict") == "worse" for result in results.values()):
+        raise Exit(1)

@@ -1,0 +1,60 @@
+"""`manyhead predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import manyhead
+from manyhead.cli import options
+from manyhead.cli.options import (
+    given,
+)
+
+
+def predict(
+    model: options.ModelFolder,
+    file: options.Input = Path("-"),
+    task: Annotated[
+        list[str] | None, Option(help="A task to run; by default all that fit the input.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column to keep; by default all.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A csv, tsv, json, jsonl, parquet or xlsx; for a folder, a folder.",
+        ),
+    ] = None,
+    min_confidence: Annotated[float | None, Option(help="Abstain under this confidence.")] = None,
+    top_k: Annotated[int, Option(min=1, help="How many of the likeliest labels to list.")] = 1,
+    text: options.Text = None,
+    pair: options.Pair = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    on_error: options.OnError = "stop",
+    exact: Annotated[
+        bool, Option("--exact", help="Put no ' before text that a spreadsheet would run.")
+    ] = False,
+    json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
+    backend: options.Backend = "local",
+    trust_code: options.Trust = False,
+) -> None:
+    """Label each row of a file, adding TASK_predicted and TASK_confidence."""
+    from manyhead.batch import batch_reader, folder_job
+    from manyhead.batch import predict as predicting
+
+    chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
+    source = batch_reader.Source.of(file, chosen, on_error)
+    loaded = manyhead.load(model, trust_code=trust_code)
+    asked = json, exact, task, keep, top_k, min_confidence
+    if folder_job.is_folder_run(source, backend):
+        work = folder_job.Work(predicting.predict, asked, ".jsonl" if json else None)
+        folder_job.run(loaded, source, output, work, backend)
+    else:
+        predicting.predict(loaded, source, output, *asked)

@@ -1,0 +1,92 @@
+"""`manyhead train`."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import manyhead
+from manyhead.cli import options
+from manyhead.cli.options import (
+    given,
+    sources,
+)
+from manyhead.progress import log
+
+
+def train(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    encoder: options.Encoder = None,
+    sharing: options.Sharing = None,
+    vectors: options.Vectors = None,
+    main: Annotated[str | None, Option(metavar="TASK", help="The model's default task.")] = None,
+    seed: options.Seed = None,
+    preset: options.Preset = None,
+    base: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Add the tasks to this trained model.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="A better model, for fast to learn from.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Raw text for the teacher. May be repeated.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
+    ] = False,
+    report: options.Page = None,
+    text: options.Text = None,
+    pair: options.Pair = None,
+    label: options.Label = None,
+    kind: options.Kind = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    settings: options.Settings = None,
+    json: options.Json = False,
+    quiet: options.Quiet = False,
+    trust_code: options.Trust = False,
+) -> None:
+    """Train one model on all the data sets."""
+    from manyhead.cli import display
+    from manyhead.model.serialization import check_target
+    from manyhead.report import content
+    from manyhead.training import pipeline
+
+    check_target(output.expanduser())
+    content.check(report, output)
+    # Under torchrun every process trains, and the first speaks and saves for all.
+    follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
+    if quiet or follower:
+        log.setLevel(logging.ERROR if follower else logging.WARNING)
+    chosen = given(
+        settings,
+        encoder=encoder,
+        sharing=sharing,
+        vectors=vectors and "+".join(vectors),
+        main=main,
+        seed=seed,
+        preset=preset,
+        teacher=teacher and manyhead.load(teacher, trust_code=trust_code),
+        unlabelled=unlabelled,
+        resume=resume or None,
+        text=text,
+        pair=pair,
+        label=label,
+        kind=kind,
+        format=format,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    old = manyhead.load(base, trust_code=trust_code) if base else None
+    shown = not (quiet or follower)
+    job, model, held = pipeline.run(sources(data), chosen, old, shown, output, saves=not follower)
+    if follower:
+        return
+    (display.as_json if json else display.training)(model.summary())
+    log.info(f"Saved the model to {output}")
+    if report:
+        content.of_training(report, job, model, held, progress=not quiet)

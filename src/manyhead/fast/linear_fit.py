@@ -1,0 +1,82 @@
+"""Fitting the head of a task on single texts: one convex problem for each of its scores."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset, Examples
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.features import build_design
+from manyhead.fast.linear_head import LinearHead
+from manyhead.fast.objective import Objective
+from manyhead.fast.settings import FastSettings
+from manyhead.fast.solver import solve
+
+_PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
+_JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
+_MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7".
+
+
+def _names(dataset: Dataset) -> Examples:
+    """Return each label's name as an example of it, which helps a label with few rows."""
+    spaced = (_JOINTS.sub(" ", label) if isinstance(label, str) else "" for label in dataset.labels)
+    named = {number: name for number, name in enumerate(spaced) if _MEANINGFUL.search(name)}
+    each = (
+        np.eye(dataset.width, dtype=bool)
+        if dataset.kind == "multi-label"
+        else np.arange(dataset.width)
+    )
+    return Examples([*named.values()], each[[*named]])
+
+
+def fit_linear(
+    dataset: Dataset,
+    objective: Objective,
+    held_out: list[Array],
+    table: EmbeddingTable,
+    settings: FastSettings,
+    seed: int,
+    report: Callable[[float], None],
+) -> tuple[LinearHead, list[Array]]:
+    """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
+    width = objective.own_width
+    train, pseudo = dataset.train, dataset.pseudo
+    names = _names(dataset) if dataset.options.name_weight else train.take(np.arange(0))
+    parts = [train, *([pseudo.rows] if pseudo else []), names]
+    rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
+    first_name = len(rows) - len(names)
+    most = max(settings.max_weights // width, 1)
+    design, vocabulary = build_design(rows.inputs, table, most)
+
+    def problem(without: int, column: int) -> tuple[Array, Array]:
+        targets, weights = objective.problem(rows.targets, column)
+        weights[first_name:] = dataset.options.name_weight
+        if pseudo:
+            sureness = objective.sureness(pseudo.probabilities, column)
+            weights[len(train) : first_name] *= _PSEUDO * sureness
+        costs = settings.cost * weights
+        if without < len(held_out):
+            costs[held_out[without]] = 0
+        return targets, costs
+
+    # The fits of one column have the same hard rows, so they go side by side in a register.
+    jobs = [(without, c) for c, without in product(range(width), range(len(held_out) + 1))]
+    problems = [partial(problem, *job) for job in jobs]
+    solutions = solve(design, problems, hinge=objective.kind != "regression", seed=seed)
+    count = len(vocabulary.keys)
+    sparse = np.empty((width, count), np.float16)
+    dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
+    scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
+    for done, ((without, column), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
+        if without < len(held_out):
+            scores[without][:, column] = solution.scores[held_out[without]]
+        else:
+            sparse[column], dense[:, column] = solution.weights[:count], solution.weights[count:]
+        report(done / len(jobs))
+    keys, gains, unseen, common = vocabulary
+    shared, bias = dense[: table.dimensions], dense[-1]
+    return LinearHead(keys, sparse.T, gains, unseen, shared, bias, common), scores

@@ -1,0 +1,55 @@
+"""The `fast` family's entry in the registry."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.family import FastFamily
+from manyhead.fast.settings import FastSettings
+from manyhead.model.family import HeldOut, Refitter
+from manyhead.model.head import Head
+from manyhead.model.registry import Capabilities, Fit
+from manyhead.storage.tensors import Stored
+
+SETTINGS = FastSettings
+PER_TASK = ()
+RUNNING: set[str] = set()
+ALONE: dict[str, str] = {}
+
+
+def capabilities(encoder: str) -> Capabilities:
+    return Capabilities(
+        low_latency=True, cheap_refit=True, learns_from_teacher=True, exports=frozenset({"static"})
+    )
+
+
+def fixed(base: FastFamily) -> dict[str, Any]:
+    return {"encoder": base.encoder, "max_pair_words": base.max_pair_words}
+
+
+def configure(
+    encoder: str, given: Mapping[str, Any], others: Iterable[str], defaults: Any
+) -> tuple[FastSettings, dict[str, Any]]:
+    return FastSettings.parse(given, others=others), {}
+
+
+def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
+    return settings, vectors
+
+
+def train(fit: Fit) -> tuple[FastFamily, dict[str, HeldOut]]:
+    from manyhead.fast import precompile, train
+
+    with precompile.precompiling() if fit.precompile else nullcontext():
+        return train.train(fit.datasets, fit.table, fit.settings, fit.seed, fit.report, fit.base)
+
+
+def refitter(table: EmbeddingTable, settings: FastSettings, seed: int) -> Refitter:
+    from manyhead.fast.cached_fits import CachedFits
+
+    return CachedFits(table, settings, seed)
+
+
+def restore(encoder: str, saved: Any, stored: Stored, heads: Sequence[Head], _: Any) -> FastFamily:
+    return FastFamily.restore(saved, stored, heads)

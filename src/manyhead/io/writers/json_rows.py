@@ -1,0 +1,42 @@
+"""JSON and JSON Lines, for a file or a terminal."""
+
+import json
+from typing import Any, BinaryIO
+
+from manyhead.io.table import ABSENT, dicts
+from manyhead.io.writers.columns import Column, distinct_names, emit, finite
+from manyhead.io.writers.delimited import _to_json
+
+
+def _with_care(row: dict[str, Any]) -> bytes:
+    try:
+        return _to_json(row)
+    except ValueError:  # Half a surrogate pair.
+        return json.dumps(finite(row), separators=(",", ":")).encode()
+
+
+class JsonWriter:
+    def __init__(self, file: BinaryIO, terminal: bool, array: bool) -> None:
+        self._file, self._array, self._begun = file, array, False
+        self._terminal = terminal
+
+    def write(self, columns: list[Column]) -> None:
+        rows = dicts(distinct_names(columns), [column.values for column in columns])
+        if any(ABSENT in column.values for column in columns):
+            rows = [{name: v for name, v in row.items() if v is not ABSENT} for row in rows]
+        try:
+            lines = list(map(_to_json, rows))
+        except ValueError:
+            lines = list(map(_with_care, rows))
+        if lines:
+            start = (",\n" if self._begun else "[\n") if self._array else ""
+            text = b",\n".join(lines) if self._array else b"\n".join([*lines, b""])
+            emit(self._file, start + text.decode(), self._terminal)
+            self._begun = True
+
+    def finish(self) -> None:
+        if self._array:
+            emit(self._file, "\n]\n" if self._begun else "[]\n", self._terminal)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,63 @@
+"""The neural family's entry in the registry."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from manyhead.data.dataset import Dataset
+from manyhead.errors import SettingError
+from manyhead.model.family import HeldOut
+from manyhead.model.registry import Capabilities, Fit
+from manyhead.neural import settings as neural
+from manyhead.neural.family import NeuralFamily
+from manyhead.neural.plugins import require_neural
+from manyhead.neural.settings import Architecture, NeuralSettings
+
+SETTINGS = NeuralSettings
+PER_TASK = neural.PER_TASK
+RUNNING = neural.RUNNING
+ALONE = {"sharing": "full", "label_transfer": "false"}
+restore = NeuralFamily.restore
+
+
+def capabilities(encoder: str) -> Capabilities:
+    bag = encoder == "dan"
+    return Capabilities(
+        extra=None if bag else "neural",
+        seed_sensitive=True,
+        contextual_words=not bag,
+        exports=frozenset({"onnx"}),
+    )
+
+
+def fixed(base: NeuralFamily) -> dict[str, Any]:
+    found = base.architecture.model_dump(include={*Architecture.model_fields})
+    return found | {"encoder": base.own} | ({} if found["sharing"] == "none" else {"tune": False})
+
+
+def configure(
+    encoder: str, given: Mapping[str, Any], others: Iterable[str], defaults: Any
+) -> tuple[NeuralSettings, dict[str, Any]]:
+    settings = NeuralSettings.of(encoder, {**defaults, **given}, others)
+    return settings, {"balance": False} if settings.preset else {}
+
+
+def for_data(
+    settings: NeuralSettings, datasets: Sequence[Dataset], vectors: str | None, base: Any
+) -> tuple[NeuralSettings, str | None]:
+    if settings.encoder == "transformer" and vectors is not None:
+        raise SettingError("A transformer takes no word vectors. Name its model as pretrained.")
+    if vectors is None and (settings.random_words or settings.encoder == "transformer"):
+        vectors = "none"
+    has_vectors = vectors != "none"
+    if base:
+        has_vectors = settings.sharing != "none" or base.table.dimensions > 0
+        if settings.sharing == "adversarial":  # A frozen encoder has nothing to oppose with.
+            settings = settings.model_copy(update={"sharing": "private"})
+    return settings.for_tasks(datasets, has_vectors), vectors
+
+
+def train(fit: Fit) -> tuple[NeuralFamily, dict[str, HeldOut]]:
+    require_neural(fit.settings.encoder)
+    from manyhead.neural import train
+
+    return train.train(fit)

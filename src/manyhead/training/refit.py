@@ -1,0 +1,53 @@
+"""Training many models with one job's settings, on parts of its data."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from manyhead.arrays import Array
+from manyhead.data.dataset import Dataset, Inputs
+from manyhead.model.family import Refitter
+from manyhead.model.head import Head
+from manyhead.model.model import heads_of, scores_of
+from manyhead.model.registry import capabilities_of, spec_of
+from manyhead.progress import log, silent
+from manyhead.training.config import configure
+from manyhead.training.job import Job, job_of
+from manyhead.training.pipeline import fit_and_calibrate
+from manyhead.training.vectors import load_table
+
+
+def refitter_for(job: Job) -> Refitter:
+    """Return a way to train many models with the job's settings, on parts of its data."""
+    if job.general.teacher is not None:
+        log.warning("Gains between tasks are measured without the teacher.")
+    if capabilities_of(encoder := job.general.encoder).cheap_refit:
+        return spec_of(encoder).refitter(load_table(job.vectors), job.family, job.general.seed)
+    return _Retraining(job.given)
+
+
+class _Retraining:
+    """Trains each model from nothing. PyTorch's seeds are global, so each needs a process."""
+
+    shares_memory = False
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = {k: v for k, v in given.items() if k not in ("checkpoints", "auxiliary")}
+
+    def running(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def forget(self, dataset: Dataset) -> None:
+        """Nothing is kept."""
+
+    def run(
+        self, main: Dataset, others: Sequence[Dataset], inputs: Inputs, seed: int
+    ) -> tuple[Head, Array]:
+        names = {"", main.name, *(other.name for other in others)}
+        settings = {k: v for k, v in self._given.items() if k.rpartition(".")[0] in names}
+        for key in () if others else spec_of(settings["encoder"]).ALONE:
+            settings.pop(key, None)
+        job = job_of(configure({**settings, "main": main.name, "seed": seed}), [main, *others])
+        model = fit_and_calibrate(job, silent).model
+        head = heads_of(model)[main.name]
+        return head, scores_of(model, inputs, [head])[0]
