@@ -39,6 +39,23 @@ def training(summary: Results) -> None:
             say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
 
 
+def escalation(summary: Results, speeds: Mapping[str, Sequence[float]]) -> None:
+    """Show what a cascade's tasks gain and cost at several values of `escalate`."""
+    for name, rates in speeds.items():
+        task = summary[name]
+        rows = [
+            (
+                f"{point['escalate']:g}",
+                score(task["metric"], point["score"]),
+                int(float(f"{rate:.2g}")),
+                "default" * (point["escalate"] == task["escalate"]),
+            )
+            for point, rate in zip(task["escalation"], rates, strict=True)
+        ]
+        print()
+        table((f">{name}: escalate", f">{task['metric']}", ">rows a second a core", ""), rows)
+
+
 def evaluation(results: Results) -> None:
     for number, (name, result) in enumerate(results.items()):
         split = f"the {result['split']} split, " if result["split"] else ""

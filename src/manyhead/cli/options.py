@@ -43,7 +43,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Encoder = Annotated[
     str | None,
     Option(
-        help="fast (default), bilstm, biattention, dan, conditional, transformer, module:Class."
+        help="fast (default), cascade, bilstm, biattention, dan, conditional, transformer, "
+        "module:Class."
     ),
 ]
 Sharing = Annotated[
@@ -55,6 +56,10 @@ Vectors = Annotated[
         help="wordllama (default), english-large, multilingual-large, none, a vector text file, "
         "or a Hugging Face model. Several stand side by side."
     ),
+]
+Escalate = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="For a cascade: the share of rows that go on to its encoder."),
 ]
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]
 Preset = Annotated[str | None, Option(help="paper: the settings of the encoder's paper.")]

@@ -36,7 +36,8 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     head = plain_head(dataset)
     pooled = held.pooled()
     if len(pooled.rows) and dataset.kind != "regression":
-        head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
+        if not held.calibrated:
+            head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
         # Folds did without any teacher, and would give thresholds for a weaker model.
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})

@@ -40,6 +40,26 @@ class Contextual(Protocol):
         """Return each text's contextual vectors from these encoders; `None` is the shared one."""
 
 
+@runtime_checkable
+class Staged(Protocol):
+    """A family that sends only some rows on from a quick model to a slow one.
+
+    Its scores are calibrated logits, whichever way a row went.
+    """
+
+    def first_stage(self) -> tuple["Family", Mapping[str, Head]]:
+        """Return the quick model, with its own calibration."""
+
+    def escalating(self, share: float) -> "Family":
+        """Return the same family, sending on this share of the rows."""
+
+    def escalates(self, inputs: Inputs, task: str) -> Array:
+        """Mark the inputs that are sent on."""
+
+    def routing(self, task: str) -> dict[str, Any]:
+        """Return what `Model.summary` says about the task's routes."""
+
+
 class Family(Protocol):
     """Its methods may be called from several threads at once, with inputs already checked."""
 
@@ -106,6 +126,7 @@ class HeldOut(NamedTuple):
     dev: Scored | None
     borrows_from: tuple[str, ...] = ()
     method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
+    calibrated: bool = False  # Whether the scores need no temperature.
 
     def pooled(self) -> Scored:
         parts = [self.folds] if self.dev is None else [self.folds, self.dev]

@@ -1,5 +1,6 @@
 """A trained model, whatever its family."""
 
+import copy
 import hashlib
 import json
 import os
@@ -25,7 +26,7 @@ from manyhead.model.card import card
 from manyhead.model.evaluation.data import evaluate
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.explanation import explain
-from manyhead.model.family import Contextual, Family, no_context, no_shared
+from manyhead.model.family import Contextual, Family, Staged, no_context, no_shared
 from manyhead.model.head import Head
 from manyhead.model.registry import capabilities_of
 from manyhead.progress import log
@@ -39,6 +40,7 @@ class Model:
 
     Inputs are a sequence of texts, of pairs given as 2-tuples, or a frame with the task's columns.
     `task` may be left out where the model has a main task, or only one that takes such inputs.
+    For a cascade, `escalate` is the share of rows that go on to its encoder, from 0 to 1.
     """
 
     def __init__(
@@ -82,12 +84,18 @@ class Model:
                 "metric": head.metric,
                 "min_confidence": head.min_confidence,
                 **(head.summary.model_dump(mode="json") if head.summary else {}),
+                **(self._family.routing(name) if isinstance(self._family, Staged) else {}),
             }
             for name, head in self._heads.items()
         }
 
     def predict(
-        self, inputs: Iterable[Any], task: str | None = None, *, min_confidence: float | None = None
+        self,
+        inputs: Iterable[Any],
+        task: str | None = None,
+        *,
+        min_confidence: float | None = None,
+        escalate: float | None = None,
     ) -> list[Any]:
         """Return one answer for each input: a label, a list of labels, or a float.
 
@@ -97,19 +105,22 @@ class Model:
         items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
         check_threshold(min_confidence)
+        family, head = (routed := escalating(self, escalate))._family, routed._heads[head.name]
 
         def answer(batch: Inputs) -> list[Any]:
-            return head.values(self._family.scores(batch, [head.name])[0], min_confidence)
+            return head.values(family.scores(batch, [head.name])[0], min_confidence)
 
         return list(chain.from_iterable(map_batches(answer, items, head.width))) if items else []
 
-    def predict_proba(self, inputs: Iterable[Any], task: str | None = None) -> Array:
+    def predict_proba(
+        self, inputs: Iterable[Any], task: str | None = None, *, escalate: float | None = None
+    ) -> Array:
         """Return calibrated probabilities, with one column for each of `labels(task)`."""
         items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
-        return head.probabilities(self._scores_for(head, items))
+        return head.probabilities(escalating(self, escalate)._scores_for(head, items))
 
     def annotate(
         self,
@@ -118,6 +129,7 @@ class Model:
         top_k: int = 1,
         *,
         min_confidence: float | None = None,
+        escalate: float | None = None,
     ) -> list[dict[str, dict[str, Any]]]:
         """Run several heads in one pass, by default all that fit the inputs.
 
@@ -125,14 +137,15 @@ class Model:
         its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
         """
         items = self._accepted(inputs, tasks)
-        heads = self._chosen(tasks, items)
+        routed = escalating(self, escalate)
+        heads = routed._chosen(tasks, items)
         check_threshold(min_confidence)
         if not isinstance(top_k, Integral) or top_k < 1:
             raise SettingError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
 
         def annotated(batch: Inputs) -> list[dict[str, Any]]:
             names = [head.name for head in heads]
-            found = zip(heads, self._family.scores(batch, names), strict=True)
+            found = zip(heads, routed._family.scores(batch, names), strict=True)
             return dicts(names, [head.records(own, top_k, min_confidence) for head, own in found])
 
         if not items:
@@ -145,13 +158,17 @@ class Model:
         """Return a float32 row for each input, of length one if `normalize` is set.
 
         `part` is `"shared"`, a task's name for its private part, or `"all"` for the shared part
-        followed by each private part that takes single texts.
+        followed by each private part that takes single texts. A cascade's `"all"` is its encoder's
+        vector followed by the static embedding.
         """
         items = self._accepted(inputs, None if part in PARTS else part)
         private = self._private(part, items)
 
         def embedded(batch: Inputs) -> Array:
-            parts = self._family.embed_private(batch, private) if private else []
+            if part == "all" and isinstance(self._family, Staged):
+                parts = [self._family.first_stage()[0].embed(batch, False)]
+            else:
+                parts = self._family.embed_private(batch, private) if private else []
             parts = [unit_rows(array) if normalize else array for array in parts]
             if part in PARTS:
                 parts.insert(0, self._family.embed(batch, normalize))
@@ -184,7 +201,13 @@ class Model:
         return list(chain.from_iterable(batches))
 
     def evaluate(
-        self, data: Any, *, details: bool = False, against: "Model | None" = None, **options: Any
+        self,
+        data: Any,
+        *,
+        details: bool = False,
+        against: "Model | None" = None,
+        escalate: float | None = None,
+        **options: Any,
     ) -> dict[str, dict[str, Any]]:
         """Score labelled data, given as for `train`, and return `{task: {metric: value}}`.
 
@@ -193,7 +216,8 @@ class Model:
         those of `Task`, for all of the data. With an older model as `against`, each task that it
         has too gets `against`: its `old` score, our `gain` from `low` to `high`, and a `verdict`.
         """
-        return results_of(self, evaluations_of(self, data, options, details), details, against)
+        model = escalating(self, escalate)
+        return results_of(model, evaluations_of(model, data, options, details), details, against)
 
     def explain(
         self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
@@ -208,7 +232,15 @@ class Model:
             raise DataError("explain takes one text, or one pair as a 2-tuple. Call it for each.")
         items = accepted([text])
         head = self._head(task, items)
-        return explain(self._family, partial(self._scores_for, head), head, items[0], label)
+        model = self
+        if isinstance(staged := self._family, Staged):  # Keep to the route that the input takes.
+            if items[0] and staged.escalates(items, head.name)[0]:
+                model = escalating(self, 1)
+            else:
+                first, heads = staged.first_stage()
+                head = head.model_copy(update={"sharpness": heads[head.name].sharpness})
+                model = Model(first, [head])
+        return explain(model._family, partial(model._scores_for, head), head, items[0], label)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a folder. It replaces an earlier model there, and nothing else."""
@@ -285,6 +317,28 @@ class Model:
 def heads_of(model: Model) -> Mapping[str, Head]:
     """For the package's own interfaces, as are the next functions. None is public."""
     return model._heads
+
+
+def escalating(model: Model, share: float | None) -> Model:
+    """Return a cascade that sends on this share of the rows. `None` leaves any model as it is."""
+    if share is None:
+        return model
+    if isinstance(share, bool) or not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise SettingError(f"escalate cannot be {share!r}. Give a share from 0 to 1.")
+    if not isinstance(family := model._family, Staged):
+        raise SettingError(
+            f"escalate is for a cascade, and this model's encoder is {family.encoder!r}. Leave it "
+            "out, or train with encoder=cascade."
+        )
+    routed = copy.copy(model)
+    routed._family = family.escalating(float(share))
+    if not share:  # Then the first stage decides as it would alone.
+        own, first = {"thresholds", "min_confidence"}, family.first_stage()[1]
+        routed._heads = {
+            name: head.model_copy(update=first[name].model_dump(include=own))
+            for name, head in model._heads.items()
+        }
+    return routed
 
 
 def family_of(model: Model) -> Family:

@@ -46,7 +46,7 @@ class Handlers:
                 f"The answer would list over {_MOST_TOPS:,} labels. Lower top_k, or send less."
             )
             raise Refusal(400, message, "top_k")
-        options = tasks, top_k, request.min_confidence, isinstance(inputs[0], str)
+        options = tasks, top_k, request.min_confidence, request.escalate, isinstance(inputs[0], str)
         start = self.identity
         if self._is_small(body, inputs) and tops < _SMALL_BYTES:
             answer = to_json(
@@ -90,8 +90,10 @@ class Handlers:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     def _annotated(self, inputs: Inputs, options: Any) -> list[Any]:
-        tasks, top_k, threshold, _ = options
-        return self._model.annotate(inputs, tasks, top_k, min_confidence=threshold)
+        tasks, top_k, threshold, escalate, _ = options
+        return self._model.annotate(
+            inputs, tasks, top_k, min_confidence=threshold, escalate=escalate
+        )
 
     def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:
         width, wanted = vectors.shape[1], request.dimensions

@@ -49,6 +49,9 @@ class PredictRequest(_Body):
     tasks: _Names | None = Field(None, description="By default all that fit the input.")
     top_k: int = Field(1, ge=1, strict=True)
     min_confidence: float | None = Field(None, ge=0, le=1, strict=True)
+    escalate: float | None = Field(
+        None, ge=0, le=1, strict=True, description="For a cascade: the share of rows sent on."
+    )
     model: _Ignored = None
 
 

@@ -6,10 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from manyhead.cli import options
-from manyhead.cli.options import (
-    given,
-    sources,
-)
+from manyhead.cli.options import given, sources
 from manyhead.progress import log
 
 

@@ -7,9 +7,7 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import (
-    given,
-)
+from manyhead.cli.options import given
 
 
 def embed(

@@ -6,10 +6,7 @@ from typer import Exit, Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import (
-    given,
-    sources,
-)
+from manyhead.cli.options import given, sources
 
 
 def evaluate(
@@ -27,18 +24,19 @@ def evaluate(
     sheet: options.SheetName = None,
     settings: options.Settings = None,
     json: options.Json = False,
+    escalate: options.Escalate = None,
     trust_code: options.Trust = False,
 ) -> None:
     """Score a model on labelled data: a folder's test split, or else dev."""
     from manyhead.cli import display
-    from manyhead.model.model import evaluations_of, results_of
+    from manyhead.model.model import escalating, evaluations_of, results_of
     from manyhead.report import content
 
     content.check(report)
     chosen = given(
         settings, text=text, pair=pair, label=label, format=format, encoding=encoding, sheet=sheet
     )
-    loaded = manyhead.load(model, trust_code=trust_code)
+    loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     old = manyhead.load(against, trust_code=trust_code) if against else None
     evaluated = evaluations_of(loaded, sources(data), chosen, names_split=True)
     results = results_of(loaded, evaluated, True, old)

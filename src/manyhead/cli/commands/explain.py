@@ -19,13 +19,15 @@ def explain(
     ] = None,
     label: Annotated[str | None, Option(help="The label; by default the likeliest.")] = None,
     json: options.Json = False,
+    escalate: options.Escalate = None,
     trust_code: options.Trust = False,
 ) -> None:
     """Show each word's part in a decision."""
     from manyhead.cli import display, explanation
     from manyhead.model.explain_tasks import explanations
+    from manyhead.model.model import escalating
 
-    loaded = manyhead.load(model, trust_code=trust_code)
+    loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     item = (text or "", second) if second is not None else text
     found = explanations(loaded, item, task, label)
     if json:

@@ -7,9 +7,7 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import (
-    given,
-)
+from manyhead.cli.options import given
 
 
 def predict(
@@ -43,15 +41,17 @@ def predict(
     ] = False,
     json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
     backend: options.Backend = "local",
+    escalate: options.Escalate = None,
     trust_code: options.Trust = False,
 ) -> None:
     """Label each row of a file, adding TASK_predicted and TASK_confidence."""
     from manyhead.batch import batch_reader, folder_job
     from manyhead.batch import predict as predicting
+    from manyhead.model.model import escalating
 
     chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = batch_reader.Source.of(file, chosen, on_error)
-    loaded = manyhead.load(model, trust_code=trust_code)
+    loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     asked = json, exact, task, keep, top_k, min_confidence
     if folder_job.is_folder_run(source, backend):
         work = folder_job.Work(predicting.predict, asked, ".jsonl" if json else None)

@@ -14,12 +14,14 @@ def serve(
     model: options.ModelFolder,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    escalate: options.Escalate = None,
     trust_code: options.Trust = False,
 ) -> None:
     """Answer over HTTP. If MANYHEAD_API_KEY is set, requests must carry it."""
     require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
+    from manyhead.model.model import escalating
     from manyhead.progress import escape_controls
     from manyhead.server.serve import serve as run
 
-    loaded = manyhead.load(model, trust_code=trust_code)
+    loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     run(loaded, escape_controls(Path(model).expanduser().resolve().name), host, port)

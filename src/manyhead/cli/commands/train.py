@@ -9,10 +9,7 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import (
-    given,
-    sources,
-)
+from manyhead.cli.options import given, sources
 from manyhead.progress import log
 
 
@@ -37,6 +34,7 @@ def train(
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
     ] = False,
+    escalate: options.Escalate = None,
     report: options.Page = None,
     text: options.Text = None,
     pair: options.Pair = None,
@@ -52,6 +50,7 @@ def train(
 ) -> None:
     """Train one model on all the data sets."""
     from manyhead.cli import display
+    from manyhead.model.model import family_of
     from manyhead.model.serialization import check_target
     from manyhead.report import content
     from manyhead.training import pipeline
@@ -70,6 +69,7 @@ def train(
         main=main,
         seed=seed,
         preset=preset,
+        escalate=escalate,
         teacher=teacher and manyhead.load(teacher, trust_code=trust_code),
         unlabelled=unlabelled,
         resume=resume or None,
@@ -87,6 +87,8 @@ def train(
     if follower:
         return
     (display.as_json if json else display.training)(model.summary())
+    if not json:  # Timings differ between runs, so only a model that was just trained has them.
+        display.escalation(model.summary(), getattr(family_of(model), "speeds", {}))
     log.info(f"Saved the model to {output}")
     if report:
         content.of_training(report, job, model, held, progress=not quiet)
