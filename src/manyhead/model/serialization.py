@@ -9,9 +9,7 @@ import json
 import os
 import re
 import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +20,7 @@ from manyhead.arrays import Tensors
 from manyhead.errors import ModelError
 from manyhead.model.card import CARD, is_edited
 from manyhead.progress import log
-from manyhead.storage.files import PARTIAL, atomic_write, partial_name, sync_folder
+from manyhead.storage.files import PARTIAL, atomic_write, locked, partial_name, sync_folder
 from manyhead.storage.hub import FetchError, Repository
 from manyhead.storage.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
@@ -65,7 +63,7 @@ def write(folder: Path, content: dict[str, Any], tensors: Tensors, card: bytes) 
     check_target(folder)
     try:
         if folder.exists():
-            with _locked(folder):
+            with locked(folder.resolve()):  # Or two saves could clear away each other's weights.
                 _write_into(folder, content, tensors, card)
             return
         folder = folder.resolve()
@@ -119,23 +117,6 @@ def _clear_unused(folder: Path) -> None:
         for path in folder.iterdir():
             if path.name != used and _is_data_file(path.name):
                 path.unlink()
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keep two saves from clearing away each other's weights."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def fetched(name: str) -> Path:

@@ -37,6 +37,22 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     sync_folder(path.parent)
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock file beside `path`. Where the file system allows none, go on without."""
+    import filelock
+
+    lock = filelock.FileLock(path.with_name(f".{path.name[:55]}.lock"))
+    with suppress(OSError, NotImplementedError):
+        lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # While it is held, so that whoever waits makes a new one.
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
 def sync_folder(folder: Path) -> None:
     """Make a rename survive a power cut, where the system lets a folder be flushed."""
     with suppress(OSError):
