@@ -121,7 +121,7 @@ def test_each_set_arrives_ready_and_is_cached(name, mirror, run):
     [
         (None, "404"),
         (b"", "an empty file"),
-        (b"cut", "only part"),
+        (b"cut", "IncompleteRead"),
         (b"\n<!DOCTYPE html><p>Moved", "a web page"),
         (b"PK\x03\x04 and no more", "damaged archive"),
         (served("glove.zip"), "lacks snli_1.0_train.jsonl"),

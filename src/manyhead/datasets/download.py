@@ -1,13 +1,14 @@
 """Fetching a public set into the cache. A set's folder appears only once it is whole."""
 
-import http.client
 import shutil
 import tarfile
-import urllib.request
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
+
+import pooch
 
 from manyhead.datasets.catalogue import CATALOGUE, Entry
 from manyhead.errors import DataError, SettingError, unknown
@@ -15,7 +16,7 @@ from manyhead.io import limits
 from manyhead.progress import Report, log
 from manyhead.storage.files import cache_folder, partial_name
 
-_TIMEOUT = 60
+_TIMEOUT, _CHUNK = 60, 1 << 18
 
 
 def fetch(name: str, mirror: str | None, report: Report) -> Path:
@@ -47,24 +48,32 @@ def fetch(name: str, mirror: str | None, report: Report) -> Path:
 
 
 def _download(url: str, path: Path, report: Report) -> None:
-    request = urllib.request.Request(url, headers={"User-Agent": "manyhead"})
     remedy = "Try again later, or give a copy's address with --mirror."
-    with path.open("wb") as file:
-        try:
-            with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
-                promised = response.length or 0
-                while block := response.read(1 << 18):
-                    file.write(block)
-                    report(f"Fetching {path.name}", file.tell() / promised if promised else 0)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise DataError(f"Cannot fetch {url} ({error}). {remedy}") from error
-        size = file.tell()
+    bar = _Progress(f"Fetching {path.name}", report)
+    try:
+        pooch.HTTPDownloader(bar, _CHUNK, timeout=_TIMEOUT)(url, path, None)
+    except (OSError, ValueError) as error:
+        raise DataError(f"Cannot fetch {url} ({error}). {remedy}") from error
     with path.open("rb") as file:
         head = file.read(200).lstrip().lower()
-    if not head or size < promised:
-        raise DataError(f"{url} sent {'only part of the' if head else 'an empty'} file. {remedy}")
-    if head.startswith((b"<!doctype html", b"<html")):
-        raise DataError(f"{url} sent a web page in place of the data. {remedy}")
+    if not head or head.startswith((b"<!doctype html", b"<html")):
+        raise DataError(f"{url} sent {'a web page' if head else 'an empty file'}. {remedy}")
+
+
+@dataclass
+class _Progress:
+    """The part of tqdm's interface that pooch calls."""
+
+    stage: str
+    report: Report
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int = 0) -> None:
+        self.done += size
+        self.report(self.stage, min(self.done / self.total, 1) if self.total else 0)
+
+    reset = close = update
 
 
 def _unpack(path: Path, folder: Path, url: str) -> None:
