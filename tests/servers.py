@@ -50,9 +50,12 @@ def call(server, path, body=None, key=True, method=None):
 
 
 @contextmanager
-def hub(root):
-    """Serve the models at `root/OWNER/NAME`. Gives a client's variables, and the bytes sent."""
-    sent = {}
+def hub(root, faults=()):
+    """Serve the models at `root/OWNER/NAME`. Gives a client's variables, and the bytes sent.
+
+    Ranged reads meet the `faults` in turn: a status, "reset", "cut", "whole", or `None` for none.
+    """
+    sent, faults = {}, iter(faults)
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -61,9 +64,13 @@ def hub(root):
             there = bool(path and path.is_file())
             content = path.read_bytes() if there else b""
             tag = hashlib.sha256(content).hexdigest()
-            if part := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
+            part = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+            if (fault := part and next(faults, None)) == "reset":
+                return
+            if part := fault != "whole" and part:
                 content = content[int(part[1]) : int(part[2]) + 1]
-            self.send_response(404 if not there else 206 if part else 200)
+            status = 404 if not there else 206 if part else 200
+            self.send_response(fault if isinstance(fault, int) else status)
             for header in (
                 ("ETag", tag),
                 ("X-Repo-Commit", COMMIT),
@@ -73,7 +80,7 @@ def hub(root):
             self.end_headers()
             if self.command == "GET" and there:
                 sent[path.name] = sent.get(path.name, 0) + len(content)
-                self.wfile.write(content)
+                self.wfile.write(content[:-1] if fault == "cut" else content)
 
         do_GET = do_HEAD
 

@@ -11,7 +11,7 @@ from typing import Any
 
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w.-]*)?")
 _FILE_SUFFIXES = {".txt", ".vec", ".gz", ".bin"}
-_SECONDS = 300
+_SECONDS, _RETRIES = 300, 4
 
 
 class FetchError(Exception):
@@ -58,7 +58,10 @@ class Repository:
         return json.loads(path.read_bytes()) if path else None
 
     def read(self, name: str, start: int, end: int) -> bytes:
-        """Return a range of a file's bytes, and fetch no others."""
+        """Return a range of a file's bytes, and fetch no others.
+
+        `HfFileSystem` would need the hub's API, which a plain mirror lacks.
+        """
         if path := self.folder / name if self.folder else self._cached(name):
             with path.open("rb") as file:
                 file.seek(start)
@@ -66,10 +69,16 @@ class Repository:
         import huggingface_hub
 
         utils: Any = import_module("huggingface_hub.utils")
-        url = huggingface_hub.hf_hub_url(self.name, name, revision=self.revision)
-        headers = {**utils.build_hf_headers(), "Range": f"bytes={start}-{end - 1}"}
         with _fetching():
-            response = utils.get_session().get(url, headers=headers, timeout=_SECONDS)
+            response = utils.http_backoff(
+                "GET",
+                huggingface_hub.hf_hub_url(self.name, name, revision=self.revision),
+                headers={**utils.build_hf_headers(), "Range": f"bytes={start}-{end - 1}"},
+                timeout=_SECONDS,
+                max_retries=0 if huggingface_hub.constants.HF_HUB_OFFLINE else _RETRIES,
+                retry_on_exceptions=Exception,  # Older clients' default misses a cut-off body.
+                retry_on_status_codes=(408, 429, *range(500, 600)),
+            )
             utils.hf_raise_for_status(response)
             # A mirror may pass over the range, and send the whole file.
             return response.content if response.status_code == 206 else response.content[start:end]
