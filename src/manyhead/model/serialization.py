@@ -25,7 +25,7 @@ from manyhead.storage.hub import FetchError, Repository
 from manyhead.storage.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 is a part of it, so that older models open as they are.
 MANIFEST = "manifest.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 _LEFTOVER = re.compile(rf"\.(manifest|weights|README)\S*{re.escape(PARTIAL)}")
