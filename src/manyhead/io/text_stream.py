@@ -9,24 +9,24 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import charset_normalizer
 
 from manyhead.errors import DataError, SettingError
 from manyhead.io import limits
 from manyhead.io.table import Fault, Reading
 from manyhead.progress import log
 
-STDIN = Path("-")
-_BLOCK = 1 << 20
+STDIN, STDIN_NAME = Path("-"), "standard input"
+_BLOCK = 1 << 12
 _RUN = 1 << 17  # Characters
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Each encoding, with the most "chaos" that charset_normalizer may find in its text. Bytes are
+# seldom valid UTF-8 by chance, so that may be as odd as it likes, short of UTF-16's zeros.
+_ENCODINGS = {"utf_8": 3, "cp1252": 0.5, "latin_1": 0.5}
+_ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be", "utf_32"), 0.9)
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
     b"PK\x03\x04": "a zip archive. Unpack it first",
@@ -41,15 +41,9 @@ _TOO_LONG = "\udfff"
 _UNREADABLE = re.compile("[\ud800-\udfff]")
 TOO_LONG = f"the row has over {limits.ROW_CHARACTERS:,} characters. Split or shorten it."
 
-# Python refuses the five bytes that Windows-1252 leaves unassigned. Windows reads them as Latin-1.
-_AS_WINDOWS = "manyhead-latin-1"
 
-
-def _as_latin_1(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("latin-1"), error.end
-
-
-codecs.register_error(_AS_WINDOWS, _as_latin_1)
+def first_line(head: str) -> str:
+    return re.split("[\r\n]", head.lstrip(), maxsplit=1)[0]
 
 
 class Block(NamedTuple):
@@ -78,7 +72,6 @@ class TextStream:
         self._count = 0
         self.head = binary.peek().decode(encoding, "ignore").removeprefix("\ufeff")
         errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
-        errors = _AS_WINDOWS if encoding == "cp1252" else errors
         self._text = io.TextIOWrapper(binary, encoding, errors, newline="")
 
     def read(self, size: int) -> str:
@@ -158,7 +151,7 @@ def _explained(source: str) -> Iterator[None]:
 
 @contextmanager
 def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
-    source = "standard input" if path == STDIN else str(path)
+    source = STDIN_NAME if path == STDIN else str(path)
     with ExitStack() as stack:
         with _explained(source):
             stream: Any = (
@@ -178,7 +171,7 @@ def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
                 if head.startswith(magic):
                     raise DataError(f"{source} is {what}.")
             blocks = _blocks(binary, most, source) if regular else iter([head])
-            encoding = _named(reading.encoding) or _marked(head, source) or _guessed(blocks, source)
+            encoding = _named(reading.encoding or _detected(_sample(blocks), source))
             if regular:
                 if most:
                     sum(map(len, blocks))  # Checks the size.
@@ -193,9 +186,7 @@ def _blocks(binary: io.BufferedReader, most: int | None, source: str) -> Iterato
         yield block
 
 
-def _named(encoding: str | None) -> str | None:
-    if encoding is None:
-        return None
+def _named(encoding: str) -> str:
     try:
         "".encode(encoding), b" ".decode(encoding, "ignore")
     except (LookupError, UnicodeError):
@@ -204,42 +195,34 @@ def _named(encoding: str | None) -> str | None:
     return "utf-8-sig" if name == "utf-8" else name
 
 
-def _marked(head: bytes, source: str) -> str | None:
-    """Recognise an encoding by its mark, or UTF-16 by the zeros in every other byte."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    sample = head[:4096]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > max(len(sample) // 20, 1, 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(b"[\x00-\x08\x0e-\x1a]", sample)) > max(len(sample) // 20, 16):
-        raise DataError(f"{source} is not text. Give CSV, TSV, JSON, Parquet or xlsx.")
-    return None
+def _sample(blocks: Iterator[bytes]) -> bytes:
+    """Return the first block that is more than ASCII, since a file may not fit in memory."""
+    first = next(blocks, b"")
+    block = next((block for block in chain([first], blocks) if not block.isascii()), first)
+    block += next(blocks, b"")
+    if len(block) % _BLOCK:  # Then it is the end of a file, or all that a pipe was given.
+        return block
+    # To end on a blank, after whole units of four bytes, cuts no character in any encoding.
+    ends = (end for end in range(len(block), 0, -4) if block[end - 1] <= ord(" "))
+    return block[: next(ends, None)]
 
 
-def _guessed(blocks: Iterator[bytes], source: str) -> str:
-    """Choose UTF-8 unless nearly all bytes beyond ASCII are invalid in it."""
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    size = valid = invalid = in_runs = 0
-    for block in blocks:
-        size += len(block)
-        text = decoder.decode(block)
-        if not text.isascii():
-            bad = len(text) - len(text.encode("utf-8", "ignore").decode())
-            valid += len(text) - len(text.encode("ascii", "ignore")) - bad
-            invalid += bad
-            if bad:
-                in_runs += sum(map(len, re.findall(b"[\x80-\xff]{4,}", block)))
-    # Western words have an accent here and there. Other scripts make runs of such bytes, some of
-    # which are valid UTF-8 by chance.
-    western = 2 * in_runs <= invalid or 100 * in_runs <= size
-    if valid >= invalid or (western and 10 * valid >= invalid):
-        return "utf-8"
-    if not western:
+def _detected(sample: bytes, source: str) -> str:
+    found = charset_normalizer.from_bytes(
+        sample, threshold=9, cp_isolation=[*_ENCODINGS], preemptive_behaviour=False
+    )
+    fits = (match for match in found if match.bom or match.chaos < _ENCODINGS[match.encoding])
+    match = min(
+        fits, key=lambda m: (not m.bom, m.encoding != "utf_8", m.encoding != "cp1252"), default=None
+    )
+    if match is None:
         raise DataError(
-            f"{source} is neither UTF-8 nor Windows-1252. Save it as UTF-8, or give its encoding, "
-            "as in --encoding cp1251."
+            f"{source} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252. Save it as UTF-8, or "
+            "give its encoding, as in --encoding cp1251."
         )
-    log.info(f"{source} is not UTF-8, and is read as Windows-1252.")
-    return "cp1252"
+    if not match.bom and match.encoding != "utf_8":
+        log.warning(
+            f"{source} is not UTF-8, and is read as {match.encoding}. If that is wrong, give "
+            "--encoding; --encoding utf-8 names the first line that is not UTF-8."
+        )
+    return match.encoding

@@ -1,0 +1,61 @@
+import io
+import sys
+
+import pytest
+
+import manyhead
+from manyhead.io.table import Reading
+from manyhead.io.text_stream import STDIN, open_text
+from tests.samples import dataset
+
+WESTERN = ["Größe passt nicht", "a “free” £5 voucher", "café", "Rückgabe für 5 € bitte"]
+OTHERS = ["где моя посылка", "我的卡在哪里 今天", "so good 😀 😀 😀", "أين بطاقتي"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+def read(path):
+    with open_text(path, Reading()) as stream:
+        return stream.read(-1)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(t, e) for t in WESTERN + OTHERS for e in UNICODE]
+    + [(t, "cp1252") for t in WESTERN]
+    + [("\ue440\ue441 ★→", e) for e in UNICODE[:3]],
+)
+def test_a_sample_may_end_anywhere(write, text, encoding):
+    for shift in range(4):
+        content = "text,label" + "s" * shift + "\n" + f"{text},good\n" * 700
+        assert read(write("t.csv", content, encoding)) == content
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(write, encoding):
+    content = "text,label\n" + "a plain row,x\n" * 200_000 + "déjà vu,y\n"
+    assert read(write("t.csv", content, encoding)) == content
+
+
+def test_a_pipe_may_cut_a_character(monkeypatch):
+    content = "x" + "где моя посылка\n" * 9000
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert read(STDIN) == content
+
+
+def test_a_byte_that_windows_leaves_unassigned_is_read(write):
+    content = "text,label\n" + "a plain row,x\n" * 20 + "caf\xe9 \x90,y\n"
+    assert read(write("t.csv", content, "latin-1")) == content
+
+
+def test_a_stray_byte_far_into_utf_8_is_named(write):
+    path = write("t.csv", ("text,label\n" + "thé au lait,x\n" * 999).encode() + b"caf\xe9,y\n")
+    with pytest.raises(manyhead.DataError, match="line 1001: some bytes are not utf-8"):
+        dataset(path)
+
+
+def test_a_stray_byte_in_utf_8_is_not_passed_over_in_silence(write, caplog):
+    path = write("t.csv", "text,label\nthé au lait,x\n".encode() + b"caf\xe9 noir,y\n")
+    dataset(path)
+    assert "is not UTF-8" in caplog.text
+    with pytest.raises(manyhead.DataError, match="line 3: some bytes are not utf-8"):
+        dataset(path, encoding="utf-8")
