@@ -17,8 +17,8 @@ READERS = {
     "csv": ("text,n\n", lambda stream: read_delimited(stream, Reading(), False)),
     "tsv": ("text\tn\n", lambda stream: read_delimited(stream, Reading(), True)),
     "column": ("text\n", lambda stream: read_delimited(stream, Reading(), False)),
-    "lines": ("", lambda stream: read_lines(stream, False)),
-    "pairs": ("", lambda stream: read_lines(stream, True)),
+    "lines": ("", lambda stream: read_lines(stream, Reading())),
+    "pairs": ("", lambda stream: read_lines(stream, Reading(pairs=True))),
     "jsonl": ('{"text": "a"}\n', lambda stream: read_json(stream, Reading(), True)),
 }
 PLAIN = {"csv": '"a, é",1', "tsv": "a, é\t1", "jsonl": json.dumps({"text": "é", "n": [1]})}

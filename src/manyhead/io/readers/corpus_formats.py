@@ -9,29 +9,27 @@ from xml.etree import ElementTree
 
 from manyhead.errors import DataError
 from manyhead.io.column_names import plain
-from manyhead.io.table import Columns, Fault, Frame, Row, RowStream
+from manyhead.io.table import Columns, Fault, Frame, Reading, Row, RowStream
 from manyhead.io.text_stream import TextStream
 
 _HEADER = ("text_a", "text_b", "label")
 _POLARITY = {"-1": "negative", "0": "neutral", "1": "positive"}
-_TARGET_RECORD = re.compile(r"[^\r\n]*\$T\$[^\r\n]*\r?\n[^\r\n]+\r?\n(-1|0|1)\s")
-_TOPIC_LINE = re.compile(r"\d{17,}\t[^\t]+\t(positive|negative|neutral|-?[012])\t")
+TARGETS = re.compile(r"[^\r\n]*\$T\$[^\r\n]*\r?\n[^\r\n]+\r?\n(-1|0|1)\s")
+TOPICS = re.compile(r"\d{17,}\t[^\t]+\t(positive|negative|neutral|-?[012])\t")
 
 
-def read_original(stream: TextStream) -> RowStream | None:
-    """Read a format without a header, if the stream is in one."""
-    if stream.head.lstrip().startswith(("<?xml", "<Reviews")) and "<Reviews" in stream.head:
-        rows = _aspects(stream)
-    elif _TARGET_RECORD.match(stream.head):
-        rows = _targets(stream)
-    elif _TOPIC_LINE.match(stream.head):
-        rows = _topics(stream)
-    else:
-        return None
-    return RowStream(stream.source, list(_HEADER), "tsv", rows)
+def has_aspects(head: str) -> bool:
+    return head.lstrip().startswith(("<?xml", "<Reviews")) and "<Reviews" in head
 
 
-def _aspects(stream: TextStream) -> Iterator[Row]:
+def _of_pairs(
+    rows: Callable[[TextStream], Iterator[Row]],
+) -> Callable[[TextStream, Reading], RowStream]:
+    return lambda stream, reading: RowStream(stream.source, list(_HEADER), "tsv", rows(stream))
+
+
+@_of_pairs
+def read_aspects(stream: TextStream) -> Iterator[Row]:
     """SemEval-2016 task 5: a row for each opinion, with its category as the first text."""
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["end"])
     try:
@@ -50,7 +48,8 @@ def _aspects(stream: TextStream) -> Iterator[Row]:
         raise DataError(f"{stream.source} is not valid XML ({error}). Fetch it again.") from error
 
 
-def _targets(stream: TextStream) -> Iterator[Row]:
+@_of_pairs
+def read_targets(stream: TextStream) -> Iterator[Row]:
     """Dong et al. 2014: three lines, with a text that has `$T$` for the target."""
     lines = ((number, line.strip()) for number, line in stream.lines() if line.strip())
     while record := list(islice(lines, 3)):
@@ -64,7 +63,8 @@ def _targets(stream: TextStream) -> Iterator[Row]:
         yield number, stream.fault_in(text + target) or cells
 
 
-def _topics(stream: TextStream) -> Iterator[Row]:
+@_of_pairs
+def read_topics(stream: TextStream) -> Iterator[Row]:
     """SemEval-2016 task 4: id, topic, label and tweet. The test files quote some tweets."""
     for number, line in stream.lines():
         fields = line.rstrip().split("\t", 3)

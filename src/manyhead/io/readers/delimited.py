@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from manyhead.errors import DataError
-from manyhead.io import limits
+from manyhead.io import column_names, limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of, names_input
 from manyhead.io.table import Fault, Reading, Row, RowStream, Run
-from manyhead.io.text_stream import TOO_LONG, Block, TextStream
+from manyhead.io.text_stream import TOO_LONG, Block, TextStream, first_line
 from manyhead.progress import log
 
 DELIMITERS = ",\t;|"
@@ -18,6 +18,25 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _UNCLOSED = (
     'a quote opens and does not close properly. Close it, and write a quote inside a text as "".'
 )
+
+
+def like_tsv(head: str, reading: Reading) -> bool:
+    return "\t" in first_line(head) and like_table(head, reading)
+
+
+def like_table(head: str, reading: Reading) -> bool:
+    """Tell a table from plain lines, where those would do too."""
+    if not reading.streaming:
+        return True
+    first = first_line(head)
+    # Plain text may begin with "Question, ...", so a header must look like nothing but names.
+    if delimiter := evident_delimiter(first, DELIMITERS, reading.wanted):
+        cells = first.split(delimiter)
+        exact = {cell.strip(' "') for cell in cells} & {*reading.wanted, "text"}
+        tidy = all(re.fullmatch(r'"?\w*"?', cell) for cell in cells)
+        if exact or tidy or {*map(column_names.plain, cells)} & {*column_names.LABELS}:
+            return True
+    return first.strip('"') in (*reading.wanted, "text")
 
 
 def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStream:

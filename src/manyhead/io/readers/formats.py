@@ -1,29 +1,50 @@
 """Opening a file as a table, in whichever format it is."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from manyhead.errors import DataError
-from manyhead.io import column_names
 from manyhead.io.readers import corpus_formats, lines
-from manyhead.io.readers.delimited import DELIMITERS, evident_delimiter, read_delimited
-from manyhead.io.readers.json_rows import read_json
+from manyhead.io.readers.delimited import like_table, like_tsv, read_delimited
+from manyhead.io.readers.json_rows import like_json, read_json
 from manyhead.io.readers.memory import frame_of
 from manyhead.io.readers.parquet import open_parquet
 from manyhead.io.readers.xlsx import open_workbook
 from manyhead.io.table import Frame, Reading, RowStream
-from manyhead.io.text_stream import STDIN, TextStream, open_text
+from manyhead.io.text_stream import STDIN, open_text
 
-FORMATS = {
-    **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".json": "json", ".jsonl": "jsonl"},
-    **{".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"},
-    ".xlsm": "xlsx",
-}
-_MAGIC = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+
+class Reader(NamedTuple):
+    """A format, and how a file is known to be in it."""
+
+    name: str
+    read: Callable[..., Any]  # Of a text stream; or with `magic`, opens a path.
+    suffixes: tuple[str, ...] = ()
+    magic: bytes = b""
+    evident: Callable[[str], object] | None = None  # From its beginning, whatever its name.
+    likely: Callable[[str, Reading], object] | None = None  # Where its name says nothing.
+
+
+# Earlier readers win.
+READERS = (
+    Reader("parquet", open_parquet, (".parquet", ".pq"), magic=b"PAR1"),
+    Reader("xlsx", open_workbook, (".xlsx", ".xlsm"), magic=b"PK\x03\x04"),
+    Reader("semeval-aspects", corpus_formats.read_aspects, evident=corpus_formats.has_aspects),
+    Reader("dong-targets", corpus_formats.read_targets, evident=corpus_formats.TARGETS.match),
+    Reader("semeval-topics", corpus_formats.read_topics, evident=corpus_formats.TOPICS.match),
+    Reader("fasttext", lines.read_fasttext, evident=lines.opens_with_label, likely=lines.has_label),
+    Reader("json", partial(read_json, lines=False), (".json",), likely=like_json),
+    Reader("jsonl", partial(read_json, lines=True), (".jsonl", ".ndjson")),
+    Reader("tsv", partial(read_delimited, tabs=True), (".tsv", ".tab"), likely=like_tsv),
+    Reader("csv", partial(read_delimited, tabs=False), (".csv",), likely=like_table),
+    Reader("lines", lines.read_lines, likely=lambda head, reading: True),
+)
+FORMATS = {suffix: reader.name for reader in READERS for suffix in reader.suffixes}
 
 
 def format_by_name(path: Path) -> str | None:
@@ -64,53 +85,33 @@ def open_sheet(path: Path, reading: Reading) -> Iterator[RowStream]:
 
 
 def _opened(path: Path, reading: Reading, stack: ExitStack) -> RowStream:
-    kind = reading.format or format_by_name(path)
     if path != STDIN and path.is_file():
         with path.open("rb") as file:
-            magic = _MAGIC.get(file.read(4))
-        if magic:
-            opener = open_parquet if magic == "parquet" else open_workbook
-            return stack.enter_context(opener(path, reading))
+            magic = file.read(4)
+        for reader in READERS:
+            if reader.magic and reader.magic == magic:
+                return stack.enter_context(reader.read(path, reading))
     stream = stack.enter_context(open_text(path, reading))
-    head = stream.head.lstrip()
-    if kind != "lines" and head[:14].lower().startswith(("<!doctype html", "<html")):
+    reader, head = _reader_of(path, stream.head, reading), stream.head.lstrip()
+    if reading.format != "lines" and head[:14].lower().startswith(("<!doctype html", "<html")):
         raise DataError(f"{stream.source} is a web page, not data. Check where it came from.")
     if head.startswith("version https://git-lfs"):
         raise DataError(f"{stream.source} only points to its data. Run: git lfs pull")
-    if kind in ("parquet", "xlsx"):
-        what = f"is not a whole {kind} file" if head else "is empty"
+    if reader.magic:
+        what = f"is not a whole {reader.name} file" if head else "is empty"
         raise DataError(f"{stream.source} {what}. Fetch or save it again.")
-    if not reading.format and (sheet := corpus_formats.read_original(stream)):
+    sheet: RowStream = reader.read(stream, reading)
+    if not sheet.delimiter:
         return sheet
-    if not reading.format and head.startswith("__label__"):
-        kind = "fasttext"
-    kind = kind or _by_content(stream, reading)
-    if kind == "lines":
-        return lines.read_lines(stream, reading.pairs)
-    if kind == "fasttext":
-        return lines.read_fasttext(stream)
-    if kind in ("json", "jsonl"):
-        return read_json(stream, reading, lines=kind == "jsonl" or path == STDIN)
-    sheet = read_delimited(stream, reading, tabs=kind == "tsv")
-    return corpus_formats.with_known_layout(
-        sheet, path, lambda beside: read_frame(beside, Reading())
+    return corpus_formats.with_known_layout(sheet, path, lambda p: read_frame(p, Reading()))
+
+
+def _reader_of(path: Path, head: str, reading: Reading) -> Reader:
+    return next(
+        chain(
+            (reader for reader in READERS if reader.name == reading.format),
+            (reader for reader in READERS if reader.evident and reader.evident(head)),
+            (reader for reader in READERS if reader.name == format_by_name(path)),
+            (reader for reader in READERS if reader.likely and reader.likely(head, reading)),
+        )
     )
-
-
-def _by_content(stream: TextStream, reading: Reading) -> str:
-    first = re.split("[\r\n]", stream.head.lstrip(), maxsplit=1)[0]
-    if lines.FASTTEXT_LABEL.search(first):
-        return "fasttext"
-    if re.match(r'\s*(\[\s*)?\{\s*"', stream.head):
-        return "json"
-    kind = "tsv" if "\t" in first else "csv"
-    if not reading.streaming:
-        return kind
-    # Plain text may begin with "Question, ...", so a header must look like nothing but names.
-    if delimiter := evident_delimiter(first, DELIMITERS, reading.wanted):
-        cells = first.split(delimiter)
-        exact = {cell.strip(' "') for cell in cells} & {*reading.wanted, "text"}
-        tidy = all(re.fullmatch(r'"?\w*"?', cell) for cell in cells)
-        if exact or tidy or {*map(column_names.plain, cells)} & {*column_names.LABELS}:
-            return kind
-    return kind if first.strip('"') in (*reading.wanted, "text") else "lines"

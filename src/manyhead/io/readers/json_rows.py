@@ -11,7 +11,7 @@ from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers.header import names_input
 from manyhead.io.table import ABSENT, Fault, Reading, Row, RowStream, Run
-from manyhead.io.text_stream import TOO_LONG, Block, TextStream
+from manyhead.io.text_stream import STDIN_NAME, TOO_LONG, Block, TextStream
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
 _MOST_CELLS = 1 << 18
@@ -19,7 +19,12 @@ _BETWEEN = re.compile(r"[\s,]*")
 _TOO_DEEP = f"the JSON is nested over {limits.JSON_DEPTH} levels deep. Flatten it."
 
 
+def like_json(head: str, reading: Reading) -> bool:
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', head))
+
+
 def read_json(stream: TextStream, reading: Reading, lines: bool) -> RowStream:
+    lines = lines or stream.source == STDIN_NAME
     head = stream.head.lstrip()
     first, _, rest = head.replace("\r", "\n").partition("\n")
     if head.startswith("{") and not lines:

@@ -4,14 +4,23 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 
-from manyhead.io.table import Columns, Row, RowStream, Run
-from manyhead.io.text_stream import TextStream
+from manyhead.io.table import Columns, Reading, Row, RowStream, Run
+from manyhead.io.text_stream import TextStream, first_line
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
-def read_lines(stream: TextStream, pairs: bool) -> RowStream:
-    """Every line is a row, blank or not. For `pairs`, a tab parts the two texts."""
+def opens_with_label(head: str) -> bool:
+    return head.lstrip().startswith("__label__")
+
+
+def has_label(head: str, reading: Reading) -> bool:
+    return bool(FASTTEXT_LABEL.search(first_line(head)))
+
+
+def read_lines(stream: TextStream, reading: Reading) -> RowStream:
+    """Every line is a row, blank or not. In a pair, a tab separates the two texts."""
+    pairs = reading.pairs
 
     def rows() -> Iterator[Row | Run]:
         for block in stream.blocks():
@@ -28,7 +37,7 @@ def read_lines(stream: TextStream, pairs: bool) -> RowStream:
     return RowStream(stream.source, ["text_a", "text_b"] if pairs else ["text"], "lines", rows())
 
 
-def read_fasttext(stream: TextStream) -> RowStream:
+def read_fasttext(stream: TextStream, reading: Reading) -> RowStream:
     def rows() -> Iterator[Row]:
         for number, line in stream.lines():
             if line.strip():
