@@ -8,7 +8,7 @@ import torch
 import manyhead
 from manyhead import ModelError, SettingError, Task
 from manyhead.neural.settings import NeuralSettings
-from manyhead.neural.training.sampling import Schedule
+from manyhead.neural.training.sampling import Epochs
 from manyhead.neural.training.trainer import Trainer
 from manyhead.training import job
 from tests.neural.parts import ordered_pairs, records, same_weights, two_tasks, weights
@@ -17,7 +17,7 @@ from tests.samples import EXAMPLES, python, themed
 
 def schedule(**settings):
     sizes = {"small": 10, "large": 1000}
-    return Schedule(sizes, dict.fromkeys(sizes, 1), NeuralSettings.of("dan", settings), 0)
+    return Epochs(sizes, dict.fromkeys(sizes, 1), NeuralSettings.of("dan", settings), 0)
 
 
 @pytest.mark.parametrize(

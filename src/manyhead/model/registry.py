@@ -16,6 +16,7 @@ from manyhead.storage.tensors import Stored
 # From an encoder's name to its family's package.
 FAMILIES = {
     "fast": "fast",
+    "cascade": "cascade",
     **dict.fromkeys(("bilstm", "biattention", "dan", "conditional", "transformer"), "neural"),
 }
 DEFAULT = "fast"

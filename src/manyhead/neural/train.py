@@ -44,11 +44,7 @@ def train(fit: Fit) -> tuple[NeuralFamily, dict[str, HeldOut]]:
         suffix, stage = (f"-{number}", f"Training {names[0]}") if groups[1:] else ("", "Training")
         origin = [corpus.digest(), main, seed, *([base.fingerprint] if base else [])]
         folder = RunFolder(settings, suffix, origin, writes=team.rank == 0)
-        try:
-            Trainer(objective, settings, main, seed, team).run(folder, stage, report)
-        except KeyboardInterrupt:
-            folder.interrupted()
-            raise
+        Trainer(objective, settings, main, seed, team).run(folder, stage, report)
         member = layer.member(objective, team)
         members |= dict.fromkeys(member.tasks, member)
 

@@ -12,7 +12,8 @@ from manyhead.neural.training.corpus import Split
 class TaskLoss:
     """Cross-entropy, for each label in a multi-label task; for a regression the squared error."""
 
-    def __init__(self, split: Split) -> None:
+    def __init__(self, split: Split, balance: float = 1.0) -> None:
+        """Where a task is balanced, a label weighs by its rarity to the power of `balance`."""
         dataset = split.dataset
         self._shape, self._units = split.shape, split.units
         shares = np.maximum(dataset.label_counts(), 1) / len(dataset.train)
@@ -22,7 +23,7 @@ class TaskLoss:
             weights = 0.5 / np.stack([1 - shares, shares]).clip(0.01, 0.99)
         elif dataset.balanced and dataset.labels:
             weights /= shares * len(shares)
-        self._weights = torch.tensor(weights, dtype=torch.float32)
+        self._weights = torch.tensor(weights**balance, dtype=torch.float32)
 
     def wanted(self, targets: Array, device: torch.device) -> Tensor:
         """Return the ideal outputs, one column for each logit."""

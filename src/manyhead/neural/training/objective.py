@@ -38,6 +38,7 @@ class Objective(nn.Module):
         main: str | None,
         seed: int,
         team: Team,
+        balance: float = 1.0,
     ) -> None:
         super().__init__()
         self.network, self.corpus, self._settings = network, corpus, settings
@@ -46,7 +47,9 @@ class Objective(nn.Module):
         vectors = torch.from_numpy(corpus.read.vectors)
         self.words = nn.Parameter(vectors, requires_grad=settings.tune and len(vectors) > 0)
         self._pooled: Tensor | None = None
-        self._task_losses = {name: TaskLoss(split) for name, split in corpus.splits.items()}
+        self._task_losses = {
+            name: TaskLoss(split, balance) for name, split in corpus.splits.items()
+        }
         with seeded(seed, "losses"):
             self._extras = dict(_extra_losses(network, corpus, settings, main))
         self.losses = nn.ModuleList(m for m in self._extras.values() if isinstance(m, nn.Module))

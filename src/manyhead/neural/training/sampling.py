@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,7 +20,22 @@ class Turn(NamedTuple):
     number: int  # Of the batch, among all of this task's since training began.
 
 
-class Schedule:
+class Schedule(Protocol):
+    steps: dict[str, int]  # Of each task, for the log.
+    counted_steps: int
+
+    def epoch(self, epoch: int) -> list[Turn]: ...
+
+    def rows(self, turn: Turn) -> Array: ...
+
+    def progress(self, epoch: int, step: int) -> float:
+        """Return the epochs that are done, with the part of this one."""
+
+    def rate(self, epoch: int, step: int) -> float:
+        """Return a factor on the learning rates."""
+
+
+class Epochs:
     """Each task walks through its own rows, shuffled anew for each pass, across epochs."""
 
     def __init__(
@@ -53,6 +68,12 @@ class Schedule:
             times = np.arange(steps) / steps if self._in_turn else np.sort(rng.random(steps))
             placed += [(time, Turn(task, epoch * steps + n)) for n, time in enumerate(times)]
         return [turn for _, turn in sorted(placed, key=lambda entry: entry[0])]
+
+    def progress(self, epoch: int, step: int) -> float:
+        return epoch + step / sum(self.steps.values())
+
+    def rate(self, epoch: int, step: int) -> float:
+        return 1.0
 
     def rows(self, turn: Turn) -> Array:
         task = turn.task

@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -19,7 +20,7 @@ from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.training.checkpoints import RunFolder
 from manyhead.neural.training.objective import Objective
 from manyhead.neural.training.optimizers import Optimizer
-from manyhead.neural.training.sampling import Schedule, Turn
+from manyhead.neural.training.sampling import Epochs, Schedule, Turn
 from manyhead.progress import Report, log
 
 _DIVERGED = 1e12  # No sound loss or gradient comes near this.
@@ -49,11 +50,12 @@ class Trainer:
         main: str | None,
         seed: int,
         team: Team,
+        schedule: Schedule | None = None,
     ) -> None:
         self._objective, self._settings, self._seed, self._team = objective, settings, seed, team
         corpus = self._corpus = objective.corpus
         sizes = {task: len(rows) for task, rows in corpus.train.items()}
-        self._schedule = Schedule(sizes, corpus.weights, settings, seed)
+        self._schedule = schedule or Epochs(sizes, corpus.weights, settings, seed)
         self._optimizer = Optimizer(objective, settings)
         self._state = _State()
         weighted = [task for task in corpus.dev if corpus.weights[task]]
@@ -63,24 +65,41 @@ class Trainer:
         self._epochs = settings.epochs or max(10, math.ceil(300 / steps))
         self._patience = settings.patience or max(2, math.ceil(80 / steps))
 
-    def run(self, folder: RunFolder, stage: str, report: Report) -> None:
+    def run(
+        self,
+        folder: RunFolder,
+        stage: str,
+        report: Report,
+        after_epoch: Callable[[int], None] = lambda epoch: None,
+    ) -> None:
         """Train, and leave the best epoch's weights in the objective."""
+        try:
+            self._run(folder, partial(report, stage), after_epoch)
+        except KeyboardInterrupt:
+            folder.interrupted()
+            raise
+
+    def _run(
+        self, folder: RunFolder, report: Callable[[float], None], after_epoch: Callable[[int], None]
+    ) -> None:
         self._begin(folder)
         model, state = self._team.parallel(self._objective), self._state
         while not self._done():
             turns = self._schedule.epoch(state.epoch)
             model.train()
             for turn in turns[state.step :]:
-                report(stage, (state.epoch + state.step / len(turns)) / self._epochs)
+                report(self._schedule.progress(state.epoch, state.step) / self._epochs)
                 self._step(model, turn)
                 folder.save(self._snapshot)
             model.eval()
+            after_epoch(state.epoch)
             self._end_epoch(self._team.agreed(self._dev_scores()))
             folder.write_log(state.records[-1:])
         folder.save(self._snapshot, finished=True)
         self._objective.load_state_dict(state.best_weights, strict=False)
-        report(stage, 1)
-        log.info(f"Kept the weights of epoch {state.best_epoch} of {state.epoch}")
+        report(1)
+        if self._watched:
+            log.info(f"Kept the weights of epoch {state.best_epoch} of {state.epoch}")
 
     def _begin(self, folder: RunFolder) -> None:
         if saved := folder.earlier():
@@ -121,7 +140,8 @@ class Trainer:
             terms = model(turn.task, mine if len(mine) else rows[:1], state.epoch)
             loss = reduce(add, terms.values())
             (loss * (len(mine) * team.size / len(rows))).backward()
-        self._check(self._optimizer.step(state.rate), turn.task)
+        rate = state.rate * self._schedule.rate(state.epoch, state.step)
+        self._check(self._optimizer.step(rate), turn.task)
         self._check(loss.item(), turn.task)
 
         sums = state.seen.setdefault(turn.task, {"rows": 0})
@@ -136,7 +156,7 @@ class Trainer:
             raise SettingError(
                 f"Training diverged on task {task!r}, at step {self._state.step + 1} of epoch "
                 f"{self._state.epoch + 1}. Lower learning_rate from "
-                f"{self._settings.learning_rate:g}, or the weights of the extra losses."
+                f"{self._settings.learning_rate:g}, or tune_rate, or any extra loss's weight."
             )
 
     def _dev_scores(self) -> dict[str, dict[str, Any]]:
@@ -171,7 +191,7 @@ class Trainer:
             }
 
         tasks = {}
-        for task in self._corpus.train:
+        for task in filter(state.seen.get, self._corpus.train):
             rows = (sums := state.seen[task]).pop("rows")
             dev = {key: value for key, value in scores.get(task, {}).items() if key != "merit"}
             tasks[task] = {"rows": rows, "losses": {n: s / rows for n, s in sums.items()}, **dev}

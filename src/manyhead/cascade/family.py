@@ -1,0 +1,116 @@
+"""A trained cascade: a whole `fast` model, the shared encoder, and each task's routes."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from manyhead.arrays import Array, Tensors, unit_rows
+from manyhead.cascade.encoder import Encoder, EncoderConfig
+from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, features_of
+from manyhead.data.dataset import Inputs
+from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.family import FastFamily
+from manyhead.model.head import Head
+from manyhead.settings import Settings
+from manyhead.storage.tensors import Stored, prefixed, require
+
+
+class _Config(Settings):
+    fast: Any
+    shared: EncoderConfig
+    routes: dict[str, RouteConfig]
+
+
+@dataclass(frozen=True, eq=False)
+class CascadeFamily:
+    fast: FastFamily
+    shared: Encoder
+    routes: Mapping[str, Route]
+    share: float | None = None  # In place of each task's own.
+    # Rows a second at each of a route's `scores`, as training timed them. They are not saved.
+    speeds: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    encoder = "cascade"
+
+    @property
+    def table(self) -> EmbeddingTable:
+        return self.fast.table
+
+    @property
+    def fingerprint(self) -> str:
+        both = self.shared.fingerprint + self.fast.fingerprint
+        return hashlib.sha256(both.encode()).hexdigest()[:16]
+
+    @property
+    def private_parts(self) -> Mapping[str, bool]:
+        return self.fast.private_parts
+
+    def scores(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
+        routes, own = [self.routes[task] for task in tasks], self.fast.scores(inputs, tasks)
+        marks = [route.escalates(s, self.share) for route, s in zip(routes, own, strict=True)]
+        found = [calibrated(route.config.fast, s) for route, s in zip(routes, own, strict=True)]
+        for sides in (False, True):  # The encoder reads a row once, however many tasks send it.
+            chosen = [n for n, route in enumerate(routes) if route.config.sides == sides]
+            if not len(rows := np.flatnonzero(np.any([marks[n] for n in chosen], axis=0))):
+                continue
+            features = features_of(self.shared, [inputs[row] for row in rows], sides)
+            for n in chosen:
+                found[n][marks[n]] = routes[n].joined(found[n][marks[n]], features[marks[n][rows]])
+        return found
+
+    def embed(self, texts: list[str], normalize: bool) -> Array:
+        vectors = self.shared.vectors(texts)
+        return unit_rows(vectors) if normalize else vectors
+
+    def embed_private(self, inputs: Inputs, tasks: Sequence[str]) -> list[Array]:
+        return self.fast.embed_private(inputs, tasks)
+
+    def first_stage(self) -> tuple[FastFamily, dict[str, Head]]:
+        return self.fast, {name: route.config.fast for name, route in self.routes.items()}
+
+    def escalating(self, share: float) -> Self:
+        return replace(self, share=share)
+
+    def escalates(self, inputs: Inputs, task: str) -> Array:
+        return self.routes[task].escalates(self.fast.scores(inputs, [task])[0], self.share)
+
+    def routing(self, task: str) -> dict[str, Any]:
+        config = self._config(task)
+        points = [{"escalate": share, "score": score} for share, score in config.scores]
+        quantized = self.shared.config.quantized
+        return {"escalate": config.escalate, "escalation": points, "quantized": quantized}
+
+    def _config(self, task: str) -> RouteConfig:
+        config = self.routes[task].config
+        return config if self.share is None else config.model_copy(update={"escalate": self.share})
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        fast, tensors = self.fast.state()
+        tensors = prefixed("fast", tensors) | prefixed("shared", self.shared.tensors())
+        for number, route in enumerate(self.routes.values()):
+            arrays = {"thresholds": route.thresholds, "matrix": route.matrix, "bias": route.bias}
+            tensors |= prefixed(f"route{number}", arrays)
+        routes = {task: self._config(task).model_dump(mode="json") for task in self.routes}
+        return {"fast": fast, "shared": self.shared.config.model_dump(), "routes": routes}, tensors
+
+    @classmethod
+    def restore(cls, saved: Any, stored: Stored, heads: Sequence[Head]) -> Self:
+        config = _Config.model_validate(saved)
+        require({*config.routes} == {head.name for head in heads}, "its lists of tasks differ")
+        routes, width = {}, config.shared.sizes.width
+        for number, head in enumerate(heads):
+            route, arrays = config.routes[head.name], stored.under(f"route{number}")
+            same = (route.fast.kind, route.fast.labels) == (head.kind, head.labels)
+            require(same and route.sides <= head.pair, "its two stages have different tasks")
+            inputs = 4 * width + 1 if route.sides else width
+            routes[head.name] = Route(
+                route,
+                arrays.array("thresholds", np.float64, len(SHARES)),
+                arrays.array("matrix", np.float32, inputs, head.width),
+                arrays.array("bias", np.float64, head.width),
+            )
+        fast = FastFamily.restore(config.fast, stored.under("fast"), heads)
+        return cls(fast, Encoder.restore(config.shared, stored.under("shared")), routes)

@@ -1,0 +1,71 @@
+"""One task's two routes: `fast` alone, or `fast` joined with a linear head on the encoder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from manyhead.arrays import Array, unit_rows
+from manyhead.cascade.encoder import Encoder
+from manyhead.data.dataset import Inputs
+from manyhead.kernels.matrix import Matrix
+from manyhead.model.head import Head
+from manyhead.settings import Settings
+
+SHARES = np.linspace(0, 1, 101)  # Those whose thresholds are stored.
+
+
+class RouteConfig(Settings):
+    fast: Head  # As the task would be without the encoder.
+    weight: float = Field(ge=0, le=1e6)  # Of fast's calibrated scores, where they are joined.
+    escalate: float = Field(ge=0, le=1)
+    sides: bool  # Whether the head reads a pair's texts one by one.
+    scores: tuple[tuple[float, float | None], ...]  # Held out, at some values of `escalate`.
+
+
+@dataclass(frozen=True)
+class Route:
+    config: RouteConfig
+    thresholds: Array  # The confidence under which each of `SHARES` of the held-out rows lay.
+    matrix: Array
+    bias: Array
+
+    @cached_property
+    def _product(self) -> Matrix:
+        return Matrix(self.matrix)
+
+    def escalates(self, scores: Array, share: float | None) -> Array:
+        share = self.config.escalate if share is None else share
+        return escalated(self.config.fast, self.thresholds, scores, share)
+
+    def joined(self, calibrated: Array, features: Array) -> Array:
+        return self.config.weight * calibrated + self._product.apply(features) + self.bias
+
+
+def calibrated(head: Head, scores: Array) -> Array:
+    return np.multiply(scores, head.sharpness, dtype=np.float64)
+
+
+def confidences(head: Head, scores: Array) -> Array:
+    return head.confidences(head.probabilities(scores), head.decide(scores))
+
+
+def escalated(head: Head, thresholds: Array, scores: Array, share: float) -> Array:
+    """Mark the rows that go on. A regression has no confidence, so all do, or at 0 none."""
+    if share in (0, 1) or head.kind == "regression":
+        return np.full(len(scores), share > 0)
+    return confidences(head, scores) < np.interp(share, SHARES, thresholds)
+
+
+def features_of(encoder: Encoder, inputs: Inputs, sides: bool) -> Array:
+    """An encoder that was not tuned on pairs cannot compare the sides of a joined text."""
+    if not sides:
+        return encoder.vectors(inputs)
+    numbers: dict[str, int] = {}
+    places = [numbers.setdefault(text, len(numbers)) for pair in inputs for text in pair]
+    vectors = unit_rows(encoder.vectors([*numbers]))
+    u, v = vectors[places[::2]], vectors[places[1::2]]
+    products = u * v
+    cosines = products.sum(axis=1, keepdims=True)
+    return np.hstack([u, v, np.abs(u - v), products * np.float32(u.shape[1] ** 0.5), 2 * cosines])

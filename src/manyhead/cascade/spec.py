@@ -1,0 +1,62 @@
+"""The `cascade` family's entry in the registry."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from manyhead.cascade.family import CascadeFamily
+from manyhead.cascade.settings import CascadeSettings
+from manyhead.errors import SettingError, require_extra
+from manyhead.fast import spec as fast
+from manyhead.model.family import HeldOut
+from manyhead.model.head import Head
+from manyhead.model.registry import Capabilities, Fit
+from manyhead.storage.tensors import Stored
+
+SETTINGS = CascadeSettings
+PER_TASK = ()
+RUNNING = {"device", "bf16", "checkpoints", "checkpoint_seconds", "resume"}
+ALONE: dict[str, str] = {}
+
+
+def capabilities(encoder: str) -> Capabilities:
+    return Capabilities(extra="cascade", seed_sensitive=True)
+
+
+def fixed(base: CascadeFamily) -> dict[str, Any]:
+    own = {"encoder": base.encoder, "tune": False, "max_tokens": base.shared.config.max_tokens}
+    return fast.fixed(base.fast) | own | {"quantize": base.shared.config.quantized}
+
+
+def configure(
+    encoder: str, given: Mapping[str, Any], others: Iterable[str], defaults: Any
+) -> tuple[CascadeSettings, dict[str, Any]]:
+    settings = CascadeSettings.parse({**defaults, **given}, others=others)
+    if settings.resume and settings.checkpoints is None:
+        raise SettingError("Nothing can be resumed without checkpoints. Set them to their folder.")
+    return settings, {}
+
+
+def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
+    if base and "pretrained" in settings.model_fields_set:
+        raise SettingError("The model to add to has its encoder fixed. Leave out pretrained.")
+    return settings, vectors
+
+
+def train(fit: Fit) -> tuple[CascadeFamily, dict[str, HeldOut]]:
+    _require_runtime()
+    if fit.settings.tune:
+        require_extra("neural", "Fine-tuning a cascade (tune=false does without)", "torch")
+    from manyhead.cascade import train
+
+    return train.train(fit)
+
+
+def restore(
+    encoder: str, saved: Any, stored: Stored, heads: Sequence[Head], _: Any
+) -> CascadeFamily:
+    _require_runtime()
+    return CascadeFamily.restore(saved, stored, heads)
+
+
+def _require_runtime() -> None:
+    require_extra("cascade", "The encoder 'cascade'", "onnx", "onnxruntime")

@@ -1,0 +1,199 @@
+"""Training a cascade: `fast` as it would be alone, then the encoder, then each task's routes."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from manyhead.arrays import Array, unit_rows
+from manyhead.cascade.checkpoint import read_checkpoint, unusable
+from manyhead.cascade.encoder import Encoder
+from manyhead.cascade.family import CascadeFamily
+from manyhead.cascade.linear_fit import fit_linear
+from manyhead.cascade.routing import features_of
+from manyhead.cascade.settings import CascadeSettings
+from manyhead.cascade.stacking import SecondStage, stack
+from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.data.folds import assign_folds, units_of
+from manyhead.fast import spec as fast_spec
+from manyhead.fast.objective import Objective
+from manyhead.fast.train import one_blas_thread
+from manyhead.model.calibration import fit_head
+from manyhead.model.family import HeldOut, Scored
+from manyhead.model.registry import Fit
+from manyhead.progress import Report, log
+from manyhead.storage.tensors import DamageError
+
+_MOST_HELD_OUT = 1000  # Training rows that a large task's encoder never learns from.
+_BLOCK = 512
+_TRIED = 400  # Held-out rows on which int8 is tried.
+_LOWEST_COSINE, _MOST_LOSS = 0.97, 0.005
+_TIMED = 16
+
+
+def train(fit: Fit) -> tuple[CascadeFamily, dict[str, HeldOut]]:
+    settings: CascadeSettings = fit.settings
+    base: CascadeFamily | None = fit.base
+    datasets, report = fit.datasets, fit.report
+    encoder = base.shared if base else _pretrained(settings)
+    fast, first = fast_spec.train(fit._replace(settings=settings.fast, base=base and base.fast))
+
+    stages: dict[str, SecondStage] = {}
+    if settings.tune and (tuned := [dataset for dataset in datasets if dataset.options.weight]):
+        encoder, stages = _fine_tuned(encoder, tuned, first, fit)
+    if settings.quantize is not None:
+        encoder = encoder.changed(quantized=settings.quantize)
+    for dataset in (dataset for dataset in datasets if dataset.name not in stages):
+        stages[dataset.name] = _frozen(encoder, dataset, first[dataset.name], fit.seed, report)
+    if settings.quantize is None:
+        report("Trying int8", 0)
+        encoder = _smallest(encoder, datasets, stages)
+        report("Trying int8", 1)
+
+    routes, held = dict(base.routes if base else {}), {}
+    with one_blas_thread():
+        for dataset in datasets:
+            own, stage = first[dataset.name], stages[dataset.name]
+            head = fit_head(dataset, own)
+            routes[dataset.name], scores = stack(
+                dataset, head, own.pooled(), stage, settings.escalate
+            )
+            held[dataset.name] = _handed_over(own, stage.rows, scores)
+    family = CascadeFamily(fast, encoder, routes)
+    return CascadeFamily(fast, encoder, routes, speeds=_speeds(family, datasets)), held
+
+
+def _handed_over(first: HeldOut, rows: Examples, scores: Array) -> HeldOut:
+    """`rows` are some or all of those that fast held out, with any dev rows last."""
+    cut = len(rows) - (len(first.dev.rows) if first.dev else 0)
+    dev = first.dev and Scored(first.dev.rows, scores[cut:])
+    if cut == len(first.folds.rows):
+        return HeldOut(
+            Scored(first.folds.rows, scores[:cut]), dev, first.borrows_from, "folds", True
+        )
+    sample = Scored(rows.take(np.arange(cut)), scores[:cut])
+    return HeldOut(sample, dev, first.borrows_from, "sample", True)
+
+
+def _pretrained(settings: CascadeSettings) -> Encoder:
+    """Read the encoder and run it once, so that one that cannot run is refused before training."""
+    try:
+        encoder = Encoder.of(read_checkpoint(settings.pretrained), settings.max_tokens)
+    except DamageError as error:
+        raise unusable(settings.pretrained, str(error)) from error
+    if not np.isfinite(encoder.vectors(["A text.", ("A text,", "and another.")])).all():
+        raise unusable(settings.pretrained, "its vectors are not finite")
+    return encoder
+
+
+def _fine_tuned(
+    encoder: Encoder, datasets: Sequence[Dataset], first: Mapping[str, HeldOut], fit: Fit
+) -> tuple[Encoder, dict[str, SecondStage]]:
+    from manyhead.neural.encoders.bert import Bert
+    from manyhead.neural.settings import NeuralSettings
+    from manyhead.neural.training.fine_tuning import TuningTask, fine_tune
+
+    tasks, scores = {}, {}
+    for dataset in datasets:
+        held, left_out = _held_out(dataset, first[dataset.name], fit.seed)
+        tasks[dataset.name], scores[dataset.name] = TuningTask(dataset, held.rows, left_out), held
+    sizes, settings = encoder.config.sizes, fit.settings
+    passed = {"pretrained", "learning_rate", "batch_size", "epochs", "device", "bf16"}
+    given = settings.model_dump(include={*passed, "checkpoints", "checkpoint_seconds", "resume"})
+    # Wider and deeper encoders need smaller steps.
+    rate = settings.tune_rate or min(1e-4 * (384 / sizes.width) * (6 / sizes.layers) ** 0.5, 1e-3)
+    neural = NeuralSettings.of("transformer", {**given, "tune_rate": rate, "clip": 1.0})
+    network = Bert(encoder.weights, sizes.heads, sizes.epsilon, encoder.windows.window)
+    weights, heads = fine_tune(network, tasks, encoder.read, neural, fit.seed, fit.report)
+    stages = {
+        name: SecondStage(head.matrix, head.bias, False, *scores[name], head.held)
+        for name, head in heads.items()
+    }
+    return encoder.changed(weights, joins_pairs=any(d.pair for d in datasets)), stages
+
+
+def _held_out(dataset: Dataset, first: HeldOut, seed: int) -> tuple[Scored, Array]:
+    """Return rows that fast has held-out scores for, and the training rows to leave out."""
+    rows, scores = first.folds
+    if first.dev or rows.ids is None or not len(rows):
+        return first.dev or first.folds, np.zeros(0, np.int64)
+    left_out = assign_folds(dataset, seed) == 0
+    scored = np.random.default_rng(seed).permutation(rows.ids[left_out[rows.ids]])
+    most = int(np.clip(len(dataset.train) // 10, 200, _MOST_HELD_OUT))
+    if len(scored) > most and dataset.times is None:  # Repeats and groups stay on one side.
+        units = units_of(dataset.train.inputs, dataset.groups)
+        chosen, firsts, counts = np.unique(units[scored], return_index=True, return_counts=True)
+        order = np.argsort(firsts)
+        left_out = np.isin(
+            units, chosen[order[: np.searchsorted(counts[order].cumsum(), most) + 1]]
+        )
+    places = np.flatnonzero(left_out[rows.ids])
+    return Scored(rows.take(places), scores[places]), np.flatnonzero(left_out)
+
+
+def _frozen(
+    encoder: Encoder, dataset: Dataset, first: HeldOut, seed: int, report: Report
+) -> SecondStage:
+    """Fit a head on the encoder as it is, and score the same folds as fast did."""
+    sides, train = dataset.pair and not encoder.config.joins_pairs, dataset.train
+    inputs = train.inputs + (dataset.dev.inputs if dataset.dev else [])
+    features = _features(encoder, inputs, sides, partial(report, f"Encoding {dataset.name}"))
+    ids = first.folds.rows.ids if first.folds.rows.ids is not None else np.zeros(0, np.int64)
+    numbers = assign_folds(dataset, seed)
+    folds = [np.flatnonzero(numbers == fold) for fold in np.unique(numbers[ids])]
+    with one_blas_thread():
+        own = features[: len(train)]
+        matrix, bias, logits = fit_linear(own, train.targets, Objective.of(dataset), folds)
+        logits = np.concatenate([logits[ids], features[len(train) :] @ matrix + bias])
+    return SecondStage(matrix, bias, sides, *(first.pooled() if first.dev else first.folds), logits)
+
+
+def _features(encoder: Encoder, inputs: Inputs, sides: bool, report: partial[None]) -> Array:
+    blocks = []
+    for start in range(0, len(inputs), _BLOCK):
+        report(start / len(inputs))
+        blocks.append(features_of(encoder, inputs[start : start + _BLOCK], sides))
+    report(1)
+    return np.concatenate(blocks)
+
+
+def _smallest(
+    encoder: Encoder, datasets: Sequence[Dataset], stages: Mapping[str, SecondStage]
+) -> Encoder:
+    """Return the encoder as int8, unless that moves its vectors or clearly raises a task's loss."""
+    small = encoder.changed(quantized=True)
+    for dataset in datasets:
+        stage, objective = stages[dataset.name], Objective.of(dataset)
+        rows: Examples = stage.rows if len(stage.rows) > 1 else dataset.train
+        rows = rows.take(
+            np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
+        )
+        exact, rough = (features_of(e, rows.inputs, stage.sides) for e in (encoder, small))
+        losses = []
+        for logits in (features @ stage.matrix + stage.bias for features in (exact, rough)):
+            wanted = objective.wanted(rows.targets)
+            losses.append(objective.respond(logits)[1] - (logits * wanted).sum(axis=1))
+        rise = losses[1] - losses[0]
+        clearly = rise.mean() - 2 * rise.std() / np.sqrt(len(rise)) > _MOST_LOSS
+        if clearly or (unit_rows(exact) * unit_rows(rough)).sum(axis=1).mean() < _LOWEST_COSINE:
+            log.info(f"The encoder stays float32, since int8 is worse on {dataset.name!r}.")
+            return encoder
+    return small
+
+
+def _speeds(family: CascadeFamily, datasets: Sequence[Dataset]) -> dict[str, list[float]]:
+    """Time both stages on one thread, and return the rows a second at each route's shares."""
+    speeds = {}
+    for dataset in datasets:
+        config, rows = family.routes[dataset.name].config, dataset.train.inputs
+        seconds = []
+        for share, count in (0, 32 * _TIMED), (1, _TIMED):
+            routed, some = family.escalating(share), rows[:: -(-len(rows) // count)]
+            routed.scores(some[:1], [dataset.name])
+            start = time.perf_counter()
+            routed.scores(some, [dataset.name])
+            seconds.append((time.perf_counter() - start) / len(some))
+        shares = (at if dataset.labels else at > 0 for at, _ in config.scores)
+        speeds[dataset.name] = [1 / float(np.interp(at, (0, 1), seconds)) for at in shares]
+    return speeds

@@ -1,0 +1,83 @@
+"""The cascade's encoder, for fine-tuning. `cascade/graph.py` is the same function on ONNX Runtime.
+
+The linear layers, which are nearly all of the work, see the tokens as one run with no padding.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from manyhead.arrays import Tensors
+from manyhead.neural.encoders.base import TextEncoder, text_by_text
+from manyhead.neural.protocols import Encoded
+from manyhead.neural.ragged import Texts, indices, length_groups, padded, pick, pool
+
+_EMBEDDINGS = "words", "types", "positions", "distances"  # These stay as they are.
+_DROPOUT = 0.1
+
+
+class Bert(TextEncoder):
+    """Takes weights and tokens as `cascade/checkpoint.py` and `cascade/windows.py` give them."""
+
+    def __init__(self, weights: Tensors, heads: int, epsilon: float, window: int) -> None:
+        super().__init__()
+        self.width, self._heads = weights["words"].shape[1], heads
+        self._epsilon, self._window = epsilon, window
+        self._layers = sum(name.endswith("qkv.bias") for name in weights)
+        self.weights = nn.ParameterDict()
+        for name, array in weights.items():
+            values = torch.from_numpy(array.astype(np.float32))
+            self.weights[name.replace(".", "_")] = nn.Parameter(values, name not in _EMBEDDINGS)
+
+    def tuned(self) -> Tensors:
+        return {
+            name.replace("_", "."): weights.detach().half().cpu().numpy()
+            for name, weights in self.weights.items()
+            if weights.requires_grad
+        }
+
+    def forward(self, texts: Texts) -> Encoded:
+        weights, tokens, window = self.weights, texts.ids, self._window
+        places = np.concatenate([np.arange(length) for length in texts.lengths]) % window
+        lengths = np.diff(np.flatnonzero(places == 0), append=len(places))  # Of the windows.
+        groups = [np.arange(len(lengths))] if tokens.is_cuda else length_groups(lengths)
+        layouts = [padded(lengths, group, tokens.device) for group in groups]
+        real = torch.cat([mask.flatten() for _, mask in layouts]).nonzero()[:, 0]
+        back = real[torch.cat([rows.flatten() for rows, _ in layouts])[real].argsort()]
+        biases = [(rows, self._attention_bias(mask)) for rows, mask in layouts]
+
+        states = pick(weights["words"], tokens >> 1) + pick(weights["types"], tokens & 1)
+        states = self._norm(states + pick(weights["positions"], places), "norm")
+        for n in range(self._layers):
+            joined = self._linear(states, f"{n}_qkv")
+            mixed = torch.cat([self._attend(pick(joined, rows), bias) for rows, bias in biases])
+            states = self._norm(states + self._out(pick(mixed, back), f"{n}_output"), f"{n}_norm1")
+            inner = functional.gelu(self._linear(states, f"{n}_up"))
+            states = self._norm(states + self._out(inner, f"{n}_down"), f"{n}_norm2")
+        return text_by_text(texts, states, pool(states, texts.lengths, "mean"), texts.lengths)
+
+    def _attention_bias(self, mask: Tensor) -> Tensor:
+        bias = torch.where(mask, 0.0, -torch.inf)[:, None, None]
+        if "distances" not in self.weights:
+            return bias
+        table, places = self.weights["distances"], np.arange(mask.shape[1])
+        distances = indices(places - places[:, None] + len(table) // 2, mask.device)
+        return bias + pick(table, distances).permute(2, 0, 1)
+
+    def _attend(self, joined: Tensor, bias: Tensor) -> Tensor:
+        query, key, value = joined.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        mixed = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
+        return mixed.transpose(1, 2).reshape(-1, self.width)
+
+    def _linear(self, states: Tensor, name: str) -> Tensor:
+        return functional.linear(
+            states, self.weights[f"{name}_weight"], self.weights[f"{name}_bias"]
+        )
+
+    def _out(self, states: Tensor, name: str) -> Tensor:
+        return functional.dropout(self._linear(states, name), _DROPOUT, self.training)
+
+    def _norm(self, states: Tensor, name: str) -> Tensor:
+        scale, bias = self.weights[f"{name}_weight"], self.weights[f"{name}_bias"]
+        return functional.layer_norm(states, (self.width,), scale, bias, self._epsilon)
