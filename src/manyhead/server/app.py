@@ -1,17 +1,19 @@
 """The routes, and their OpenAPI schema."""
 
+import asyncio
 import base64
 import hashlib
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
-from typing import Any
+from typing import Any, get_type_hints
 
 import prometheus_client
 from fastapi import FastAPI, Request, Response
-from fastapi.openapi.utils import get_openapi
 from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -22,17 +24,26 @@ from manyhead.progress import log
 from manyhead.server import schemas
 from manyhead.server.handlers import Handlers
 from manyhead.server.middleware import OPEN, Metrics, Middleware, refused
-from manyhead.server.schemas import Refusal
+from manyhead.server.schemas import Refusal, parsed
 from manyhead.version import __version__
 
 _ERRORS: dict[int | str, Any] = {"4XX": {"model": schemas.Error, "description": "A bad request"}}
+_PARSED_AT_ONCE = 1 << 16  # Bytes. Larger bodies are parsed on one thread, which bounds the memory.
+_parser = ThreadPoolExecutor(1, "manyhead-parse")
 
 
 def application(model: Model, name: str, key: str | None) -> ASGIApp:
     metrics = Metrics()
     answers = Handlers(model, name, metrics)
     # FastAPI's own pages of documentation would load scripts from another site.
-    app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, responses=_ERRORS)
+    app = FastAPI(
+        title="manyhead",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=_ERRORS,
+    )
     app.add_exception_handler(HTTPException, _no_route)
     tasks = {
         task: schemas.TaskInfo(kind=head.kind, pair=head.pair, labels=list(head.labels))
@@ -65,65 +76,56 @@ def application(model: Model, name: str, key: str | None) -> ASGIApp:
     async def page() -> Response:
         return HTMLResponse(html, headers={"Content-Security-Policy": _policy(html)})
 
-    posts = {
-        "/v1/predict": _Post(answers.predict, "Label texts or pairs with every task that fits"),
-        "/v1/explain": _Post(answers.explain, "Give each word's part in the answers to one input"),
-        "/v1/embeddings": _Post(answers.embeddings, "Embed texts, as OpenAI's API does"),
-    }
-    bodies: dict[str, tuple[type[BaseModel], type[BaseModel]]] = {
-        "/v1/predict": (schemas.PredictRequest, schemas.Predictions),
-        "/v1/explain": (schemas.ExplainRequest, schemas.Explanations),
-        "/v1/embeddings": (schemas.EmbeddingsRequest, schemas.Embeddings),
-    }
-    described = FastAPI(responses=_ERRORS)
-    for path, post in posts.items():
-        app.add_route(path, post, ["POST"])  # type: ignore[arg-type]
-        described.post(path, summary=post.summary)(_signature(*bodies[path]))
-    schema = get_openapi(
-        title="manyhead", version=__version__, routes=[*described.routes, *app.routes]
-    )
-    app.openapi = lambda: _guarded(schema) if key else schema  # type: ignore[method-assign]
+    def post(path: str, answer: Callable[..., Any], gives: type[BaseModel]) -> None:
+        app.router.add_api_route(
+            path, answer, methods=["POST"], response_model=gives, route_class_override=_Post
+        )
+
+    post("/v1/predict", answers.predict, schemas.Predictions)
+    post("/v1/explain", answers.explain, schemas.Explanations)
+    post("/v1/embeddings", answers.embeddings, schemas.Embeddings)
+    if key:
+        _describe_key(app.openapi())
+    posts = {route.path: route for route in app.routes if isinstance(route, _Post)}
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        # FastAPI's layers cost as much as a small request's whole answer.
-        direct = posts.get(scope["path"]) if "body" in scope else None
-        await (direct or app)(scope, receive, send)
+        # FastAPI's layers would add half to what a small request costs.
+        if "body" in scope and (direct := posts.get(scope["path"])):
+            await (await direct.respond(Request(scope, receive)))(scope, receive, send)
+        else:
+            await app(scope, receive, send)
 
     return Middleware(route, key, metrics)
 
 
-class _Post:
-    def __init__(self, answer: Callable[[bytes], Awaitable[bytes]], summary: str) -> None:
-        self._answer, self.summary = answer, summary
+class _Post(APIRoute):
+    """A route that reads JSON of any content type, and whose endpoint returns JSON as bytes."""
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        self._takes = get_type_hints(self.endpoint)["request"]
+        return self.respond
+
+    async def respond(self, http: Request) -> Response:
         try:
-            response = Response(await self._answer(scope["body"]), media_type="application/json")
+            if len(body := http.scope["body"]) <= _PARSED_AT_ONCE:
+                request = parsed(self._takes, body)
+            else:
+                request = await asyncio.wrap_future(_parser.submit(parsed, self._takes, body))
+            return Response(await self.endpoint(request, http), media_type="application/json")
         except Refusal as refusal:
-            response = refused(refusal)
+            return refused(refusal)
         except ManyheadError as error:
-            response = refused(Refusal(400, str(error).replace(" (in Python, 2-tuples)", "")))
+            return refused(Refusal(400, str(error).replace(" (in Python, 2-tuples)", "")))
         except Exception:
-            log.exception(f"A request to {scope['path']} failed.")
-            response = refused(Refusal(500, "The server failed. Its log has the cause."))
-        await response(scope, receive, send)
+            log.exception(f"A request to {self.path} failed.")
+            return refused(Refusal(500, "The server failed. Its log has the cause."))
 
 
-def _signature(takes: type[BaseModel], gives: type[BaseModel]) -> Callable[..., Any]:
-    """Return a function from whose annotations FastAPI describes a route."""
-
-    def post(body: Any) -> Any: ...
-
-    post.__annotations__ = {"body": takes, "return": gives}
-    return post
-
-
-def _guarded(schema: dict[str, Any]) -> dict[str, Any]:
+def _describe_key(schema: dict[str, Any]) -> None:
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path in schema["paths"].keys() - OPEN:
         for operation in schema["paths"][path].values():
             operation["security"] = [{"key": []}]
-    return schema
 
 
 async def _no_route(request: Request, error: Any) -> Response:

@@ -1,11 +1,11 @@
 """From a request's body to the JSON of its answer."""
 
-import asyncio
 import base64
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from fastapi import Request
 from pydantic_core import to_json
 
 from manyhead.arrays import Array, unit_rows
@@ -13,15 +13,17 @@ from manyhead.data.dataset import Inputs
 from manyhead.model.explain_tasks import explanations
 from manyhead.model.model import Model, family_of, heads_of, revision_of
 from manyhead.model.registry import capabilities_of
-from manyhead.parallel import usable_cores
 from manyhead.server import schemas
 from manyhead.server.batcher import Batcher
 from manyhead.server.middleware import Metrics
-from manyhead.server.schemas import Refusal, inputs_of, parsed
+from manyhead.server.schemas import Refusal, inputs_of
+from manyhead.server.workers import Workers
 
 # A `fast` model does such a request in well under a millisecond, so the event loop can wait for it.
 _SMALL_BYTES, _SMALL_ROWS = 4096, 16
+_SMALL_EXPLAINED = 200  # Characters.
 _MOST_TOPS = 1 << 20
+_MOST_SECONDS, _MOST_NEURAL_SECONDS = 60, 600  # Of work on one request.
 
 
 class Handlers:
@@ -33,11 +35,11 @@ class Handlers:
         }
         self._widths = {name: head.width for name, head in heads_of(model).items()}
         self._quick = capabilities_of(family_of(model).encoder).low_latency
-        self._threads = ThreadPoolExecutor(max(usable_cores(), 2), "manyhead-serve")
+        self._workers = Workers(_MOST_SECONDS if self._quick else _MOST_NEURAL_SECONDS)
         self._annotating, self._embedding = Batcher(self._annotated), Batcher(model.embed)
 
-    async def predict(self, body: bytes) -> bytes:
-        request = parsed(schemas.PredictRequest, body)
+    async def predict(self, request: schemas.PredictRequest, http: Request) -> bytes:
+        """Label texts or pairs with every task that fits."""
         inputs, top_k = inputs_of(request.input), request.top_k
         tasks = request.tasks and tuple(dict.fromkeys(request.tasks))
         tops = len(inputs) * sum(min(top_k, self._widths.get(t, 0)) for t in tasks or self._widths)
@@ -48,46 +50,54 @@ class Handlers:
             raise Refusal(400, message, "top_k")
         options = tasks, top_k, request.min_confidence, request.escalate, isinstance(inputs[0], str)
         start = self.identity
-        if self._is_small(body, inputs) and tops < _SMALL_BYTES:
+        small = _is_small(http, inputs) and tops < _SMALL_BYTES
+        if small and self._quick and isinstance(inputs[0], str):
             answer = to_json(
                 start | {"predictions": await self._annotating.answer(inputs, options)}
             )
         else:
-            answer = await self._aside(
-                lambda: _with_rows(start, "predictions", self._annotated(inputs, options))
+            answer = await self._workers.run(
+                http,
+                small,
+                inputs,
+                lambda part: self._annotated(part, options),
+                lambda rows: _with_rows(start, "predictions", rows),
             )
         self._count(len(inputs))
         return answer
 
-    async def embeddings(self, body: bytes) -> bytes:
-        request = parsed(schemas.EmbeddingsRequest, body)
+    async def embeddings(self, request: schemas.EmbeddingsRequest, http: Request) -> bytes:
+        """Embed texts, as OpenAI's API does."""
         texts, part = inputs_of(request.input), request.part
-        if self._is_small(body, texts):
+        if (small := _is_small(http, texts)) and self._quick:
             answer = self._embeddings(request, await self._embedding.answer(texts, part))
         else:
-            answer = await self._aside(
-                lambda: self._embeddings(request, self._model.embed(texts, part))
+            answer = await self._workers.run(
+                http,
+                small,
+                texts,
+                lambda some: self._model.embed(some, part),
+                lambda rows: self._embeddings(request, np.stack(rows)),
             )
         self._count(len(texts))
         return answer
 
-    async def explain(self, body: bytes) -> bytes:
-        request = parsed(schemas.ExplainRequest, body)
+    async def explain(self, request: schemas.ExplainRequest, http: Request) -> bytes:
+        """Give each word's attribution in the predictions for one input."""
         (item,) = inputs_of(request.input)
         if len("".join(item)) > schemas.MOST_EXPLAINED:
             message = f"At most {schemas.MOST_EXPLAINED:,} characters are explained. Send a part."
             raise Refusal(400, message, "input")
         tasks, label = [*dict.fromkeys(request.tasks or ())], request.label
-        found = await self._aside(lambda: explanations(self._model, item, tasks, label))
+        answer = await self._workers.run(
+            http,
+            len("".join(item)) <= _SMALL_EXPLAINED,
+            [item],
+            lambda _: [explanations(self._model, item, tasks, label)],
+            lambda rows: to_json({**self.identity, "explanations": rows[0]}),
+        )
         self._count()
-        return to_json({**self.identity, "explanations": found})
-
-    def _is_small(self, body: bytes, inputs: Inputs) -> bool:
-        few = self._quick and len(body) <= _SMALL_BYTES and len(inputs) <= _SMALL_ROWS
-        return few and isinstance(inputs[0], str)
-
-    async def _aside(self, work: Callable[[], Any]) -> Any:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        return answer
 
     def _annotated(self, inputs: Inputs, options: Any) -> list[Any]:
         tasks, top_k, threshold, escalate, _ = options
@@ -116,6 +126,10 @@ class Handlers:
         start = {"object": "list", "model": self._name, **self.identity}
         usage = {"prompt_tokens": words, "total_tokens": words}
         return _with_rows({**start, "usage": usage}, "data", rows)
+
+
+def _is_small(http: Request, inputs: Inputs) -> bool:
+    return len(http.scope["body"]) <= _SMALL_BYTES and len(inputs) <= _SMALL_ROWS
 
 
 def _with_rows(start: dict[str, Any], key: str, rows: Iterable[Any]) -> bytes:

@@ -1,8 +1,10 @@
 """What the routes take and give, and their limits."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from manyhead.data.dataset import Inputs
 from manyhead.data.task import Label
@@ -10,6 +12,7 @@ from manyhead.data.task import Label
 MOST_BYTES = 8 << 20
 MOST_INPUTS = 2048
 MOST_EXPLAINED = 2000  # Characters. Leaving out each word in turn is quadratic.
+_MOST_KEYS = 32  # More than any request has.
 
 _TOKEN_IDS = (
     "input holds token ids, which belong to another model's tokenizer. Send text. In LangChain, "
@@ -27,6 +30,14 @@ class Refusal(Exception):
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_keys(cls, given: Any) -> Any:
+        """An error for each of a million unknown keys would take seconds, and one is enough."""
+        if isinstance(given, dict) and len(given) > _MOST_KEYS:
+            return dict(islice(given.items(), _MOST_KEYS))
+        return given
 
 
 class Pair(_Body):
@@ -143,16 +154,17 @@ _Request = TypeVar("_Request", bound=_Body)
 
 def parsed(kind: type[_Request], body: bytes) -> _Request:
     try:
-        return kind.model_validate_json(body)
+        return kind.model_validate(from_json(body))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_context=False)
+    except ValueError as error:
+        raise Refusal(400, f"Invalid JSON: {error}. Send one JSON object, in UTF-8.") from error
     if not faults[0]["loc"]:
-        raise Refusal(400, f"{faults[0]['msg']}. Send one JSON object, in UTF-8.")
-    name, first = str(faults[0]["loc"][0])[:60], faults[0]
-    if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-        raise Refusal(
-            400, f"Unknown key {name!r}. Choose from: {', '.join(kind.model_fields)}.", name
-        )
+        raise Refusal(400, "The body is no object. Send one JSON object, in UTF-8.")
+    if extra := [f for f in faults if f["type"] == "extra_forbidden" and len(f["loc"]) == 1]:
+        name, known = str(extra[0]["loc"][0])[:60], ", ".join(kind.model_fields)
+        raise Refusal(400, f"Unknown key {name!r}. Choose from: {known}.", name)
+    name, first = str(faults[0]["loc"][0]), faults[0]
     if name == "input" and first["type"] != "missing":
         raise Refusal(400, _wrong_input(kind, first["input"]), name)
     raise Refusal(400, f"{name}: {first['msg']}.", name)

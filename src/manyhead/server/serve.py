@@ -13,6 +13,7 @@ from manyhead.errors import SettingError
 from manyhead.model.model import Model, heads_of
 from manyhead.progress import log
 from manyhead.server.app import application
+from manyhead.server.connection import Connection
 
 KEY_VARIABLE = "MANYHEAD_API_KEY"
 _FINISHING_SECONDS = 120
@@ -29,6 +30,7 @@ def serve(model: Model, name: str, host: str, port: int) -> None:
         _warm(model)
         config = uvicorn.Config(
             application(model, name, key),
+            http=Connection,
             log_level="warning",
             access_log=False,
             proxy_headers=False,
