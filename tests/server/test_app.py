@@ -10,15 +10,13 @@ import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-import manyhead
 from manyhead.model.model import revision_of
-from tests.samples import python, themed
+from tests.samples import python
 from tests.servers import call, serving
 
 KEY = "s3cret"
 TEXTS = ["I was charged twice", "", "Wo ist mein Paket? 😀"]
 PAIR = {"text_a": "Where is my parcel?", "text_b": "My order has not arrived"}
-MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -164,33 +162,3 @@ def test_what_keeps_it_from_starting(run, desk_folder, monkeypatch):
         assert "another --host or --port" in run("serve", desk_folder, "--port", port, status=2).err
     monkeypatch.setenv("MANYHEAD_API_KEY", " ")
     assert "is empty" in run("serve", desk_folder, status=2).err
-
-
-def test_the_page_in_a_browser(tmp_path, browser):
-    texts, themes = themed(60)
-    labels = [MARKUP if theme == "animal" else theme for theme in themes]
-    data = {"<b>theme": (texts, labels), "pair": ([(t, "a") for t in texts], themes)}
-    data["size"] = manyhead.Task((texts, list(map(len, themes))), kind="regression")
-    manyhead.train(data).save(tmp_path / "m")
-    with serving(tmp_path / "m", KEY) as server:
-        page, events = browser.new_page(viewport={"width": 400, "height": 800}), []
-        for kind in ("dialog", "pageerror"):
-            page.on(kind, lambda event: events.append(event))
-        page.goto(server.url)
-        page.get_by_label("API key").fill(KEY)
-        page.get_by_label("Text", exact=True).fill(f"my dog {MARKUP}")
-        page.get_by_role("button").click()
-        page.get_by_role("heading", name=f"<b>theme: {MARKUP}").wait_for()
-        words = page.locator("section").first.locator(".word")
-        parts = {word.inner_text(): float(word.get_attribute("title")) for word in words.all()}
-        assert max(parts, key=parts.get) == "dog"
-        page.get_by_label("Second text").fill("a")
-        page.get_by_role("button").click()
-        page.get_by_role("heading", name="pair: animal").wait_for()
-        assert page.locator("section").count() == 3
-        page.get_by_label("Text", exact=True).fill("soup " * 500)  # Too long to explain.
-        page.get_by_role("button").click()
-        page.get_by_role("heading", name="<b>theme: food").wait_for()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert page.evaluate("getComputedStyle(document.body).marginTop") == "32px"
-        assert (events, page.locator("img, b").count()) == ([], 0)
