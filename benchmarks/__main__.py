@@ -33,6 +33,16 @@ SECTIONS = {
     "recurrent": "neural",
     "adversarial": "neural",
     "senteval": "senteval",
+    "cascade_accuracy": "cascade",
+    "cascade_transfer": "cascade",
+    "cascade_setfit": "cascade",
+    "cascade_pairs": "cascade",
+    "cascade_wide": "cascade",
+    "cascade_larger": "cascade",
+    "cascade_multilingual": "cascade",
+    "cascade_teacher": "cascade",
+    "cascade_prediction": "cascade_speed",
+    "cascade_training": "cascade_speed",
 }
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 
 
 class Cost(NamedTuple):
@@ -61,6 +62,8 @@ def use_cores(count: int) -> None:
 
 
 def macro_f1(gold: Sequence[Any], predicted: Sequence[Any]) -> float:
+    if isinstance(gold[0], list):  # Several labels a row.
+        gold, predicted = map(MultiLabelBinarizer().fit(gold).transform, (gold, predicted))
     return 100 * f1_score(gold, predicted, average="macro")
 
 

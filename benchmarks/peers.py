@@ -15,9 +15,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.sets import Rows
+from manyhead.cascade.settings import CascadeSettings
 from manyhead.embeddings.pretrained import wordllama_files
 
 Predict = Callable[[list[Any]], Sequence[Any]]
+ENCODER = CascadeSettings().pretrained
 _M_PERTURB = -6  # Makes glibc fill new memory with the complement of a byte.
 _WORD = re.compile(r"\w+|[^\w\s]")
 
@@ -90,6 +92,20 @@ def model2vec_pairs(rows: Rows) -> Predict:
     )
     head.fit(features(rows.inputs), rows.labels)
     return lambda pairs: head.predict(features(pairs))
+
+
+def setfit(rows: Rows, scratch: Path, seed: int, device: str | None = None) -> Predict:
+    """SetFit on the cascade's default encoder, with the settings of its paper."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    head = {"class_weight": "balanced"}
+    model = SetFitModel.from_pretrained(ENCODER, device=device, head_params=head)
+    quiet = {"report_to": "none", "save_strategy": "no", "show_progress_bar": False}
+    arguments = TrainingArguments(str(scratch), num_iterations=20, seed=seed, **quiet)
+    data = Dataset.from_dict({"text": rows.inputs, "label": rows.labels})
+    Trainer(model, arguments, train_dataset=data).train()
+    return lambda inputs: list(model.predict(inputs, as_numpy=True))
 
 
 def tfidf_svm(rows: Rows) -> Predict:

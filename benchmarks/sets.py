@@ -11,6 +11,7 @@ import numpy as np
 ROOT = Path(os.environ.get("MANYHEAD_DATA", "")).absolute()
 EVERYDAY = ("banking77", "tweet_emotion", "tweet_irony", "tweet_offensive")
 LANGUAGES = ("tweet_sentiment_ar", "tweet_sentiment_fr")
+WIDE = ("goemotions", "imdb", "muchocine_es", "github_issues", "tnews_zh", "hint3_curekart")
 
 
 class Rows(NamedTuple):
@@ -19,6 +20,11 @@ class Rows(NamedTuple):
 
     def take(self, rows: Any) -> "Rows":
         return Rows([self.inputs[i] for i in rows], [self.labels[i] for i in rows])
+
+    def sample(self, count: int, seed: int) -> tuple["Rows", "Rows"]:
+        """Return that many rows, and the rest."""
+        order = np.random.default_rng(seed).permutation(len(self.inputs))
+        return self.take(order[:count]), self.take(order[count:])
 
 
 def folder(name: str) -> Path:
@@ -45,6 +51,21 @@ def fields(path: Path) -> list[list[str]]:
     return [line.rstrip("\r").split("\t") for line in content.decode().rstrip("\n").split("\n")]
 
 
+def wide(name: str, split: str) -> Rows:
+    """An issue's title and body are joined. Rows that are out of scope are left out."""
+    header, *rows = fields(ROOT / "wide" / name / f"{split}.tsv")
+    rows = [row for row in rows if row[-1] != "NO_NODES_DETECTED"]
+    labels = [row[-1].split(",") if header[-1] == "labels" else row[-1] for row in rows]
+    return Rows([" ".join(row[header[0] == "repo" : -1]) for row in rows], labels)
+
+
+def train_and_test(name: str) -> tuple[Any, Rows]:
+    """Return what manyhead trains on, with any dev split, and the test rows."""
+    if name in WIDE:
+        return wide(name, "train"), wide(name, "test")
+    return folder(name), texts(name, "test")
+
+
 def pairs(name: str, split: str) -> Rows:
     rows = fields(ROOT / name / f"{split}.tsv")[1:]
     return Rows([(row[0], row[1]) for row in rows], [row[2] for row in rows])
@@ -53,6 +74,26 @@ def pairs(name: str, split: str) -> Rows:
 def second_texts(name: str, split: str = "train") -> Rows:
     rows = pairs(f"pairs/{name}", split)
     return Rows([second for _, second in rows.inputs], rows.labels)
+
+
+def related() -> dict[str, Rows]:
+    """The tasks that those of `few_rows` can learn from."""
+    return {
+        "MR": polarity("MR/rt-polarity"),
+        "topic2": second_texts("topic2"),
+        "absa_r": second_texts("absa_r"),
+        "offensive": texts("tweet_offensive", "train"),
+    }
+
+
+def few_rows(seed: int) -> dict[str, tuple[Rows, Rows]]:
+    """Three tasks' samples of 200 rows, and their test rows. CR's are all of its other rows."""
+    emotion = texts("tweet_emotion", "train").sample(200, seed)[0], texts("tweet_emotion", "test")
+    return {
+        "CR": polarity("CR/custrev").sample(200, seed),
+        "absa_l": (second_texts("absa_l").sample(200, seed)[0], second_texts("absa_l", "test")),
+        "emotion": emotion,
+    }
 
 
 def polarity(stem: str) -> Rows:

@@ -14,24 +14,12 @@ _SECOND_ROWS, _LARGE_ROWS = 2000, 10_000
 
 
 def transfer(scratch: Path) -> str:
-    sources = {
-        "MR": sets.polarity("MR/rt-polarity"),
-        "topic2": sets.second_texts("topic2"),
-        "absa_r": sets.second_texts("absa_r"),
-        "offensive": sets.texts("tweet_offensive", "train"),
-    }
-    cases = (
-        ("CR", sets.polarity("CR/custrev"), None, "absa_r"),
-        ("absa_l", sets.second_texts("absa_l"), sets.second_texts("absa_l", "test"), "absa_r"),
-        ("emotion", *(sets.texts("tweet_emotion", s) for s in ("train", "test")), "offensive"),
-    )
-    rows = []
-    for name, pool, test_split, third in cases:
+    sources, rows = sets.related(), []
+    for name, third in ("CR", "absa_r"), ("absa_l", "absa_r"), ("emotion", "offensive"):
         others = {source: sources[source] for source in ("MR", "topic2", third)}
         scores = []
         for seed in range(_SAMPLES):
-            order = np.random.default_rng(seed).permutation(len(pool.inputs))
-            train, test = pool.take(order[:_ROWS]), test_split or pool.take(order[_ROWS:])
+            train, test = sets.few_rows(seed)[name]
             systems = (
                 peers.fasttext(train, scratch, epoch=50),
                 peers.model2vec(train).predict,

@@ -82,3 +82,8 @@ def fit_linear(
         logits[fold] = problem.logits(fold, matrix)
     final = problem.solve(np.zeros(0, int), cost, solved[0] if solved else problem.start)
     return *problem.head(final), logits
+
+
+def losses(objective: Objective, logits: Array, targets: Array) -> Array:
+    """Return each row's loss, up to a constant."""
+    return objective.respond(logits)[1] - (logits * objective.wanted(targets)).sum(axis=1)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,11 +9,12 @@ from manyhead.arrays import Array, unit_rows
 from manyhead.cascade.checkpoint import read_checkpoint, unusable
 from manyhead.cascade.encoder import Encoder
 from manyhead.cascade.family import CascadeFamily
-from manyhead.cascade.linear_fit import fit_linear
+from manyhead.cascade.frozen import FrozenHeads
+from manyhead.cascade.linear_fit import losses
 from manyhead.cascade.routing import features_of
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.stacking import SecondStage, stack
-from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import assign_folds, units_of
 from manyhead.fast import spec as fast_spec
 from manyhead.fast.objective import Objective
@@ -22,11 +22,10 @@ from manyhead.fast.train import one_blas_thread
 from manyhead.model.calibration import fit_head
 from manyhead.model.family import HeldOut, Scored
 from manyhead.model.registry import Fit
-from manyhead.progress import Report, log
+from manyhead.progress import log
 from manyhead.storage.tensors import DamageError
 
 _MOST_HELD_OUT = 1000  # Training rows that a large task's encoder never learns from.
-_BLOCK = 512
 _TRIED = 400  # Held-out rows on which int8 is tried.
 _LOWEST_COSINE, _MOST_LOSS = 0.97, 0.005
 _TIMED = 16
@@ -40,12 +39,12 @@ def train(fit: Fit) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     fast, first = fast_spec.train(fit._replace(settings=settings.fast, base=base and base.fast))
 
     stages: dict[str, SecondStage] = {}
-    if settings.tune and (tuned := [dataset for dataset in datasets if dataset.options.weight]):
+    if settings.tune and (tuned := _to_tune_on(encoder, fit)):
         encoder, stages = _fine_tuned(encoder, tuned, first, fit)
     if settings.quantize is not None:
         encoder = encoder.changed(quantized=settings.quantize)
-    for dataset in (dataset for dataset in datasets if dataset.name not in stages):
-        stages[dataset.name] = _frozen(encoder, dataset, first[dataset.name], fit.seed, report)
+    frozen = FrozenHeads(encoder, fit.seed, report)
+    stages |= {d.name: frozen.fit(d, first[d.name]) for d in datasets if d.name not in stages}
     if settings.quantize is None:
         report("Trying int8", 0)
         encoder = _smallest(encoder, datasets, stages)
@@ -85,6 +84,20 @@ def _pretrained(settings: CascadeSettings) -> Encoder:
     if not np.isfinite(encoder.vectors(["A text.", ("A text,", "and another.")])).all():
         raise unusable(settings.pretrained, "its vectors are not finite")
     return encoder
+
+
+def _to_tune_on(encoder: Encoder, fit: Fit) -> list[Dataset]:
+    """A few pairs cannot teach the encoder to compare the sides of a joined text.
+
+    So a small task about similarity compares their vectors instead, unless a large one teaches it.
+    """
+    from manyhead.neural.training.fine_tuning import SMALL
+
+    datasets = [dataset for dataset in fit.datasets if dataset.options.weight]
+    if any(dataset.pair and len(dataset.train) >= SMALL for dataset in datasets):
+        return datasets
+    frozen = FrozenHeads(encoder.changed(quantized=True), fit.seed, fit.report)
+    return [d for d in datasets if not (d.pair and frozen.is_similarity(d))]
 
 
 def _fine_tuned(
@@ -132,32 +145,6 @@ def _held_out(dataset: Dataset, first: HeldOut, seed: int) -> tuple[Scored, Arra
     return Scored(rows.take(places), scores[places]), np.flatnonzero(left_out)
 
 
-def _frozen(
-    encoder: Encoder, dataset: Dataset, first: HeldOut, seed: int, report: Report
-) -> SecondStage:
-    """Fit a head on the encoder as it is, and score the same folds as fast did."""
-    sides, train = dataset.pair and not encoder.config.joins_pairs, dataset.train
-    inputs = train.inputs + (dataset.dev.inputs if dataset.dev else [])
-    features = _features(encoder, inputs, sides, partial(report, f"Encoding {dataset.name}"))
-    ids = first.folds.rows.ids if first.folds.rows.ids is not None else np.zeros(0, np.int64)
-    numbers = assign_folds(dataset, seed)
-    folds = [np.flatnonzero(numbers == fold) for fold in np.unique(numbers[ids])]
-    with one_blas_thread():
-        own = features[: len(train)]
-        matrix, bias, logits = fit_linear(own, train.targets, Objective.of(dataset), folds)
-        logits = np.concatenate([logits[ids], features[len(train) :] @ matrix + bias])
-    return SecondStage(matrix, bias, sides, *(first.pooled() if first.dev else first.folds), logits)
-
-
-def _features(encoder: Encoder, inputs: Inputs, sides: bool, report: partial[None]) -> Array:
-    blocks = []
-    for start in range(0, len(inputs), _BLOCK):
-        report(start / len(inputs))
-        blocks.append(features_of(encoder, inputs[start : start + _BLOCK], sides))
-    report(1)
-    return np.concatenate(blocks)
-
-
 def _smallest(
     encoder: Encoder, datasets: Sequence[Dataset], stages: Mapping[str, SecondStage]
 ) -> Encoder:
@@ -170,11 +157,11 @@ def _smallest(
             np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
         )
         exact, rough = (features_of(e, rows.inputs, stage.sides) for e in (encoder, small))
-        losses = []
-        for logits in (features @ stage.matrix + stage.bias for features in (exact, rough)):
-            wanted = objective.wanted(rows.targets)
-            losses.append(objective.respond(logits)[1] - (logits * wanted).sum(axis=1))
-        rise = losses[1] - losses[0]
+        before, after = (
+            losses(objective, features @ stage.matrix + stage.bias, rows.targets)
+            for features in (exact, rough)
+        )
+        rise = after - before
         clearly = rise.mean() - 2 * rise.std() / np.sqrt(len(rise)) > _MOST_LOSS
         if clearly or (unit_rows(exact) * unit_rows(rough)).sum(axis=1).mean() < _LOWEST_COSINE:
             log.info(f"The encoder stays float32, since int8 is worse on {dataset.name!r}.")

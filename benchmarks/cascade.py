@@ -1,0 +1,165 @@
+"""How good the cascade's answers are. Fine-tuning uses a GPU where there is one."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import manyhead
+from benchmarks import measure, peers, sets
+from manyhead.parallel import usable_cores
+
+LARGER = "sentence-transformers/all-mpnet-base-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_NAMES = "banking77", "emotion", "irony", "offensive", "mean"
+_OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
+_SAMPLES = 3
+
+
+def _each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
+    cases = list(cases)
+    jobs = min(max(usable_cores() // 4, 1), len(cases))
+    return Parallel(jobs)(map(delayed(work), cases))
+
+
+def _train(data: Any, **settings: Any) -> manyhead.Model:
+    return manyhead.train(data, encoder="cascade", **settings)
+
+
+def _f1(model: manyhead.Model, test: sets.Rows, task: str | None = None, **route: Any) -> float:
+    return measure.macro_f1(test.labels, model.predict(test.inputs, task, **route))
+
+
+def _routes(name: str, shares: Iterable[float | None], **settings: Any) -> list[float]:
+    """Return the test score at each share, and then the default share."""
+    train, test = sets.train_and_test(name)
+    model = _train(train, **settings)
+    (summary,) = model.summary().values()
+    return [*(_f1(model, test, escalate=share) for share in shares), summary["escalate"]]
+
+
+def _with_mean(name: str, scores: Iterable[float]) -> list[Any]:
+    scores = list(scores)
+    return [name, *scores, mean(scores)]
+
+
+def cascade_accuracy(scratch: Path) -> str:
+    def scores(name: str) -> list[float]:
+        return [_routes(name, [1], tune=False)[0], *_routes(name, [0, 0.1, 0.3, 1, None])]
+
+    frozen, fast, tenth, some, full, usual, shares = zip(*_each(scores, sets.EVERYDAY), strict=True)
+    systems = {"`fast`, or `escalate=0`": fast, "`escalate=0.1`": tenth, "`escalate=0.3`": some}
+    systems |= {"`escalate=1`": full, "The default `escalate`": usual}
+    systems |= {"`tune=false`, `escalate=1`": frozen}
+    rows = [
+        [*_with_mean(name, row), f"{(mean(row) - mean(fast)) / (mean(full) - mean(fast)):.0%}"]
+        for name, row in systems.items()
+    ]
+    rows.insert(5, ["That default is", *(f"{share:g}" for share in shares), "", ""])
+    return measure.table(("Test macro-F1", *_NAMES, "Gain kept"), rows)
+
+
+def cascade_wide(scratch: Path) -> str:
+    names = *sets.WIDE, *sets.LANGUAGES
+    found = _each(lambda name: _routes(name, [0, None]), names)
+    rows = [
+        [n, a, b, f"{b - a:+.1f}", f"{share:g}"]
+        for n, (a, b, share) in zip(names, found, strict=True)
+    ]
+    return measure.table(("Test macro-F1", "`fast`", "Cascade", "Gain", "Default `escalate`"), rows)
+
+
+def cascade_larger(scratch: Path) -> str:
+    found = _each(lambda name: _routes(name, [0.3, 1], pretrained=LARGER), sets.EVERYDAY)
+    rows = [
+        _with_mean(f"`escalate={s}`", (row[n] for row in found)) for n, s in enumerate((0.3, 1))
+    ]
+    return measure.table((f"Test macro-F1, {LARGER.partition('/')[2]}", *_NAMES), rows)
+
+
+def cascade_multilingual(scratch: Path) -> str:
+    found = _each(lambda name: _routes(name, [0, 1], pretrained=MULTILINGUAL), _OTHER_LANGUAGES)
+    names = "`fast`", MULTILINGUAL.partition("/")[2]
+    rows = [[name, *(row[n] for row in found)] for n, name in enumerate(names)]
+    return measure.table(("Test macro-F1, `escalate=1`", "Arabic", "French", "Chinese"), rows)
+
+
+def cascade_pairs(scratch: Path) -> str:
+    def scores(case: tuple[str, str]) -> list[float]:
+        model, test = (
+            _train(sets.ROOT / "source" / case[0]),
+            sets.pairs(f"source/{case[0]}", case[1]),
+        )
+        answers = (model.predict(test.inputs, escalate=share) for share in (0.3, 1))
+        return [measure.accuracy(test.labels, found) for found in answers]
+
+    found = _each(scores, (("quora", "test"), ("snli", "test"), ("multinli", "dev_mismatched")))
+    rows = [[f"`escalate={s}`", *(found[k][n] for k in (1, 2, 0))] for n, s in enumerate((0.3, 1))]
+    return measure.table(("Accuracy", "SNLI test", "MultiNLI mismatched", "Quora test"), rows)
+
+
+def cascade_transfer(scratch: Path) -> str:
+    sources = sets.related()
+    sources["offensive"] = sources["offensive"].sample(5000, 0)[0]
+
+    def added(_: None) -> list[list[list[float]]]:
+        base, found = _train(sources), []
+        for seed in range(_SAMPLES):
+            found.append([])
+            for name, (train, test) in sets.few_rows(seed).items():
+                frozen = _train(train, tune=False, seed=seed)
+                model = manyhead.train({name: train}, base=base, seed=seed)
+                scores = _f1(frozen, test, escalate=0), _f1(frozen, test), _f1(model, test, name)
+                found[-1].append([*scores])
+        return found
+
+    def tuned(seed: int) -> list[list[float]]:
+        cases = sets.few_rows(seed)
+        together = _train(sources | {name: train for name, (train, _) in cases.items()}, seed=seed)
+        return [
+            [_f1(_train(train, seed=seed), test), _f1(together, test, name)]
+            for name, (train, test) in cases.items()
+        ]
+
+    first, *rest = _each(lambda n: added(n) if n is None else tuned(n), [None, *range(_SAMPLES)])
+    means = np.concatenate([first, rest], axis=2).mean(axis=0)
+    names = *sets.few_rows(0), "mean"
+    rows = [[n, *row] for n, row in zip(names, [*means, means.mean(axis=0)], strict=True)]
+    header = "`fast`", "`tune=false`", "Added by `--from`", "Tuned alone", "Tuned with the four"
+    return measure.table(("Test macro-F1", *header), rows)
+
+
+def cascade_setfit(scratch: Path) -> str:
+    def scores(seed: int) -> list[list[float]]:
+        return [
+            [
+                _f1(_train(train, seed=seed), test),
+                measure.macro_f1(test.labels, peers.setfit(train, scratch, seed)(test.inputs)),
+            ]
+            for train, test in sets.few_rows(seed).values()
+        ]
+
+    means = np.mean(_each(scores, range(_SAMPLES)), axis=0).T
+    rows = [_with_mean(name, row) for name, row in zip(("Cascade", "SetFit"), means, strict=True)]
+    return measure.table(("Test macro-F1", *sets.few_rows(0), "mean"), rows)
+
+
+def cascade_teacher(scratch: Path) -> str:
+    def scores(name: str) -> list[Any]:
+        (labelled, raw), test = sets.texts(name, "train").sample(1000, 0), sets.texts(name, "test")
+        teacher = _train(labelled, escalate=1)
+        taught = manyhead.train(labelled, teacher=teacher, unlabelled=raw.inputs)
+        found = _f1(teacher, test, escalate=0), _f1(taught, test), _f1(teacher, test)
+        return [name, f"{len(raw.inputs):,}", *found]
+
+    header = (
+        "Test macro-F1, 1,000 labelled rows",
+        "Raw rows",
+        "`fast`",
+        "`fast`, taught",
+        "The cascade",
+    )
+    return measure.table(header, _each(scores, ("banking77", "tweet_emotion", "tweet_offensive")))
