@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,3 +112,20 @@ def test_several_raw_files_and_empty_cells(teacher, write):
     for raw in files, [None, *RAW], pd.DataFrame({"id": range(181), "text": [None, *RAW]}):
         (found,) = with_pseudo_labels([dataset(task("single-label", 12))], teacher, raw, silent)
         assert sorted(found.pseudo.rows.inputs) == sorted(RAW)
+
+
+@pytest.mark.parametrize(
+    "names", [["raw.txt", "lost.txt"], ["lost", "raw.txt"], ["lost.txt"], ["lost.csv", "lost.txt"]]
+)
+@pytest.mark.parametrize("form", [str, Path])
+def test_a_missing_raw_file_is_named(teacher, write, monkeypatch, names, form):
+    monkeypatch.chdir(write("raw.txt", "\n".join(RAW)).parent)
+    with pytest.raises(manyhead.DataError, match="lost"):
+        manyhead.train(task("single-label", 12), teacher=teacher, unlabelled=[*map(form, names)])
+
+
+def test_a_text_that_names_a_file_stays_a_text(teacher, write, monkeypatch):
+    monkeypatch.chdir(write("raw.txt", "unread").parent)
+    raw = ["raw.txt", *RAW]
+    (found,) = with_pseudo_labels([dataset(task("single-label", 12))], teacher, raw, silent)
+    assert found.pseudo.rows.inputs == raw

@@ -1,6 +1,7 @@
 """A teacher's answers on raw text, as further rows for the tasks that it has."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from manyhead.model.model import Model, heads_of, scores_of
 from manyhead.progress import Report, log
 
 _BLOCK, _TRIED = 2048, 500
+_FILE_NAME = re.compile(r"(?i)\S+\.(txt|csv|tsv|jsonl?|ndjson|parquet|xlsx|gz)")
 _NEAR_CHANCE = 0.85  # Of the error of the same answers in a random order.
 
 
@@ -112,16 +114,24 @@ def _check(dataset: Dataset, teacher: Model, head: Head) -> None:
 
 def _raw_inputs(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     """Return the inputs of each task that the raw data fits."""
-    files = raw if isinstance(raw, list | tuple) and raw and all(map(_is_path, raw)) else [raw]
     found: dict[str, Inputs] = {}
-    for file in files:
+    for file in raw if _are_files(raw) else [raw]:
         for name, items in _read(file, datasets).items():
             found.setdefault(name, []).extend(items)
     return found
 
 
-def _is_path(item: Any) -> bool:
-    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
+def _are_files(raw: Any) -> bool:
+    """Tell a list of files from one of texts. A file that is missing is still meant as a file."""
+    if not (isinstance(raw, list | tuple) and raw):
+        return False
+    if not all(isinstance(item, str | os.PathLike) for item in raw):
+        return False
+    if any(isinstance(item, os.PathLike) for item in raw):
+        return True
+    first = raw[:_TRIED]
+    named = [_FILE_NAME.fullmatch(n) or os.path.isfile(os.path.expanduser(n)) for n in first]  # noqa: PTH111, PTH113
+    return 2 * sum(map(bool, named)) >= len(first)
 
 
 def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
