@@ -141,3 +141,20 @@ def test_a_broken_model_is_named(name, content, message, tmp_path):
 def test_a_plus_in_a_path_joins_nothing(write):
     path = write("c++/a+b.txt", "dog 1 2\n")
     assert load_table(f"{path}+wordllama+{path}").kind == "words+bpe+words"
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_a_first_module_may_lie_in_a_folder_of_its_own(static, tmp_path):
+    flat, nested = tmp_path / "flat", tmp_path / "maker" / "nested"
+    for folder in flat, nested / "0_Module":
+        table = language_model(folder, "wordpiece")
+        (folder / "tokenizer.json").write_bytes((flat / "tokenizer.json").read_bytes())
+        if static:
+            weights = {"embedding.weight": torch.from_numpy(table)}
+            safetensors.torch.save_file(weights, folder / "model.safetensors")
+    (nested / "modules.json").write_text('[{"idx": 0, "path": "0_Module"}]')
+    method = "" if static else "tokens:"
+    assert load_table(f"{method}{nested}").fingerprint == load_table(f"{method}{flat}").fingerprint
+    (nested / "modules.json").write_text('[{"idx": 0, "path": "../../flat"}]')
+    with pytest.raises(manyhead.DataError, match="a folder elsewhere"):
+        load_table(f"{method}{nested}")

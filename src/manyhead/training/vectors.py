@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,7 +99,7 @@ def _block(source: str, width: int) -> Block:
     model = Repository(place)
     if not (is_hub_name(place) or (place and model.folder and model.folder.is_dir())):
         raise SettingError(f"Cannot find the vectors {source!r}. {pretrained.CHOICES}")
-    files = sorted(model.folder.resolve().glob("*")) if model.folder else []
+    files = _files(model.folder.resolve()) if model.folder else []
     stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
     digest = hashlib.sha256(ascii([_RECIPE, method, width, place, stamps]).encode()).hexdigest()
     kept = cache_folder() / "vectors" / f"{digest[:24]}.safetensors"
@@ -119,11 +119,34 @@ def _block(source: str, width: int) -> Block:
     return block
 
 
+def _files(folder: Path) -> list[Path]:
+    """List a model's files, and those in the folders of its sentence-transformers modules."""
+    return sorted([*folder.glob("*"), *folder.glob("*/*")])
+
+
+class _FirstModule(Repository):
+    """The files of a model's first sentence-transformers module, which may lie in a folder."""
+
+    def __init__(self, model: Repository) -> None:
+        super().__init__(model.place)
+        first = (model.json("modules.json") or [{}])[0]
+        self._path = PurePosixPath(first.get("path", "") if isinstance(first, dict) else "")
+        if self._path.is_absolute() or ".." in self._path.parts:
+            raise ValueError("its modules.json names a folder elsewhere")
+
+    def file(self, name: str) -> Path | None:
+        return super().file(str(self._path / name))
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        return super().read(str(self._path / name), start, end)
+
+
 def _made(model: Repository, method: str | None, width: int) -> Block:
     try:
-        library = _tokenizer(model)
-        if method is None and _is_static(model):
-            return pretrained.static_model(model, library)
+        module = model if model.file("tokenizer.json") else _FirstModule(model)
+        library = _tokenizer(module)
+        if method is None and _is_static(module):
+            return pretrained.static_model(module, library)
         if method == "distil" or (method is None and model.file("modules.json")):
             user = f"Distilling {model.name} (tokens:{model.name} takes its token table without)"
             require_extra("neural", user, "torch", "transformers")
@@ -133,7 +156,7 @@ def _made(model: Repository, method: str | None, width: int) -> Block:
             table = token_matrix.reduced(found, width, 0)
         else:
             # The first component tells frequent tokens from rare ones, and spoils similarity.
-            table = token_matrix.reduced(token_matrix.token_table(model)[: library.rows], width, 1)
+            table = token_matrix.reduced(token_matrix.token_table(module)[: library.rows], width, 1)
         if library.rows > len(table):
             raise ValueError(f"it has {library.rows} tokens but {len(table)} vectors")
     except FetchError as error:
