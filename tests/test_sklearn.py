@@ -8,7 +8,12 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -104,3 +109,23 @@ def test_mistakes():
         ManyheadClassifier().fit(TEXTS, np.linspace(0, 1, 90))
     with pytest.raises(manyhead.SettingError, match="auxiliary"):
         ManyheadClassifier(auxiliary=["a.csv"]).fit(TEXTS, THEMES)
+
+
+@pytest.mark.parametrize("settings", [None, {"order": ["food", "animal", "city"]}])
+def test_label_names_outlive_the_numbering_of_cross_val_predict(settings):
+    texts, y = TEXTS[:9], np.array(THEMES[:9])
+    named = ManyheadClassifier(settings=settings, label_names=np.unique(y))
+    found = cross_val_predict(named, texts, y, cv=3, method="predict_proba")
+    for train, test in StratifiedKFold(3).split(texts, y):
+        plain = ManyheadClassifier(settings=settings).fit(np.take(texts, train), y[train])
+        assert np.array_equal(found[test], plain.predict_proba(np.take(texts, test)))
+    assert named.fit(texts, y).predict(["a dog"]).tolist() == ["animal"]
+
+
+def test_label_names_name_the_columns_of_a_matrix():
+    y = np.array([[theme == "food", 0, theme == "animal"] for theme in THEMES])
+    classifier = ManyheadClassifier(label_names=["food", "none", "animal"]).fit(TEXTS, y)
+    assert classifier.model_.predict(["soup"]) == [["food"]]
+    assert np.array_equal(classifier.predict(TEXTS), y)
+    with pytest.raises(manyhead.SettingError, match="label_names does not fit"):
+        ManyheadClassifier(label_names=["food"]).fit(TEXTS, y)

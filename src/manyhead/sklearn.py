@@ -1,7 +1,7 @@
 """Estimators for scikit-learn. `X` holds texts, or pairs of texts as rows of two."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -82,6 +82,43 @@ class _Trained(_OnText):
 class ManyheadClassifier(base.ClassifierMixin, _Trained):
     """`y` holds a label for each row, or is a 0/1 matrix. `model_` is the `manyhead.Model`."""
 
+    def __init__(
+        self,
+        *,
+        auxiliary: Mapping[str, Any] | None = None,
+        encoder: Any = None,
+        vectors: Any = None,
+        sharing: str | None = None,
+        cost: float | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        label_names: Sequence[str] | None = None,
+    ) -> None:
+        """The arguments are those of `ManyheadRegressor`, and one more.
+
+        Args:
+            label_names: The names of the classes 0, 1 and so on, or of a matrix's columns. The
+                model learns from them too. `cross_val_predict(method="predict_proba")` numbers
+                the labels before `fit` sees them, so give it `np.unique(y)`.
+        """
+        super().__init__(auxiliary=auxiliary, settings=settings, random_state=random_state)
+        self.encoder, self.vectors, self.sharing, self.cost = encoder, vectors, sharing, cost
+        self.label_names = label_names
+
+    def _names(self, classes: list[Any]) -> list[Any]:
+        """Return what the model calls each class."""
+        if self.label_names is None:
+            return classes
+        names = as_sequence(self.label_names, "names", "label_names")
+        if {*classes} <= {*names}:
+            return classes
+        if len({*names}) < len(names) or not {*classes} <= {*range(len(names))}:
+            raise SettingError(
+                f"label_names does not fit the classes {listed(classes)}. Give a name of its own "
+                "to each of the classes 0, 1 and so on."
+            )
+        return [names[int(number)] for number in classes]
+
     def fit(self, X: Any, y: Any) -> Self:
         self._several = is_multilabel(y)
         if self._several:
@@ -90,16 +127,18 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
                 raise DataError(
                     "A matrix of labels may hold only 0 and 1. Give y == 1, or the like."
                 )
-            classes, answers = (
-                np.arange(rows.shape[1]),
-                [np.flatnonzero(r).tolist() for r in rows == 1],
-            )
+            classes = np.arange(rows.shape[1])
+            names = self._names(classes.tolist())
+            answers = [[names[column] for column in np.flatnonzero(row)] for row in rows]
         else:
             check_classification_targets(y := column_or_1d(y, warn=True))
-            classes, answers = np.unique(y), y.tolist()
-        model = self._train(X, answers, "multi-label" if self._several else "single-label")
+            classes, numbers = np.unique(y, return_inverse=True)
+            names = self._names(classes.tolist())
+            answers = [names[number] for number in numbers]
+        single = "ordinal" if "order" in (self.settings or {}) else "single-label"
+        model = self._train(X, answers, "multi-label" if self._several else single)
         # A column of a matrix may be all zeros, and is then unknown to the model.
-        self._columns, new = encode(classes.tolist(), "single-label", model.labels(_TASK), "y")
+        self._columns, new = encode(names, "single-label", model.labels(_TASK), "y")
         if not self._several and (new or len({*self._columns}) < len(classes)):
             raise DataError(
                 "y has blank labels, or labels that are the same once trimmed. Mend them."
@@ -109,18 +148,18 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        known = self.model_.predict_proba(_inputs(X), _TASK)
-        return np.pad(known, ((0, 0), (0, len(self.classes_) - known.shape[1])))[:, self._columns]
+        return self._by_class(self.model_.predict_proba(_inputs(X), _TASK))
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         if not self._several:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
         answers = self.model_.predict(_inputs(X), _TASK, min_confidence=0)
-        matrix = np.zeros((len(answers), len(self.classes_)), np.int64)
-        for row, labels in zip(matrix, answers, strict=True):
-            row[labels] = 1
-        return matrix
+        known, _ = encode(answers, "multi-label", self.model_.labels(_TASK), "X")
+        return self._by_class(known).astype(np.int64)
+
+    def _by_class(self, known: Array) -> Array:
+        return np.pad(known, ((0, 0), (0, len(self.classes_) - known.shape[1])))[:, self._columns]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
