@@ -4,13 +4,14 @@ import json
 import logging
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import manyhead
 from manyhead import Task
-from tests.samples import EXAMPLES, FILLER, ODD, THEMES, nonsense, python, sentence, themed
+from tests.samples import EXAMPLES, FILLER, ODD, THEMES, dataset, nonsense, python, sentence, themed
 
 
 def test_an_input_gets_the_same_bits_in_any_batch(desk, desk_folder):
@@ -175,6 +176,10 @@ def test_each_task_sees_all_its_rows_whatever_its_size(caplog):
     assert [task["rows"] for task in model.summary().values()] == [10, 10_000]
     assert "'tiny': 10 rows" in caplog.text
     assert "'large': 10,000 rows" in caplog.text
+    texts = themed(50, seed=2)[0]
+    for name, data in ("tiny", themed(10)), ("large", themed(10_000, seed=1)):
+        alone = manyhead.train({name: data})
+        assert np.array_equal(model.embed(texts, name), alone.embed(texts, name))
 
 
 def test_a_negative_weight_is_refused():
@@ -224,3 +229,10 @@ def test_one_model_serves_several_threads(desk, desk_folder):
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda texts: work(shared, texts), batches))
     assert results == [work(desk, texts) for texts in batches]
+
+
+def test_the_example_model_knows_a_duplicate(desk):
+    texts = dataset(EXAMPLES / "tickets.csv", label="topic").train.inputs
+    same = [*((text, text) for text in texts), ("Where is my parcel?", "My order has not arrived")]
+    assert {*desk.predict(same)} == {"duplicate"}
+    assert desk.predict(list(pairwise(texts))).count("different") > 0.9 * len(texts)
