@@ -87,6 +87,11 @@ def evaluation(results: Results) -> None:
                 f"Against the old model's {metric} of {score(metric, old['old'])}, the gain is "
                 f"{interval(metric, old)}: {old['verdict']}."
             )
+            for fell in old["fell"]:
+                say(
+                    f"The F1 of {fell['label']!r} clearly fell from {score('f1', fell['old'])}, "
+                    f"by {interval('f1', fell)}."
+                )
 
 
 def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]], str]]) -> None:

@@ -8,7 +8,7 @@ from manyhead import Task
 from manyhead.data.dataset import Examples
 from manyhead.model.calibration import plain_head
 from manyhead.model.evaluation.bootstrap import Bootstrap
-from tests.samples import EXAMPLES, dataset, themed
+from tests.samples import EXAMPLES, dataset, nonsense, themed
 
 TEXTS, LABELS = themed(60)
 TEST = themed(90, 1)
@@ -87,3 +87,27 @@ def test_the_status_gates_retraining(run, write, tmp_path, desk_folder):
     same = json.loads(run("evaluate", good, data, "--against", good, "--json").out)["t"]["against"]
     assert [same[key] for key in ("gain", "low", "high", "verdict")] == [0, 0, 0, "unclear"]
     assert "none of 't'" in run("evaluate", good, data, "--against", desk_folder, status=2).err
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_a_class_that_clearly_fell_is_named_and_noise_is_not(several):
+    rng, gold = np.random.default_rng(0), np.arange(2000) % 40
+    old, new = (np.where(rng.random(2000) < 0.8, gold, rng.permutation(gold)) for _ in range(2))
+    new[new == 7] = rng.integers(8, 40, np.count_nonzero(new == 7))
+    if several:
+        gold, old, new = (np.eye(40, dtype=bool)[answers] for answers in (gold, old, new))
+    fallen = Bootstrap(HEAD, Examples([""] * 2000, gold), np.arange(2000)).fallen(new, old, 40)
+    assert list(fallen) == [7]
+    assert fallen[7]["low"] < fallen[7]["gain"] == -fallen[7]["old"] < fallen[7]["high"] < 0
+
+
+def test_a_lost_class_is_named_even_where_the_model_is_better(run, write, tmp_path):
+    words = nonsense(np.random.default_rng(0), 6)
+    for name, known in ("old", [0, 1]), ("new", [1, 2, 3, 4, 5]):
+        rows = [words[n] for n in known]
+        manyhead.train({"t": (rows, [f"c{n}" for n in known])}).save(tmp_path / name)
+    rows = "".join(f"{words[n % 6]} {n},c{n % 6}\n" for n in range(120))
+    command = "evaluate", tmp_path / "new", write("t.csv", f"text,label\n{rows}"), "--against"
+    found = json.loads(run(*command, tmp_path / "old", "--json").out)["t"]["against"]
+    assert (found["verdict"], [fell["label"] for fell in found["fell"]]) == ("better", ["c0"])
+    assert "The F1 of 'c0' clearly fell" in run(*command, tmp_path / "old").out

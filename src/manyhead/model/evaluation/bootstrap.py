@@ -1,15 +1,17 @@
 """Whether one system is better than another on the same rows."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Examples
-from manyhead.metrics import ERRORS
+from manyhead.metrics import ERRORS, Counts
 from manyhead.model.head import Head
 
 _RESAMPLES = 300
+_FEWEST_ROWS = 5
 _Z = 1.96  # For 95%.
 
 
@@ -37,12 +39,8 @@ class Bootstrap:
 
     def estimate(self, answers: Array, repeats: Array | None = None) -> Estimate:
         """`repeats` tells which of several repeated trainings gave each answer."""
-        rng, count = np.random.default_rng(0), self._units.max() + 1
         places = np.arange(len(answers))
-        draws = (
-            np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)
-        )
-        resampled = [self._score(answers, places.repeat(times[self._owners])) for times in draws]
+        resampled = [self._score(answers, drawn) for drawn in self._resamples()]
         numbers = () if repeats is None else np.unique(repeats)
         each = [self._score(answers, places[repeats == number]) for number in numbers]
         return Estimate(self._score(answers, places), np.array(resampled), np.array(each))
@@ -61,6 +59,37 @@ class Bootstrap:
             variance += wider**2 * np.var(new.repeats - old.repeats, ddof=1) / count
         margin = _Z * float(np.sqrt(variance))
         return {"gain": gain, "low": gain - margin, "high": gain + margin}
+
+    def fallen(self, new: Array, old: Array, classes: int) -> dict[int, dict[str, float]]:
+        """Return the classes whose F1 is clearly lower, with intervals that hold for all at once.
+
+        Resamples cannot show the noise of a handful of rows, so such a class is never named.
+        """
+        from scipy.special import ndtri
+
+        def f1(places: Array) -> Array:
+            gold = self._gold[places]
+            return np.array(
+                [Counts.of(gold, a[places], classes).f1()[:classes] for a in (old, new)]
+            )
+
+        judged = Counts.of(self._gold, new, classes).gold[:classes] >= _FEWEST_ROWS
+        before, now = f1(np.arange(len(new)))
+        spread = np.std([np.diff(f1(drawn), axis=0)[0] for drawn in self._resamples()], 0, ddof=1)
+        margin = ndtri(1 - 0.025 / max(judged.sum(), 1)) * spread  # Bonferroni's correction.
+        gain = now - before
+        found = {"old": before, "gain": gain, "low": gain - margin, "high": gain + margin}
+        return {
+            number: {name: float(values[number]) for name, values in found.items()}
+            for number in np.argsort(gain, kind="stable").tolist()
+            if judged[number] and found["high"][number] < 0
+        }
+
+    def _resamples(self) -> Iterator[Array]:
+        rng, count = np.random.default_rng(0), self._units.max() + 1
+        for _ in range(_RESAMPLES):
+            times = np.bincount(rng.integers(count, size=count), minlength=count)
+            yield np.arange(len(self._owners)).repeat(times[self._owners])
 
     def _score(self, answers: Array, places: Array) -> float:
         topics = None if self._topics is None else self._topics[places]

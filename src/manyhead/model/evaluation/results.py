@@ -106,4 +106,6 @@ class Evaluation:
         bootstrap = Bootstrap(head, rows, units_of(rows.inputs))
         now, before = bootstrap.estimate(ours), bootstrap.estimate(theirs)
         gain = verdict(bootstrap.gain(now, before), "better", "worse")
-        return {"metric": head.metric, "old": before.score, **gain}
+        fallen = bootstrap.fallen(ours, theirs, len(self.labels)) if head.labels else {}
+        fell = [{"label": self.labels[number], **change} for number, change in fallen.items()]
+        return {"metric": head.metric, "old": before.score, **gain, "fell": fell}
