@@ -21,3 +21,26 @@ def test_one_allowed_core_starts_no_thread():
         "print(set(thread_map(lambda _: threading.current_thread().name, range(9))))"
     )
     assert python("-c", script).stdout == "{'MainThread'}\n"
+
+
+# Forks again and again while a thread makes the first prediction, and prints how each child ended.
+FORKING = """
+import os, signal, sys, threading, time, manyhead
+model = manyhead.load(sys.argv[1])
+def work():
+    return model.annotate(["a text"] * 3000), model.annotate([("a", "b")]), model.embed(["a"])
+first, children = threading.Thread(target=work), []
+first.start()
+while first.is_alive() and len(children) < 8:
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(0 if work() else 1)
+    children.append(child)
+    time.sleep(0.01 * len(children))
+print({os.waitpid(child, 0)[1] for child in children})
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_the_first_prediction_answers(desk_folder):
+    assert python("-c", FORKING, desk_folder).stdout == "{0}\n"

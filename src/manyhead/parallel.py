@@ -1,19 +1,39 @@
 """Threads, within the cores that this process may use."""
 
+import functools
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from typing import TypeVar
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-@cache
+_importing = threading.RLock()  # A child that is forked during an import could never finish it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_importing.acquire,
+        after_in_parent=_importing.release,
+        after_in_child=_importing.release,
+    )
+
+
+def cached_property(function: Callable[..., _Out]) -> "functools.cached_property[_Out]":
+    """Python 3.11's holds a lock while it works, which a forked child would wait on for ever."""
+    cached = functools.cached_property(function)
+    if hasattr(cached, "lock") and hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: setattr(cached, "lock", threading.RLock()))
+    return cached
+
+
+@functools.cache
 def usable_cores() -> int:
     """Count cores, heeding the affinity mask, a container's quota and LOKY_MAX_CPU_COUNT."""
-    from joblib import cpu_count
+    with _importing:
+        from joblib import cpu_count
 
     return int(cpu_count())
 

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from manyhead.arrays import Array, Ragged, Tensors, aligned_zeros, singly
 from manyhead.kernels import embedding_bag
 from manyhead.kernels.simd import padded
+from manyhead.parallel import cached_property
 from manyhead.storage.tensors import Stored, prefixed, require
 from manyhead.text.characters import SPLITTER_VERSION
 from manyhead.text.subwords import KINDS, SOURCE, Pieces

@@ -1,7 +1,7 @@
 """Every task's own scores, before the tasks borrow from each other."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from manyhead.fast.pair_head import PairHead
 from manyhead.fast.scorer import Scorer
 from manyhead.fast.stacker import SourceTask
 from manyhead.model.batches import map_batches
+from manyhead.parallel import cached_property
 from manyhead.text.caches import CachePool
 
 

@@ -1,13 +1,13 @@
 """The head of a task on single texts: weights on shared and private features."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
 from manyhead.embeddings.static import Block, EmbeddingTable
+from manyhead.parallel import cached_property
 from manyhead.storage.tensors import Stored
 from manyhead.text.key_index import KeyIndex
 from manyhead.text.words import Words

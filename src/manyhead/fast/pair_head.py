@@ -4,7 +4,6 @@ The sparse features go straight to the scores. Sent through the hidden layer, th
 """
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from manyhead.fast.pair_features import AlignedPairs, dense_width, sparse_scales
 from manyhead.kernels import embedding_bag
 from manyhead.kernels.matrix import Matrix
 from manyhead.kernels.simd import padded
+from manyhead.parallel import cached_property
 from manyhead.storage.tensors import Stored
 from manyhead.text.key_index import KeyIndex
 

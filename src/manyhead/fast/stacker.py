@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.fast.objective import as_logits
 from manyhead.kernels.matrix import Matrix
+from manyhead.parallel import cached_property
 
 
 class SourceTask(NamedTuple):

@@ -1,6 +1,7 @@
 """The two decorators that compile kernels, and their cache on disk."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -8,7 +9,9 @@ from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy.ma  # noqa: F401  (Or the first kernel call imports it, which a fork could cut short.)
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -21,6 +24,13 @@ _OPTIONS: dict[str, Any] = {
 }
 # Up to this version of Numba, a kernel is known to load without the compiler being set up.
 _LOADS_ALONE = (0, 68)
+
+# A fork waits for any compiling or loading, since the thread that holds the lock is not copied.
+if hasattr(os, "register_at_fork"):
+    _held = global_compiler_lock
+    os.register_at_fork(
+        before=_held.acquire, after_in_parent=_held.release, after_in_child=_held.release
+    )
 
 
 @cache

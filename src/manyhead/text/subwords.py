@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Protocol, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from manyhead.arrays import Array, Ragged, Tensors, joined, singly, starts_of
 from manyhead.kernels import bpe, subwords
+from manyhead.parallel import cached_property
 from manyhead.storage.tensors import DamageError, Stored, require
 from manyhead.text.key_index import KeyIndex
 from manyhead.text.words import Words, points_of
