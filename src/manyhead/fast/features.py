@@ -16,7 +16,7 @@ from manyhead.fast.linear_head import scaled_vectors
 from manyhead.kernels import embedding_bag, words
 from manyhead.kernels.dual_descent import Design
 from manyhead.text.key_index import KeyIndex
-from manyhead.text.words import Lexicon, Words
+from manyhead.text.words import Lexicon
 
 # Each kind of sparse feature has its IDF times this as its value.
 WORD, GRAM, BIGRAM = 0.7, 0.25, 0.7
@@ -70,7 +70,7 @@ def build_design(texts: list[str], table: EmbeddingTable, most: int) -> tuple[De
     unseen = (np.array([WORD, GRAM]) * rarest) ** 2
     word_counts = counts[features.values[features.starts[:-1]]]
     named = np.flatnonzero(commonest(word_counts, _COMMON_WORDS, _COMMON_FROM))
-    spelled = Words(distinct.keys[named], distinct.points.take(named)).strings()
+    spelled = distinct.take(named).strings()
     common = np.frombuffer(" ".join(spelled).encode(), np.uint8)
     return design, Vocabulary(index.keys[kept], gains[kept].astype(np.float32), unseen, common)
 

@@ -16,6 +16,8 @@ from manyhead.text.words import Lexicon
 _WEIGHT_POWER = 0.75
 _POOL_SCALE = 2.0
 
+_MOST_EXPANSION = 6  # Normalising makes one character into no more words than this.
+
 
 def dense_width(table: EmbeddingTable) -> int:
     return align.POOLS * padded(table.dimensions) + 2 * align.SIDE_NUMBERS
@@ -31,8 +33,18 @@ class UnitWords:
     def full(self) -> bool:
         return self.lexicon.count > MOST_WORDS or self.units.nbytes > MOST_BYTES
 
-    def split(self, texts: list[str]) -> Ragged:
-        ids, words = self.lexicon.split_all(texts)
+    def split(self, texts: list[str], most: int) -> Ragged:
+        """Return the numbers of each text's first `most` words. Later words get no vectors."""
+        if max(map(len, texts), default=0) <= most // _MOST_EXPANSION:
+            ids, words = self.lexicon.split_all(texts)
+        else:
+            ids, words = Lexicon().split_all(texts)
+            if cut := np.count_nonzero(ids.lengths > most):
+                log.warning(
+                    f"{cut:,} texts in pairs were cut to their first {most:,} words. "
+                    "Train with a higher max_pair_words to read them whole."
+                )
+            ids, words = self.lexicon.add_words(ids.cut(most), words)
         units, count = self._table.word_vectors(words), self.lexicon.count
         norms = np.sqrt(np.square(units).sum(axis=1))
         units /= np.maximum(norms, 1e-9)[:, None]
@@ -50,13 +62,7 @@ class AlignedPairs:
     """Pairs whose words are aligned. Dense features are large, so are made a batch at a time."""
 
     def __init__(self, pairs: list[tuple[str, str]], words: UnitWords, most_words: int) -> None:
-        ids = words.split(list(chain.from_iterable(pairs)))
-        if cut := np.count_nonzero(ids.lengths > most_words):
-            log.warning(
-                f"{cut:,} texts in pairs were cut to their first {most_words:,} words. "
-                "Train with a higher max_pair_words to read them whole."
-            )
-            ids = ids.cut(most_words)
+        ids = words.split(list(chain.from_iterable(pairs)), most_words)
         partners = np.full(len(ids.values), -1)
         strengths = np.zeros(len(ids.values), np.float32)
         self._x = align.Pairs(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from manyhead.arrays import Array, aligned_zeros, singly, starts_of, with_room
+from manyhead.arrays import Array, Ragged, aligned_zeros, singly, starts_of, with_room
 from manyhead.embeddings.static import Block, EmbeddingTable
 from manyhead.fast.linear_head import LinearHead, vector_scales
 from manyhead.kernels import linear_predict
@@ -27,13 +27,23 @@ class Scorer:
             for head, columns in zip(heads, self._columns, strict=True):
                 dense[: block.dimensions, columns] = head.dense[own]
             projections.append((block, Matrix(dense)))
-        self._caches = CachePool(partial(_Rows, weights, projections))
+        self._empty_cache = partial(_Rows, weights, projections)
+        self._caches = CachePool(self._empty_cache)
 
     def scores(self, texts: Sequence[str]) -> list[Array]:
         """Return each head's own scores."""
+        sums = self._sums(texts)
+        return [sums[:, columns] for columns in self._columns]
+
+    def _sums(self, texts: Sequence[str]) -> Array:
         with self._caches.borrowed() as cache:
             sums = cache.sums(texts)
-        return [sums[:, columns] for columns in self._columns]
+        if sums is not None:
+            return sums
+        if len(texts) == 1:
+            return self._empty_cache().streamed(texts[0])
+        half = len(texts) // 2
+        return np.concatenate([self._sums(texts[:half]), self._sums(texts[half:])])
 
 
 def _joined(heads: Sequence[LinearHead], starts: Array) -> linear_predict.Weights:
@@ -82,33 +92,50 @@ class _Rows:
         self._notes = np.zeros((0, 2), np.uint64)
         self._bigram_stamps = np.zeros(len(weights.registers), np.uint32)
         self._stamp = 1
+        self._most = min(MOST_WORDS, MOST_BYTES // (4 * self._width))
 
     def full(self) -> bool:
-        most = min(MOST_WORDS, MOST_BYTES // (4 * self._width))
-        return self._lexicon.count > most or self._stamp > 1 << 31
+        return self._lexicon.count > self._most or self._stamp > 1 << 31
 
-    def sums(self, texts: Sequence[str]) -> Array:
+    def sums(self, texts: Sequence[str]) -> Array | None:
+        """Return `None`, and be full, if the texts have more new words than a cache may hold."""
         ids, new = self._lexicon.split(texts)
+        if len(new.keys) > self._most:
+            return None
         if len(new.keys):
-            self._fold(new)
-        sums = aligned_zeros(len(texts), self._width)
+            count = self._lexicon.count
+            self._rows, self._notes = with_room(self._rows, count), with_room(self._notes, count)
+            places = slice(count - len(new.keys), count)
+            self._fold(new, self._rows[places], self._notes[places])
+        return self._add_up(ids, aligned_zeros(len(texts), self._width))
+
+    def streamed(self, text: str) -> Array:
+        """Like `sums`, to the bit, for one text and an empty cache. No word's row is kept."""
+        ids, words = self._lexicon.split([text])
+        count, step = len(words.keys), max(self._most // 4, 1)
+        sums, self._notes = aligned_zeros(1, self._width), np.zeros((count, 2), np.uint64)
+        for first in range(0, count, step):
+            some = words.take(np.arange(first, min(first + step, count)))
+            rows = aligned_zeros(1 + len(some.keys), self._width)
+            rows[0] = sums
+            self._fold(some, rows[1:], self._notes[first : first + step])
+            rows.sum(axis=0, out=sums[0])  # Row after row, as the kernel adds them.
+        self._rows = aligned_zeros(count, 0)  # So the kernel adds only the bigrams.
+        return self._add_up(ids, sums)
+
+    def _add_up(self, ids: Ragged, sums: Array) -> Array:
         known = self._rows, self._notes, self._bigram_stamps
         scratch = np.empty(len(ids.values), np.uint64), np.empty((2, len(ids.values)), np.int64)
         linear_predict.sum_texts(self._weights, *ids, *known, self._stamp, *scratch, sums)
-        self._stamp += len(texts)
+        self._stamp += len(sums)
         return sums
 
-    def _fold(self, words: Words) -> None:
-        count = self._lexicon.count
-        self._rows, self._notes = with_room(self._rows, count), with_room(self._notes, count)
-        new = slice(count - len(words.keys), count)
-        rows = self._rows[new]
-
+    def _fold(self, words: Words, rows: Array, notes: Array) -> None:
         for block in self._blocks:
             block.fold(words, self._weights.ends, rows)
         features = words.features()
         places = np.empty(len(features.values), np.int64)
-        linear_predict.fold_features(self._weights, *features, places, rows, self._notes[new])
+        linear_predict.fold_features(self._weights, *features, places, rows, notes)
 
 
 class _PieceRows:

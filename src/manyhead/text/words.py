@@ -20,6 +20,9 @@ class Words(NamedTuple):
     keys: Array
     points: Ragged
 
+    def take(self, rows: Array) -> "Words":
+        return Words(self.keys[rows], self.points.take(rows))
+
     def strings(self) -> list[str]:
         spelled = self.points.values.astype("<u4").tobytes().decode("utf-32-le")
         starts = self.points.starts.tolist()
@@ -63,6 +66,11 @@ class Lexicon(KeyIndex):
         ids, words = zip(*(self.split(texts[a:b]) for a, b in pairwise(cuts)), strict=True)
         keys = np.concatenate([part.keys for part in words])
         return joined(ids), Words(keys, joined([part.points for part in words]))
+
+    def add_words(self, ids: Ragged, words: Words) -> tuple[Ragged, Words]:
+        """Like `split`, for texts whose `ids` number these `words`."""
+        own, firsts = self.add_new(words.keys[ids.values])
+        return Ragged(own, ids.starts), words.take(ids.values[firsts])
 
     def _spell(self, text: Array, spans: Array) -> Words:
         points = np.empty(min(len(text), len(spans) * kernels.WORD_BYTES), np.int32)
