@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
+import manyhead
 from manyhead.fast.objective import Objective, as_logits
+from tests.samples import sentence
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,15 @@ def test_balancing_gives_each_class_the_same_total():
     targets = np.array([0] * 8 + [1] * 2)
     weights = Objective("single-label", 2, True, np.array([8, 2]), 10).row_weights(targets)
     np.testing.assert_allclose(np.bincount(targets, weights), [5, 5])
+
+
+@pytest.mark.parametrize("pair", [False, True])
+@pytest.mark.parametrize("kind", ["single-label", "ordinal", "multi-label"])
+def test_balance_makes_a_rare_label_count_for_more(kind, pair):
+    rng = np.random.default_rng(0)
+    texts = [("about", sentence(rng)) if pair else sentence(rng) for _ in range(300)]
+    labels = [int(row % 10 == 0) for row in range(200)]
+    data = texts[:200], [[label] for label in labels] if kind == "multi-label" else labels
+    models = (manyhead.train(data, kind=kind, balance=balance) for balance in (True, False))
+    on, off = (model.embed(texts[200:], "label", normalize=False)[:, 1].mean() for model in models)
+    assert on > off + 0.05

@@ -15,6 +15,7 @@ from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
+from manyhead.progress import log
 
 _PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
 _JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
@@ -22,15 +23,19 @@ _MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7"
 
 
 def _names(dataset: Dataset) -> Examples:
-    """Return each label's name as an example of it, which helps a label with few rows."""
-    spaced = (_JOINTS.sub(" ", label) if isinstance(label, str) else "" for label in dataset.labels)
-    named = {number: name for number, name in enumerate(spaced) if _MEANINGFUL.search(name)}
+    """Return each label's name as an example of it, which helps a label with few rows.
+
+    All labels get one or none does, since an extra example would favour its label.
+    """
+    names = [_JOINTS.sub(" ", name).strip() or name for name in map(str, dataset.labels)]
+    spelled = (n for n, label in zip(names, dataset.labels, strict=True) if isinstance(label, str))
+    count = len(names) if any(map(_MEANINGFUL.search, spelled)) else 0
     each = (
         np.eye(dataset.width, dtype=bool)
         if dataset.kind == "multi-label"
         else np.arange(dataset.width)
     )
-    return Examples([*named.values()], each[[*named]])
+    return Examples(names[:count], each[:count])
 
 
 def fit_linear(
@@ -71,12 +76,19 @@ def fit_linear(
     sparse = np.empty((width, count), np.float16)
     dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
     scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
+    converged = True
     for done, ((without, column), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
         if without < len(held_out):
             scores[without][:, column] = solution.scores[held_out[without]]
         else:
             sparse[column], dense[:, column] = solution.weights[:count], solution.weights[count:]
+        converged &= solution.converged
         report(done / len(jobs))
+    if not converged:
+        log.warning(
+            f"Task {dataset.name!r} did not converge, so it may be less accurate than it could be. "
+            "Lower its cost, or remove repeated texts whose labels differ."
+        )
     keys, gains, unseen, common = vocabulary
     shared, bias = dense[: table.dimensions], dense[-1]
     return LinearHead(keys, sparse.T, gains, unseen, shared, bias, common), scores

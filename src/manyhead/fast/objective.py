@@ -75,8 +75,18 @@ class Objective:
             positive = targets == column if self.own_width == self.width else targets > column
             return np.where(positive, 1, -1), self.row_weights(targets)
         positive = targets[:, column]
-        share = np.clip(self.counts[column] / self.rows, 0.01, 0.99) if self.balanced else 0.5
-        return np.where(positive, 1, -1), np.where(positive, 0.5 / share, 0.5 / (1 - share))
+        return np.where(positive, 1, -1), self._label_weights(positive, self.counts[column])
+
+    def output_weights(self, targets: Array) -> Array:
+        """Weigh the error of each row's logits: all alike, or for multi-label each by itself."""
+        if self.kind == "multi-label":
+            return self._label_weights(targets, self.counts).astype(np.float32)
+        return self.row_weights(targets)[:, None]
+
+    def _label_weights(self, positive: Array, counts: Array) -> Array:
+        """If balanced, the rows that have a label weigh as much in all as those that lack it."""
+        share = np.clip(counts / self.rows, 0.01, 0.99) if self.balanced else 0.5
+        return np.where(positive, 0.5 / share, 0.5 / (1 - share))
 
     def sureness(self, probabilities: Array | None, column: int) -> Array | float:
         """Return how far a teacher's probabilities bear out its answers to that problem."""

@@ -74,7 +74,7 @@ def fit_pair_head(
                 raw = rows >= len(train)
                 wanted[raw] = pseudo.probabilities[rows[raw] - len(train)]
             network.learn(
-                rows, dense, wanted, objective.row_weights(targets[rows]), step, len(batches)
+                rows, dense, wanted, objective.output_weights(targets[rows]), step, len(batches)
             )
             shares[job] = (step + 1) / len(batches)
             report(sum(shares) / len(shares))
@@ -149,7 +149,7 @@ class _Network:
         own = hidden @ second + second_bias + wide[:, : objective.own_width]
 
         expected, _ = objective.respond(as_logits(own, objective.width))
-        errors = (expected - wanted) * weights[:, None]
+        errors = (expected - wanted) * weights
         errors = objective.own_gradient(errors).astype(np.float32)
         hidden_errors = (errors @ second.T) * (hidden > 0)
         d_first, d_first_bias, d_second, d_second_bias = self._layers(self._gradient)
