@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -128,3 +130,14 @@ def test_balancing_favours_the_rare_class_unless_accuracy_is_asked_for():
         for options in ({}, {"balance": False}, {"metric": "accuracy"})
     ]
     assert shares[0] > shares[1] == shares[2]
+
+
+def test_the_collector_is_never_switched(desk):
+    class Watched(str):
+        def __len__(self):
+            seen.add(gc.isenabled())
+            return super().__len__()
+
+    seen = set()
+    desk.annotate(["a", *[Watched("b")] * 5000])
+    assert seen == {True}

@@ -1,8 +1,6 @@
 """Checking inputs, and working through them in batches."""
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -56,15 +54,3 @@ def _halved(inputs: Inputs, pairs: bool, batch: Inputs) -> Iterator[Inputs]:
     if size > limits.ROW_CHARACTERS and not pairs:
         as_inputs(inputs, _PLACE)
     yield batch
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause the cycle collector, which would scan a growing result again and again in vain."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()

@@ -21,7 +21,7 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.memory import wide_frame
 from manyhead.io.table import dicts
 from manyhead.model import serialization
-from manyhead.model.batches import accepted, collector_paused, map_batches
+from manyhead.model.batches import accepted, map_batches
 from manyhead.model.card import card
 from manyhead.model.evaluation.data import evaluate
 from manyhead.model.evaluation.results import Evaluation
@@ -150,9 +150,8 @@ class Model:
 
         if not items:
             return []
-        with collector_paused():
-            batches = map_batches(annotated, items, sum(head.width for head in heads))
-            return list(chain.from_iterable(batches))
+        batches = map_batches(annotated, items, sum(head.width for head in heads))
+        return list(chain.from_iterable(batches))
 
     def embed(self, inputs: Iterable[Any], part: str = "shared", normalize: bool = True) -> Array:
         """Return a float32 row for each input, of length one if `normalize` is set.
@@ -214,7 +213,8 @@ class Model:
         A folder gives its test split, or else dev. `details` adds the `split`, the `rows`, the
         `baseline`, the scores of the `classes` and the most frequent `confusions`. `options` are
         those of `Task`, for all of the data. With an older model as `against`, each task that it
-        has too gets `against`: its `old` score, our `gain` from `low` to `high`, and a `verdict`.
+        has too gets `against`: its `old` score, our `gain` from `low` to `high`, a `verdict`,
+        and as `fell` the classes whose F1 is clearly lower.
         """
         model = escalating(self, escalate)
         return results_of(model, evaluations_of(model, data, options, details), details, against)
