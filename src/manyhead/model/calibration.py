@@ -1,4 +1,6 @@
-"""Making a task's head from held-out scores: temperature, thresholds, floor and report."""
+"""Making a task's head from held-out scores: temperature, thresholds and summary."""
+
+import math
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from manyhead.progress import log
 
 _OWN_THRESHOLD_FROM = 20  # A label with fewer held-out rows takes the common threshold.
 _SAMPLE = 48
+# The options that only say how a file is read.
+_READING = {"text", "pair", "label", "separator", "decimal", "format", "encoding", "sheet"}
+_Z = 1.645  # For a one-sided bound at 95%.
 _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 
 
@@ -56,7 +61,8 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
         borrows_from=held.borrows_from,
     )
     sample = tuple(np.unique(dataset.train.text_digests)[:_SAMPLE].tolist())
-    return head.model_copy(update={"summary": summary, "sample": sample})
+    options = dataset.options.model_dump(mode="json", exclude=_READING, exclude_defaults=True)
+    return head.model_copy(update={"summary": summary, "sample": sample, "options": options})
 
 
 def _usual(dataset: Dataset) -> tuple[float, ...]:
@@ -109,25 +115,44 @@ def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
 
 
 def _threshold(head: Head, held: Scored, precision: float) -> float:
-    """Return the lowest confidence from which the held-out answers reach the precision."""
-    confidences, reached = _precision_curve(head, held)
-    enough = np.flatnonzero(reached >= precision)
+    """Return the lowest confidence from which the precision's lower bound reaches the target.
+
+    The held-out precision itself would only just reach it there, and new rows would fall short.
+    """
+    confidences, right, answered = _precision_curve(head, held)
+    enough = np.flatnonzero(_lower_bound(right, answered) >= precision)
     if len(enough):
         return 0.0 if enough[-1] == len(confidences) - 1 else float(confidences[enough[-1]])
+    rows = f"{len(held.rows):,} held-out rows"
+    if precision == 1:
+        cause = "No number of rows can show that. Ask for less."
+    elif np.any(right >= precision * answered) or not len(right):
+        needed = math.ceil(_Z**2 * precision / (1 - precision))
+        cause = (
+            f"Its {rows} are too few to show it, which takes at least {needed:,} confident "
+            "predictions without a mistake. Add rows, ask for less, or set min_confidence."
+        )
+    else:
+        cause = f"On its {rows} no confidence threshold reaches it. Ask for less, or add rows."
     log.warning(
-        f"Task {head.name!r} reaches a precision of {precision:g} at no confidence on its "
-        f"{len(held.rows):,} held-out rows, so it will abstain. Ask for less, or add rows."
+        f"Task {head.name!r} cannot promise a precision of {precision:g}, so it will abstain. "
+        + cause
     )
     return 1.0
 
 
-def _precision_curve(head: Head, held: Scored) -> tuple[Array, Array]:
-    """Return each distinct confidence from the top, and the precision down to it."""
+def _lower_bound(right: Array, count: Array) -> Array:
+    """Wilson's lower confidence bound on a share."""
+    spread = _Z * np.sqrt(right * (count - right) / count + _Z**2 / 4)
+    return (right + _Z**2 / 2 - spread) / (count + _Z**2)
+
+
+def _precision_curve(head: Head, held: Scored) -> tuple[Array, Array, Array]:
+    """Return each distinct confidence from the top, and the right and all answers down to it."""
     if not len(held.rows):
-        return np.zeros(0), np.zeros(0)
+        return np.zeros(0), np.zeros(0), np.zeros(0)
     decided = head.decide(held.scores)
     confidences = head.confidences(head.probabilities(held.scores), decided)
     levels, which = np.unique(-confidences, return_inverse=True)
     right = np.bincount(which, metrics.right(held.rows.targets, decided)).cumsum()
-    # Counting one more, half-right answer keeps a few lucky rows from setting the floor.
-    return -levels, (right + 0.5) / (np.bincount(which).cumsum() + 1)
+    return -levels, right, np.bincount(which).cumsum()

@@ -1,7 +1,6 @@
 """A task inside a model: from its scores to probabilities, answers and records."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from manyhead.arrays import Array
 from manyhead.data.cells import as_number
 from manyhead.data.task import Kind, Label
 from manyhead.io.table import Columns
+from manyhead.parallel import cached_property
 from manyhead.settings import Settings
 
 
@@ -41,6 +41,7 @@ class Head(Settings):
     min_confidence: float = Field(default=0.0, ge=0, le=1)
     sample: tuple[int, ...] = ()  # The lowest digests of its training texts.
     summary: Summary | None = None
+    options: dict[str, Any] | None = None  # Those that shaped its training. Format 1 has none.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -14,7 +14,8 @@ from manyhead.data.loading import load_datasets
 from manyhead.data.sources import resolve
 from manyhead.data.validation import label_warnings
 from manyhead.errors import SettingError, listed, unknown
-from manyhead.model.model import Model, family_of
+from manyhead.model.head import Head
+from manyhead.model.model import Model, family_of, heads_of
 from manyhead.model.registry import name_of, spec_of
 from manyhead.progress import log
 from manyhead.training.config import Config, General, configure
@@ -50,8 +51,34 @@ class Job(NamedTuple):
                     f"The model has a task {dataset.name!r} already. It is replaced by one fitted "
                     "on these rows alone. The other tasks answer as before."
                 )
+                if lost := _lost_options(heads_of(self.base)[dataset.name], dataset):
+                    log.warning(
+                        f"The old task {dataset.name!r} had {', '.join(lost)}, which the new one "
+                        "lacks. Give each option again to keep it."
+                    )
         for name, unused in {d.table: d.unused for d in self.datasets if d.unused}.items():
             log.info(f"Columns of {name!r} that are not used: {listed(unused)}")
+
+
+def _lost_options(old: Head, new: Dataset) -> list[str]:
+    """Spell out the options that the old task was trained with, and the new one is not given."""
+    had = old.options
+    if had is None:  # Format 1 shows only their effects.
+        had = {"kind": old.kind, "metric": old.metric, "min_confidence": old.min_confidence}
+        had["classes"] = [old.labels[number] for number in old.classes]
+        had["order"] = old.labels if old.kind == "ordinal" != new.kind else None
+        had = {name: value for name, value in had.items() if value}
+    given = set(new.options.model_fields_set)
+    given |= {name for name in ("kind", "metric") if had.get(name) == getattr(new, name)}
+    for alternatives in {"min_confidence", "min_precision"}, {"group", "time"}:
+        given |= alternatives if given & alternatives else set()
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, list | tuple | dict):
+            return ",".join(map(str, [*value][:12])) + ",..." * (len(value) > 12)
+        return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+    return [f"{name}={spelled(value)}" for name, value in had.items() if name not in given]
 
 
 def digest_of(content: Any) -> str:

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from manyhead.data.dataset import Examples
+from manyhead.model.calibration import fit_head
+from manyhead.model.family import HeldOut, Scored
+from tests.samples import dataset
+
+
+def scored(rows, rng):
+    """Logits that are as often right as they say."""
+    logits = rng.normal(0, 3, rows)
+    gold = (rng.random(rows) < 1 / (1 + np.exp(-logits))).astype(int)
+    return Scored(Examples([""] * rows, gold), np.column_stack([0 * logits, logits]))
+
+
+def head_for(precision, held):
+    return fit_head(dataset((["a", "b"], [0, 1]), min_precision=precision), HeldOut(held, None))
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_promised_precision_holds_on_new_rows(rows):
+    rng = np.random.default_rng(0)
+    new, kept = scored(30_000, rng), []
+    for _ in range(30):
+        head = head_for(0.95, scored(rows, rng))
+        answered = head.probabilities(new.scores).max(axis=1) >= head.min_confidence
+        if answered.mean() > 0.1:
+            kept.append((head.decide(new.scores) == new.rows.targets)[answered].mean() >= 0.95)
+    assert len(kept) > 20
+    assert np.mean(kept) >= 0.8  # The held-out precision itself would keep it half of the time.
+
+
+def test_too_few_rows_for_a_promise_are_reported(caplog):
+    held = Scored(Examples([""] * 40, np.ones(40, int)), np.tile([0.0, 3.0], (40, 1)))
+    assert head_for(0.9, held).min_confidence == 0
+    assert head_for(0.95, held).min_confidence == 1
+    assert "40 held-out rows are too few to show it, which takes at least 52" in caplog.text
