@@ -110,3 +110,14 @@ def test_links_empty_shards_and_bare_names(run, desk_folder, write, tmp_path):
     done = run("predict", desk_folder, folder, "-o", tmp_path / "out", "--format=jsonl")
     assert "hold nothing" in done.err
     assert [*contents(tmp_path / "out")] == ["day/part.0.jsonl"]
+
+
+@pytest.mark.parametrize("command", ["predict", "embed"])
+def test_names_of_the_greatest_length(run, desk_folder, write, tmp_path, command):
+    names = [f"{'a' * 250}1.csv", f"{'a' * 250}2.csv", f"{'a' * 250}1.tsv", f"{'é' * 125}.txt"]
+    first, *_ = [write(f"in/{name}", "text\nmy invoice\n") for name in names]
+    arguments = command, desk_folder, first.parent, "-o", tmp_path / "out"
+    assert [run(*arguments).err.count("Wrote") for _ in range(2)] == [4, 0]
+    assert len(contents(tmp_path / "out")) == 4
+    first.unlink()
+    assert "from an earlier run" in run(*arguments).err

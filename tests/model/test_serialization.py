@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +125,33 @@ def test_a_real_failure_leaves_the_earlier_model(folder, other, trap):
     assert len(manyhead.load(folder).tasks) == 3
     other.save(folder)
     assert len(list(folder.iterdir())) == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_what_a_killed_first_save_left_is_cleared(desk_folder, other, tmp_path):
+    trap = "lambda e, a: e == 'os.rename' and 'manifest' in str(a[1]) and os.kill(os.getpid(), 9)"
+    script = f"import os, sys, manyhead; sys.addaudithook({trap}); "
+    python(
+        "-c", f"{script}manyhead.load(sys.argv[1]).save(sys.argv[2])", desk_folder, tmp_path / "m"
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".m.lock", ".m.partial"]
+    other.save(tmp_path / "m")
+    assert len([*tmp_path.rglob("*")]) == 4
+
+
+def test_saves_at_once_to_a_new_name_all_succeed(desk, other, tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda model: model.save(tmp_path / "new" / "m"), [desk, other] * 2))
+    assert manyhead.load(tmp_path / "new" / "m").tasks in (desk.tasks, other.tasks)
+    assert len([*(tmp_path / "new").rglob("*")]) == 4
+
+
+def test_a_path_that_looks_like_a_hub_name_is_named_in_full(tmp_path):
+    script = "import manyhead\ntry: manyhead.load('build/model')\nexcept Exception as e: print(e)"
+    variables = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+    message = python("-c", script, env=variables, cwd=tmp_path).stdout
+    assert f"no such folder as {tmp_path.resolve() / 'build' / 'model'}. Give" in message
+    assert "connection" not in message
 
 
 @pytest.mark.parametrize(

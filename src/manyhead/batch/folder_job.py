@@ -3,7 +3,6 @@
 Each output has a record in `.manyhead/` of what it is made from, and once whole, of its size.
 """
 
-import glob
 import json
 import logging
 from collections import Counter
@@ -18,7 +17,7 @@ from manyhead.errors import DataError, ManyheadError, SettingError, listed, requ
 from manyhead.io.readers.formats import FORMATS, format_by_name
 from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
-from manyhead.storage.files import PARTIAL, atomic_write, is_inside
+from manyhead.storage.files import atomic_write, is_inside, with_ending
 
 _RECORDS = ".manyhead"
 
@@ -91,11 +90,15 @@ def _jobs(model: Model, source: Source, output: Path, work: Work) -> list[Job]:
     recipe, jobs = [revision_of(model), ascii(settings)], []
     for file, name in zip(files, names, strict=True):
         if uses[name] > 1 and name != file:
-            name = file.with_name(file.name + name.suffix)
+            name = with_ending(file, name.suffix)
         own = replace(source, path=source.path.resolve() / file)
         origin = [str(own.path), *recipe, (status := own.path.stat()).st_size, status.st_mtime_ns]
-        jobs.append(Job(work, own, output / name, output / _RECORDS / f"{name}.done", origin))
+        jobs.append(Job(work, own, output / name, _record(output, name), origin))
     return jobs
+
+
+def _record(output: Path, name: Path) -> Path:
+    return with_ending(output / _RECORDS / name, ".done")
 
 
 def _check_outputs(jobs: list[Job], output: Path, source: Path) -> None:
@@ -106,11 +109,10 @@ def _check_outputs(jobs: list[Job], output: Path, source: Path) -> None:
             f"{output} has {listed((str(path.relative_to(output)) for path in taken), 5)} already, "
             f"not made from {source}. Move them, or give another -o."
         )
-    records = output / _RECORDS
-    others = {*records.rglob("*.done")} - {job.record for job in jobs}
-    ours = (r for r in others if any(is_inside(Path(str(p)), source) for p in _noted(r)[:1]))
-    names = (record.relative_to(records).with_suffix("") for record in ours)
-    if stale := sorted(str(name) for name in names if (output / name).exists()):
+    others = {*(output / _RECORDS).rglob("*.done")} - {job.record for job in jobs}
+    ours = {r for r in others if any(is_inside(Path(str(p)), source) for p in _noted(r)[:1])}
+    names = [path.relative_to(output) for path in output.rglob("*")] if ours else []
+    if stale := sorted(str(name) for name in names if _record(output, name) in ours):
         log.warning(f"{output} also has {listed(stale, 5)} from an earlier run, left as they are.")
 
 
@@ -147,7 +149,7 @@ def _output_name(file: Path, suffix: str | None, form: str | None) -> Path:
     bare = file.with_suffix("") if file.suffix.lower() == ".gz" else file
     suffix = suffix or (f".{form}" if f".{form}" in FORMATS else ".tsv")
     known = format_by_name(bare) or bare.suffix == ".txt"
-    return bare.with_suffix(suffix) if known else bare.with_name(bare.name + suffix)
+    return with_ending(bare.with_suffix("") if known else bare, suffix)
 
 
 def _noted(record: Path) -> list[Any]:
@@ -167,9 +169,6 @@ def _do(model: Model, job: Job) -> None:
 
     for path in job.output, job.record:
         path.parent.mkdir(parents=True, exist_ok=True)
-    if job.record.exists():  # A run that was killed outright may have left its partial file.
-        for left in job.output.parent.glob(f".{glob.escape(job.output.name)}.{'?' * 8}{PARTIAL}"):
-            left.unlink(missing_ok=True)
     note()
     job.work.write(model, job.source, job.output, *job.work.options)
     note(job.output.stat().st_size)

@@ -14,7 +14,7 @@ from manyhead.datasets.catalogue import CATALOGUE, Entry
 from manyhead.errors import DataError, SettingError, unknown
 from manyhead.io import limits
 from manyhead.progress import Report, log
-from manyhead.storage.files import cache_folder, partial_name
+from manyhead.storage.files import cache_folder, staging
 
 _TIMEOUT, _CHUNK = 60, 1 << 18
 
@@ -30,8 +30,8 @@ def fetch(name: str, mirror: str | None, report: Report) -> Path:
     if not entry.addresses:
         raise DataError(f"{name} cannot be fetched: {entry.terms}")
     log.info(f"{name} is the work of {entry.credit}. Terms: {entry.terms}")
-    work = partial_name(folder)
-    try:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with staging(folder) as work:
         for part in ("packed", "files", "ready"):
             (work / part).mkdir(parents=True)
         for address in entry.addresses:
@@ -42,8 +42,6 @@ def fetch(name: str, mirror: str | None, report: Report) -> Path:
         _convert(name, entry, work / "files", work / "ready")
         if not folder.is_dir():  # Another process may have been quicker.
             (work / "ready").rename(folder)
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
     return folder
 
 

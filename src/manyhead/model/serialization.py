@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from manyhead.arrays import Tensors
 from manyhead.errors import ModelError
 from manyhead.model.card import CARD, is_edited
 from manyhead.progress import log
-from manyhead.storage.files import PARTIAL, atomic_write, locked, partial_name, sync_folder
+from manyhead.storage.files import atomic_write, staging, sync_folder
 from manyhead.storage.hub import FetchError, Repository
 from manyhead.storage.tensors import DamageError, require
 from manyhead.text.characters import SPLITTER_VERSION
@@ -28,7 +27,7 @@ from manyhead.text.characters import SPLITTER_VERSION
 FORMAT_VERSION = 2  # Format 1 is a part of it, so that older models open as they are.
 MANIFEST = "manifest.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
-_LEFTOVER = re.compile(rf"\.(manifest|weights|README)\S*{re.escape(PARTIAL)}")
+_LEFTOVER = re.compile(r"\.(manifest|weights|README)\S*\.(partial|lock)")
 
 
 def check_target(folder: Path) -> None:
@@ -62,19 +61,17 @@ def _is_data_file(name: str) -> bool:
 def write(folder: Path, content: dict[str, Any], tensors: Tensors, card: bytes) -> None:
     check_target(folder)
     try:
-        if folder.exists():
-            with locked(folder.resolve()):  # Or two saves could clear away each other's weights.
+        place = folder.resolve()
+        place.parent.mkdir(parents=True, exist_ok=True)
+        # Saves take turns, or they could clear away each other's weights.
+        with staging(place, wait=True) as partial:
+            if place.exists():
                 _write_into(folder, content, tensors, card)
-            return
-        folder = folder.resolve()
-        partial = partial_name(folder)
-        partial.mkdir(parents=True)
-        try:
+                return
+            partial.mkdir()
             _write_into(partial, content, tensors, card)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-        sync_folder(folder.parent)
+            partial.rename(place)
+        sync_folder(place.parent)
     except OSError as error:
         raise ModelError(
             f"Cannot save to {folder}: {error.strerror}. Any earlier model there is unchanged."
@@ -131,8 +128,8 @@ def fetched(name: str) -> Path:
     except FetchError as error:
         cause = str(error)
     raise ModelError(
-        f"{name} is not a model: there is no such folder, and the Hugging Face hub gave none "
-        f"({cause}). Give the folder that training wrote, or a model's OWNER/NAME."
+        f"{name} is not a model: there is no such folder as {Path(name).absolute()}. Give the "
+        f"folder that training wrote. It was also tried as a Hugging Face hub name ({cause})."
     )
 
 
@@ -161,7 +158,9 @@ def read(folder: Path) -> tuple[dict[str, Any], Tensors]:
 def _manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise ModelError(f"{folder} is not a model: {cause}. Give the folder that training wrote.")
+        raise ModelError(
+            f"{folder.absolute()} is not a model: {cause}. Give the folder that training wrote."
+        )
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (ValueError, RecursionError) as error:

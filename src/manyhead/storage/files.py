@@ -1,5 +1,6 @@
-"""Writing a file so that it appears whole under its name, or not at all."""
+"""Atomic writes: a file or a folder appears whole under its name, or not at all."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -8,23 +9,65 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-PARTIAL = ".partial"
+_NAME_BYTES, _LINKS = 255, 40
+
+
+def with_ending(path: Path, ending: str) -> Path:
+    """Add to a name, which is shortened if it would then be too long."""
+    fits = len(os.fsencode(path.name + ending)) <= _NAME_BYTES
+    return path.with_name((path.name if fits else _short(path.name)) + ending)
+
+
+def _short(name: str) -> str:
+    digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+    return name if len(name) <= 50 else f"{name[:50]}-{digest}"
 
 
 def partial_name(path: Path) -> Path:
-    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL}")
+    return path.with_name(f".{_short(path.name)}.{secrets.token_hex(4)}.partial")
+
+
+@contextmanager
+def staging(path: Path, wait: bool = False) -> Iterator[Path]:
+    """Yield a hidden name beside `path` under which to build it, and clear that name afterwards.
+
+    The holder of the lock always gets the same name, and so clears what a killed run left. Where
+    another has the lock and we do not `wait`, or the file system has no locks, the name is new.
+    """
+    import filelock
+
+    hidden = f".{_short(path.name)}"
+    lock = filelock.FileLock(path.with_name(f"{hidden}.lock"))
+    partial = partial_name(path)
+    try:
+        with suppress(OSError, NotImplementedError):
+            if path.parent.is_dir():  # filelock would make it.
+                lock.acquire(blocking=wait)
+                _remove(partial := path.with_name(f"{hidden}.partial"))
+        yield partial
+    finally:
+        _remove(partial)
+        if lock.is_locked:
+            _remove(Path(lock.lock_file))  # While it is held, so that the next makes a new one.
+            lock.release()
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write under another name, then rename. A device or a pipe is written in place."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as file:
+    """Write under another name, then rename. A device, a pipe or a stream is written in place."""
+    descriptor = _descriptor(path)
+    if descriptor is not None or (path.exists() and not path.is_file()):
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as file:  # noqa: PTH123
             yield file
         return
     path = path.resolve()  # Replace what a link points to, not the link.
-    partial = partial_name(path)
-    try:
+    with staging(path) as partial:
         with partial.open("xb") as file:
             yield file
             file.flush()
@@ -32,25 +75,18 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         if path.exists():
             shutil.copymode(path, partial)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
     sync_folder(path.parent)
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold a lock file beside `path`. Where the file system allows none, go on without."""
-    import filelock
-
-    lock = filelock.FileLock(path.with_name(f".{path.name[:55]}.lock"))
-    with suppress(OSError, NotImplementedError):
-        lock.acquire()
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # While it is held, so that whoever waits makes a new one.
-            Path(lock.lock_file).unlink()
-        lock.release()
+def _descriptor(path: Path) -> int | None:
+    """Return the open stream that a name such as /dev/stdout stands for. It may be appending."""
+    for _ in range(_LINKS):
+        if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
 
 
 def sync_folder(folder: Path) -> None:

@@ -48,7 +48,8 @@ class Repository:
                 response = getattr(error.__cause__, "response", None)
                 copied = constants.HF_HUB_OFFLINE and self._cached("tokenizer.json")
                 if getattr(response, "status_code", None) != 404 and not copied:
-                    raise
+                    # The client's own words blame the connection, even for a mistyped path.
+                    raise FetchError("it is not cached, and the hub did not answer") from error
             except errors.EntryNotFoundError:
                 pass
         return None
