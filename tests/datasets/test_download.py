@@ -149,3 +149,9 @@ def test_the_list_and_unknown_names(mirror, run):
     assert list(json.loads(run("data", "list", "--json").out)) == list(CATALOGUE)
     assert "'banking77'" in run("data", "get", "banking", "--mirror", mirror[0], status=2).err
     assert "on request" in run("data", "get", "rocstories", "--mirror", mirror[0], status=2).err
+
+
+def test_no_address_is_on_a_host_that_other_loaders_have_left():
+    hosts = {a.split("/")[2] for entry in CATALOGUE.values() for a in entry.addresses}
+    assert not hosts & {"cogcomp.cs.illinois.edu", "qim.ec.quoracdn.net"}
+    assert all(a.startswith("https:") for n in ("trec", "quora") for a in CATALOGUE[n].addresses)

@@ -114,7 +114,7 @@ CATALOGUE = {
         "duplicate questions",
         "Iyer et al. 2017",
         "Quora's; non-commercial",
-        ("http://qim.ec.quoracdn.net/quora_duplicate_questions.tsv",),
+        ("https://qim.fs.quoracdn.net/quora_duplicate_questions.tsv",),
         c.splits(
             c.table(text_a="question1", text_b="question2", label="is_duplicate"),
             train="quora_duplicate_questions.tsv",
@@ -166,7 +166,7 @@ CATALOGUE = {
         "six kinds of question",
         "Li and Roth 2002",
         _UNSTATED,
-        _under("http://cogcomp.cs.illinois.edu/Data/QA/QC", "train_5500.label", "TREC_10.label"),
+        _under("https://cogcomp.seas.upenn.edu/Data/QA/QC", "train_5500.label", "TREC_10.label"),
         c.splits(c.label_first, train="train_5500.label", test="TREC_10.label"),
         _rows(5_452, 500),
     ),
