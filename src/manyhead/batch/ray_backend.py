@@ -80,6 +80,7 @@ def _private(home: str) -> dict[str, str]:
     Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
     return {
         "HOME": home,
+        "USERPROFILE": home,  # Where Windows finds `~`.
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path("~/.cache").expanduser()),
         "RAY_USAGE_STATS_ENABLED": "0",
