@@ -1,3 +1,3 @@
-from manyhead.cli.app import main
+from manyhead.cli.main import main
 
 main()

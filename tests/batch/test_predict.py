@@ -207,17 +207,27 @@ def test_a_pipe_is_answered_line_by_line_and_a_terminal_gets_no_controls(desk_fo
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_an_interrupted_run_leaves_no_output_under_its_name(desk_folder, tmp_path, name):
-    with started(desk_folder, "-o", tmp_path / "out.csv", stderr=subprocess.PIPE) as process:
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_an_interrupted_run_leaves_no_output_under_its_name(run, desk_folder, tmp_path, name):
+    out = tmp_path / f"{'long' * 20}.csv"
+
+    def heard():  # The tests themselves may run under nohup.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with started(desk_folder, "-o", out, stderr=subprocess.PIPE, preexec_fn=heard) as process:
         process.stdin.write(b"my invoice\n")
         process.stdin.flush()
-        while process.poll() is None and not any(p.stat().st_size for p in tmp_path.iterdir()):
+        while process.poll() is None and not any(p.stat().st_size for p in tmp_path.glob(".*ial")):
             time.sleep(0.05)
         process.send_signal(getattr(signal, name))
         assert process.wait() not in (0, 1, 2)
         assert b"Traceback" not in process.stderr.read()
-    assert [p.suffix for p in tmp_path.iterdir()] == [".partial"] * (name == "SIGKILL")
+    assert sorted(p.suffix for p in tmp_path.iterdir()) == [".lock", ".partial"] * (
+        name == "SIGKILL"
+    )
+    run("predict", desk_folder, "-o", out, stdin="my invoice\n")
+    assert [*tmp_path.iterdir()] == [out]
 
 
 def test_json_keeps_times_and_durations_as_csv_has_them(run, desk_folder, tmp_path):

@@ -1,8 +1,6 @@
 """The program: its list of commands, and how it reports mistakes."""
 
-import gc
 import logging
-import signal
 import sys
 import traceback
 from importlib import import_module
@@ -13,6 +11,7 @@ from typer import Option
 
 import manyhead
 from manyhead.cli.commands import data
+from manyhead.cli.main import main as main  # The script of an older editable install calls this.
 from manyhead.errors import ManyheadError
 from manyhead.progress import escape_controls, log
 
@@ -82,14 +81,3 @@ def run(arguments: list[str]) -> int:
         log.removeHandler(handler)
         log.setLevel(level)
     return 2
-
-
-def main() -> None:
-    # A polite kill then clears away partial files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # The cycle collector finds little here, and its scans of Numba's many objects are slow.
-    gc.set_threshold(200_000)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
