@@ -87,6 +87,59 @@ def test_every_row_of_ebner_runs_and_beta_is_chosen_on_dev(reproduce, glove, tra
     assert len(trained) == runs
 
 
+def test_ebners_claims_need_seeds_and_short_epochs_get_more_patience(reproduce, trained):
+    chosen = "--rows=stl-dan,mtl-dan", "--tasks=absa_l", "--json"
+    assert json.loads(reproduce("ebner", *chosen, "--seeds=1").out)["claims"] == []
+    found = json.loads(reproduce("ebner", *chosen, "--seeds=2").out)
+    means = {
+        name: np.mean([run["test"] for run in row["absa_l"]["runs"]])
+        for name, row in found["rows"].items()
+    }
+    (claim,) = found["claims"]
+    assert claim["gain"] == pytest.approx(means["mtl-dan"] - means["stl-dan"])
+    assert {job.family.patience for job in trained} == {200}  # An epoch is one step here.
+
+
+def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove, trained, write):
+    page = write("page.md", "Ours\n<!-- ahmad-claims -->\nold\n<!-- /ahmad-claims -->\nstays\n")
+    write_senteval(page.parent / "data")
+    arguments = "ahmad-claims", *glove, "--tasks=CR,MRPC", "--markdown", page
+    found = json.loads(reproduce(*arguments, "--json").out)
+    rows, claims = found["rows"], found["claims"]
+    assert {"vectors", "untrained-x4", "all-adversarial#shared"} <= rows.keys()
+    assert len(claims) == 12
+    for claim in claims:
+        better, worse = rows[claim["better"]], rows[claim["worse"]]
+        tasks = [t for t in worse if t in better and t.isupper() == (claim["on"] == "SentEval")]
+        assert claim["gain"] == pytest.approx(np.mean([better[t][0] - worse[t][0] for t in tasks]))
+    text = page.read_text()
+    assert text.startswith("Ours\n<!-- ahmad-claims -->\n**A BiLSTM")
+    assert text.endswith("<!-- /ahmad-claims -->\nstays\n")
+    assert "| *paper* | *86.3* | *77.2* |" in text
+    reproduce(*arguments)
+    assert (len(trained), page.read_text()) == (5, text)
+
+
+def test_the_comparison_on_a_pretrained_encoder(reproduce, glove, trained, tmp_path):
+    write_senteval(tmp_path / "data")
+    (bert := tmp_path / "bert").mkdir()
+    write_transformer(bert)
+    printed = reproduce("ahmad-pretrained", *glove, "--transformer", bert, "--tasks=TREC").out
+    assert all(row in printed for row in ("untuned+vectors", "tuned-snli", "tuned-all+vectors"))
+    assert [len(job.datasets) for job in trained] == [1, 3]
+
+
+def test_the_ablation_changes_one_thing_and_reads_no_test_rows(reproduce, glove, trained, write):
+    for name in "banking77", "tweet_emotion", "tweet_irony", "tweet_offensive":
+        rows = (f"{text},{theme}\n" for text, theme in zip(*themed(30), strict=True))
+        data = write(f"data/{name}/train.csv", "text,label\n" + "".join(rows)).parents[1]
+    (data / "sets" / "snli" / "test.tsv").unlink()
+    found = json.loads(reproduce("ahmad-ablation", *glove, "--rows=base,signed", "--json").out)
+    assert {*found["rows"]["signed"]} == {"snli", "transfer"}
+    base, signed = (job.family.model_dump(exclude={"checkpoints"}) for job in trained)
+    assert [key for key in base if base[key] != signed[key]] == ["difference"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

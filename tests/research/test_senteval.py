@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ from tokenizers import Tokenizer
 
 import manyhead
 from manyhead.embeddings.pretrained import wordllama_files
+from manyhead.neural.devices import chosen_device
 from manyhead.research.classifiers.pooling import attended, part_weights
 from manyhead.research.encoders import Encoder
 from manyhead.research.senteval import protocols, relatedness
 from manyhead.research.senteval.logistic import Logistic
 from manyhead.research.senteval.tasks import READERS, read_task
+from manyhead.research.senteval.torch_logistic import TorchLogistic
 from tests.research.layouts import write_senteval
 from tests.samples import THEMES, python, real, themed
 
@@ -78,13 +81,14 @@ def test_it_agrees_with_the_original():
             assert scores[task][metric] == pytest.approx(value, abs=allowed), (task, metric)
 
 
+@pytest.mark.parametrize("solver", [Logistic, partial(TorchLogistic, device=chosen_device())])
 @pytest.mark.parametrize(("classes", "width"), [(2, 10), (4, 10), (2, 300)])
-def test_each_regression_is_scikit_learns(classes, width):
+def test_each_regression_is_scikit_learns(classes, width, solver):
     rng = np.random.default_rng(0)
     rows = (rng.normal(size=(200, width)) * rng.random(width) + 1).astype(np.float32)
     gold = (rows[:, :classes] + rng.normal(size=(200, classes))).argmax(axis=1)
     masks, costs = rng.random((3, 200)) < 0.6, (0.05, 4)
-    for cost, answers in zip(costs, Logistic(rows, gold).path(masks, costs), strict=True):
+    for cost, answers in zip(costs, solver(rows, gold).path(masks, costs), strict=True):
         for mask, ours in zip(masks, answers, strict=True):
             peer = LogisticRegression(C=cost, tol=1e-6, max_iter=999).fit(rows[mask], gold[mask])
             assert (ours == peer.predict(rows)).mean() >= 0.99

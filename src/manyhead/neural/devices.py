@@ -43,6 +43,24 @@ def seeded(*names: int | str, device: torch.device | None = None) -> Iterator[No
         yield
 
 
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """Keep cuDNN's LSTM from rounding float32 to ten bits, and afterwards restore the setting."""
+    cudnn: Any = torch.backends.cudnn
+    # PyTorch 2.9 brought the first way, and refuses to read a mix of the two.
+    owner, name, off = (
+        (cudnn.rnn, "fp32_precision", "ieee")
+        if hasattr(cudnn, "conv")
+        else (cudnn, "allow_tf32", False)
+    )
+    before = getattr(owner, name)
+    setattr(owner, name, off)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
 class Team(NamedTuple):
     """The processes that `torchrun` started, or this one alone."""
 

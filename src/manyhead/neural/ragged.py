@@ -10,8 +10,10 @@ from torch.nn import functional
 
 from manyhead.arrays import Array, Ragged, starts_of
 
-_WASTE = 192  # So many padded words cost about as much as starting another group.
-_CHUNK_WORDS = 8192
+# So many padded words cost about as much as starting another group.
+_WASTE = {"cpu": 192, "cuda": 4096}
+_CHUNK_WORDS = {"cpu": 8192, "cuda": 32768}
+_CPU = torch.device("cpu")
 
 
 class Texts(NamedTuple):
@@ -40,7 +42,7 @@ class Texts(NamedTuple):
 
 
 def indices(values: Array, device: Any) -> Tensor:
-    return torch.from_numpy(values.astype(np.int64)).to(device)
+    return torch.from_numpy(values.astype(np.int64)).to(device, non_blocking=True)
 
 
 def pick(matrix: Tensor, rows: Tensor | Array) -> Tensor:
@@ -56,13 +58,13 @@ def pool(rows: Tensor, lengths: Array, mode: str, ids: Tensor | None = None) -> 
     return functional.embedding_bag(ids, rows.float(), offsets, mode=mode)
 
 
-def length_groups(lengths: Array) -> list[Array]:
+def length_groups(lengths: Array, device: torch.device = _CPU) -> list[Array]:
     """Sort texts into groups that need little padding."""
     order = np.argsort(-lengths, kind="stable")
     groups = []
     while len(order):
         waste = np.cumsum(lengths[order[0]] - lengths[order])
-        group, order = np.split(order, [np.searchsorted(waste, _WASTE, "right")])
+        group, order = np.split(order, [np.searchsorted(waste, _WASTE[device.type], "right")])
         groups.append(group)
     return groups
 
@@ -75,21 +77,23 @@ def padded(lengths: Array, texts: Array, device: Any) -> tuple[Tensor, Tensor]:
     steps = np.arange(lengths[texts].max())
     mask = steps < lengths[texts, None]
     places = starts_of(lengths)[texts, None] + steps * mask
-    return indices(places, device), torch.from_numpy(mask).to(device)
+    return indices(places, device), torch.from_numpy(mask).to(device, non_blocking=True)
 
 
 def in_groups(
     texts: Texts, encode: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 ) -> tuple[Tensor, Tensor]:
     """Run what needs padded ids and a mask. Return its states and vectors in the texts' order."""
-    groups = length_groups(texts.lengths)
+    groups = length_groups(texts.lengths, texts.ids.device)
     states, vectors, words = [], [], []
     for group in groups:
         places, mask = padded(texts.lengths, group, texts.ids.device)
         of_words, of_texts = encode(texts.ids[places], mask)
-        states.append(pick(of_words.flatten(0, 1), mask.flatten().nonzero()[:, 0]))
+        # Found on the host, since the mask would make it wait for a GPU.
+        real = np.flatnonzero(np.arange(mask.shape[1]) < texts.lengths[group, None])
+        states.append(pick(of_words.flatten(0, 1), real))
         vectors.append(of_texts)
-        words.append(places[mask])
+        words.append(pick(places.flatten(), real))
     return pick(torch.cat(states), torch.cat(words).argsort()), ungrouped(vectors, groups)
 
 
@@ -97,10 +101,10 @@ def ungrouped(parts: list[Tensor], groups: list[Array]) -> Tensor:
     return pick(torch.cat(parts), np.concatenate(groups).argsort())
 
 
-def chunks(lengths: Array, pairs: bool) -> list[Array]:
+def chunks(lengths: Array, pairs: bool, device: torch.device = _CPU) -> list[Array]:
     """Cut rows into runs whose words fit in memory together."""
     sizes = lengths.reshape(2, -1).sum(axis=0) if pairs else lengths
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _CHUNK_WORDS)) + 1
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _CHUNK_WORDS[device.type])) + 1
     return np.split(np.arange(len(sizes)), cuts) if len(sizes) else []
 
 

@@ -1,5 +1,6 @@
 """A trained network on PyTorch, with arrays going in and out."""
 
+import copy
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -29,6 +30,11 @@ class TorchRunner:
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self._device = network.to(device).eval(), device
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the weights on the CPU, and takes the device of whoever opens it."""
+        on_cpu = self._device.type == "cpu"
+        return _opened, (self.network if on_cpu else copy.deepcopy(self.network).cpu(),)
+
     def logits(self, read: Read, tasks: Sequence[str]) -> list[Array]:
         network = self.network
 
@@ -56,10 +62,14 @@ class TorchRunner:
             vectors = torch.from_numpy(read.vectors).to(self._device)
             look_up = partial(pick, vectors) if len(vectors) else None
             results = []
-            for rows in chunks(read.ids.lengths, pair):
+            for rows in chunks(read.ids.lengths, pair, self._device):
                 ids = read.ids.take(text_numbers(rows, read.ids.rows, pair))
                 results.append(work(Texts.of(ids, pair, look_up, self._device)).float().cpu())
             return torch.cat(results).numpy()
+
+
+def _opened(network: Network) -> TorchRunner:
+    return TorchRunner(network, chosen_device())
 
 
 def arrays_of(network: Network) -> Tensors:
@@ -95,4 +105,4 @@ def restore(
             "it was in training, or give load() an object of the same shape as encoder=."
         ) from error
     network.load_state_dict({name: torch.tensor(array) for name, array in saved.items()})
-    return reader, TorchRunner(network, chosen_device())
+    return reader, _opened(network)

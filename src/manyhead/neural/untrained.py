@@ -9,14 +9,16 @@ from manyhead.neural.torch_runner import TorchRunner
 from manyhead.neural.vocabulary import Reader, Vocabulary
 
 
-def untrained(encoder: str, source: str, table: EmbeddingTable) -> NeuralFamily:
+def untrained(
+    encoder: str, source: str, table: EmbeddingTable, hidden: int, seed: int
+) -> NeuralFamily:
     """`source` names the transformer."""
-    architecture = Architecture.parse({"encoder": encoder})
+    architecture = Architecture.parse({"encoder": encoder, "hidden": hidden})
     own = None
     reader: Reader = Vocabulary.untuned(table, architecture, 1)
     if encoder == "transformer":
         from manyhead.neural.encoders.transformer import pretrained
 
         reader, own = pretrained(source, architecture.max_words)
-    runner = TorchRunner(Network(architecture, {}, table.dimensions, own), chosen_device())
+    runner = TorchRunner(Network(architecture, {}, table.dimensions, own, seed), chosen_device())
     return NeuralFamily(architecture, table, [Member(reader, runner, ())], {}, {}, encoder)

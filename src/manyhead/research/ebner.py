@@ -1,5 +1,6 @@
 """Bag-of-words transfer, by Ebner et al. (2019): Tables 3 and 4."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 from statistics import mean
@@ -15,6 +16,7 @@ from manyhead.metrics import ERRORS
 from manyhead.model.calibration import plain_head
 from manyhead.model.model import Model
 from manyhead.progress import log
+from manyhead.research.claims import Claim, Finding, over_seeds, table_of
 from manyhead.research.experiment import Findings, Printed, Rows, Study, chosen, datasets_of, shown
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -30,7 +32,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
 _MULTINLI_ROWS = 10_001
 _LAPTOP_ARTICLE_WORDS = 60
 _LAPTOP = {"ugr_words": 2000, "pretrain_epochs": 3}
-_BETAS = {"laptop": (1e-3, 1e-2, 1e-1), "paper": tuple(10.0**power for power in range(-5, 2))}
+_LAPTOP_BETAS, _BETAS = (1e-3, 1e-2, 1e-1), tuple(10.0**power for power in range(-5, 2))
+_BATCH, _PATIENCE, _PATIENT_STEPS = 128, 3, 200
 # Where the best model of Augenstein et al. has label embeddings, and label transfer too.
 _EMBEDS = {*EBNER} - {"topic2"}
 _TRANSFERS = {"absa_l", "absa_r", "topic5"}
@@ -77,6 +80,15 @@ _COSTS = {
     ("topic5", "mtl-rnn"): (93, 423_918),
     ("topic5", "mtl-dan"): (75, 362_718),
 }
+_CLAIMS = (
+    Claim("A DAN is within a point of the BiRNN, or better", "mtl-dan", "mtl-rnn", -0.01),
+    Claim("Auxiliary tasks help the DAN", "mtl-dan", "stl-dan"),
+    Claim("GloVe helps", "mtl-dan-glove", "mtl-dan"),
+    Claim("Unigram regularisation helps one task", "gstl-dan", "stl-dan"),
+    Claim("Unigram regularisation harms several", "mtl-dan", "gmtl-dan"),
+    Claim("The BiRNN with label embeddings and transfer is best", "mtl-rnn-best", "mtl-dan"),
+)
+_UNIT = "Intervals are over seeds. On Topic-5, a point is 0.01 less MAE."
 
 
 class Tasks:
@@ -107,6 +119,28 @@ class Tasks:
     def datasets(self, task: str, row: Row) -> list[Dataset]:
         balance = None if row.encoder == "fast" else False  # The paper weighs all rows alike.
         return [self.dataset(name, balance) for name in (task, *EBNER[task] * row.joint)]
+
+    def run(self, name: str, task: str, seed: int, beta: float | None = None) -> dict[str, Any]:
+        study, row = self._study, ROWS[name]
+        settings: dict[str, Any] = {"encoder": row.encoder, "main": task}
+        if row.encoder != "fast":
+            settings |= {"preset": "paper", "vectors": study.vectors if row.glove else "none"}
+            settings |= _LAPTOP if study.scale == "laptop" else {}
+            if study.scale != "paper":
+                settings["patience"] = self._patience(task, row)
+        if row.extras:
+            settings |= {"label_embeddings": task in _EMBEDS, "label_transfer": task in _TRANSFERS}
+        return study.result(
+            f"{name}-{task}{f'-beta{beta:g}' if beta else ''}-seed{seed}",
+            {**settings, "seed": seed, **({"ugr_beta": beta} if beta else {})},
+            partial(self.datasets, task, row),
+            partial(self.measure, task),
+        )
+
+    def _patience(self, task: str, row: Row) -> int:
+        """An epoch is as long as the smallest task, so the paper's three can be a few steps."""
+        smallest = min(len(dataset.train) for dataset in self.datasets(task, row))
+        return max(_PATIENCE, math.ceil(_PATIENT_STEPS / math.ceil(smallest / _BATCH)))
 
     def measure(self, task: str, model: Model) -> dict[str, Any]:
         test = model.evaluate({task: self.rows(task, "test")}, details=True)[task]
@@ -151,8 +185,25 @@ def reproduce(study: Study, rows: Sequence[str] | None, tasks: Sequence[str] | N
         }
         for name, by_task in results.items()
     }
-    tables = [_scores(results, mains, study.scale), _costs(results)]
-    return Findings({"scale": study.scale, "rows": figures}, [t for t in tables if t.rows])
+    claims = _claims(results, mains)
+    tables = [_scores(results, mains, study.scale), _costs(results), table_of(claims, _UNIT)]
+    found = {"scale": study.scale, "rows": figures, "claims": [c._asdict() for c in claims]}
+    return Findings(found, [table for table in tables if table.rows])
+
+
+def _claims(results: dict[str, dict[str, Any]], mains: list[str]) -> list[Finding]:
+    """Judge each claim by the mean of the tasks that are scored in per cent, and by Topic-5."""
+    findings = []
+    for claim in (c for c in _CLAIMS if {c.better, c.worse} <= results.keys()):
+        for tasks in [t for t in mains if t != "topic5"], [t for t in mains if t == "topic5"]:
+            sign, on = (-1, "Topic-5") if "topic5" in tasks else (1, f"{len(tasks)} tasks")
+            names = claim.better, claim.worse
+            scores = [[[sign * r["test"] for r in results[n][t]] for t in tasks] for n in names]
+            if tasks and all(len(runs) > 1 for row in scores for runs in row):
+                paper = [mean(_fractions(ROWS[name].paper)[t] for t in tasks) for name in names]
+                gain = sign * (paper[0] - paper[1])
+                findings.append(claim.judged(on, over_seeds(*scores), gain))
+    return findings
 
 
 def _runs(study: Study, data: Tasks, name: str, task: str) -> list[dict[str, Any]]:
@@ -160,27 +211,12 @@ def _runs(study: Study, data: Tasks, name: str, task: str) -> list[dict[str, Any
     row = ROWS[name]
     if row.encoder is None:
         return [data.constant(task)]
-    settings: dict[str, Any] = {"encoder": row.encoder, "main": task}
-    if row.encoder != "fast":
-        settings |= {"preset": "paper", "vectors": study.vectors if row.glove else "none"}
-        settings |= _LAPTOP if study.scale == "laptop" else {}
-    if row.extras:
-        settings |= {"label_embeddings": task in _EMBEDS, "label_transfer": task in _TRANSFERS}
-
-    def run(seed: int, beta: float | None = None) -> dict[str, Any]:
-        return study.result(
-            f"{name}-{task}{f'-beta{beta:g}' if beta else ''}-seed{seed}",
-            {**settings, "seed": seed, **({"ugr_beta": beta} if beta else {})},
-            partial(data.datasets, task, row),
-            partial(data.measure, task),
-        )
-
+    run = partial(data.run, name, task)
     beta, sign = None, -1 if OPTIONS[task]["metric"] in ERRORS else 1
     if row.generative:
-        beta = max(_BETAS[study.scale], key=lambda beta: sign * run(0, beta)["dev"])
-    return [
-        run(seed, beta) for seed in range(study.seeds or (1 if row.encoder == "conditional" else 3))
-    ]
+        betas = _LAPTOP_BETAS if study.scale == "laptop" else _BETAS
+        beta = max(betas, key=lambda beta: sign * run(0, beta)["dev"])
+    return [run(seed, beta) for seed in range(study.seeds or 3)]
 
 
 def _fractions(printed: Sequence[float]) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Whatever can be measured: our models, static tables, other libraries' models, and functions."""
 
-import json
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +19,7 @@ from manyhead.model.model import Model, family_of
 from manyhead.model.registry import capabilities_of
 from manyhead.model.serialization import MANIFEST
 from manyhead.research.untrained import without_tasks
-from manyhead.storage.hub import is_hub_name
+from manyhead.storage.hub import FetchError, Repository, is_hub_name
 from manyhead.training.vectors import is_table_name, load_table
 
 _BATCH = 2048
@@ -151,7 +150,8 @@ def _opened(given: Any, part: str, trust_code: bool) -> Encoder:
         require_extra("research", f"The encoder {name!r}", "sentence_transformers")
         from sentence_transformers import SentenceTransformer
 
-        model = SentenceTransformer(os.path.expanduser(place), trust_remote_code=False)  # noqa: PTH111
+        found = Repository(place)
+        model = SentenceTransformer(found.name, revision=found.revision, trust_remote_code=False)
         return Encoder(name, partial(model.encode, show_progress_bar=False))
     if place in ("", "none") or not (
         is_table_name(place) or is_hub_name(place) or Path(place).expanduser().exists()
@@ -176,12 +176,7 @@ def of_model(name: str, model: Model, part: str, attended: bool = False) -> Enco
 
 
 def _is_transformer(place: str) -> bool:
-    config = Path(place, "config.json").expanduser()
-    if not config.parent.exists() and is_hub_name(place):
-        from huggingface_hub import hf_hub_download
-
-        with suppress(Exception):  # Loading it as a table will say what is wrong.
-            config = Path(hf_hub_download(place, "config.json"))
-    with suppress(OSError, ValueError, AttributeError):
-        return json.loads(config.read_bytes()).get("model_type") not in (None, "model2vec")
+    # Loading it as a table will say what is wrong.
+    with suppress(FetchError, OSError, ValueError, AttributeError):
+        return Repository(place).json("config.json").get("model_type") not in (None, "model2vec")
     return False

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +24,7 @@ from manyhead.training.config import configure
 from manyhead.training.job import job_of
 from manyhead.training.vectors import load_table
 
-SCALES = ("laptop", "paper")
+SCALES = ("laptop", "gpu", "paper")
 
 
 class Rows(NamedTuple):
@@ -57,6 +58,7 @@ class Study:
     vectors: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # For every neural run.
     progress: bool = False
+    hardware: set[str] = field(default_factory=set)  # What the runs so far were trained on.
     _tables: dict[str, EmbeddingTable] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -85,6 +87,11 @@ class Study:
                 return Rows(dataset.train.inputs, labels)
         raise DataError(f"{folder} has no {splits[-1]} file. Add it, as docs/papers.md describes.")
 
+    def table(self, vectors: str) -> EmbeddingTable:
+        if vectors not in self._tables:
+            self._tables[vectors] = load_table(vectors)
+        return self._tables[vectors]
+
     def result(
         self,
         name: str,
@@ -92,35 +99,55 @@ class Study:
         datasets: Callable[[], Sequence[Dataset]],
         measure: Callable[[Model], dict[str, Any]],
         keep: bool = False,
+        also: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Return a run's figures. It is trained only if it has not been, with the same settings."""
-        path, run = self.out / "results" / f"{name}.json", self.out / "runs" / name
-        model_folder = self.out / "models" / name
+        """Return a run's figures. It is trained only if it has not been, with the same settings.
+
+        `keep` saves the model. `also` holds whatever else the figures depend on.
+        """
+        run, model_folder = self.out / "runs" / name, self.out / "models" / name
         neural = settings.get("encoder", "fast") != "fast"
         settings = {**settings, **self.settings} if neural else settings
-        asked = {"data": os.path.realpath(self.data), "scale": self.scale, **settings}
-        if (done := read_json(path)).get("settings") == json.loads(json.dumps(asked)) and (
-            not keep or model_folder.exists()
-        ):
-            return done
-        log.info(f"Running {name}")
         checkpoint, marker = run / "checkpoint.pt", run / "settings.json"
-        resume = checkpoint.exists() and read_json(marker) == json.loads(json.dumps(asked))
-        running = {"checkpoints": run, "resume": resume} if neural else {}
-        job = job_of(configure({**settings, **running}), datasets())
-        if neural:
-            write_json(marker, asked)
-        if job.vectors not in self._tables:
-            self._tables[job.vectors] = load_table(job.vectors)
-        job.announce()
-        with reporting(self.progress) as report:
-            model = pipeline.fit_and_calibrate(job, report, self._tables[job.vectors]).model
-        done = {"settings": asked, **measure(model), **(_costs(run) if neural else {})}
-        if keep:
-            model.save(model_folder)
-        write_json(path, done)
+
+        def train() -> dict[str, Any]:
+            resume = checkpoint.exists() and read_json(marker) == self._asked(settings)
+            running = {"checkpoints": run, "resume": resume} if neural else {}
+            job = job_of(configure({**settings, **running}), datasets())
+            if neural:
+                write_json(marker, self._asked(settings))
+            job.announce()
+            with reporting(self.progress) as report:
+                model = pipeline.fit_and_calibrate(job, report, self.table(job.vectors)).model
+            if keep:
+                model.save(model_folder)
+            return measure(model) | (_costs(run) if neural else {})
+
+        lost = keep and not model_folder.exists()
+        done = self.once(name, {**settings, **(also or {})}, train, again=lost)
         checkpoint.unlink(missing_ok=True)
         return done
+
+    def once(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        work: Callable[[], dict[str, Any]],
+        again: bool = False,
+    ) -> dict[str, Any]:
+        """Return the figures that were kept for these settings, or else work them out."""
+        path = self.out / "results" / f"{name}.json"
+        if again or (done := read_json(path)).get("settings") != self._asked(settings):
+            log.info(f"Running {name}")
+            done = {"settings": self._asked(settings), **work()}
+            write_json(path, done)
+        if "hardware" in done:
+            self.hardware.add(done["hardware"])
+        return done
+
+    def _asked(self, settings: Mapping[str, Any]) -> Any:
+        asked = {"data": os.path.realpath(self.data), "scale": self.scale, **settings}
+        return json.loads(json.dumps(asked))
 
 
 def datasets_of(data: Any, **options: Any) -> list[Dataset]:
@@ -148,7 +175,17 @@ def shown(values: Sequence[float], metric: str = "accuracy") -> str:
 def _costs(run: Path) -> dict[str, Any]:
     start, *epochs = map(json.loads, (run / "log.jsonl").read_text("utf-8").splitlines())
     seconds = mean(epoch["seconds"] for epoch in epochs)
-    return {"parameters": start["parameters"], "epochs": len(epochs), "epoch_seconds": seconds}
+    costs = {"parameters": start["parameters"], "epochs": len(epochs), "epoch_seconds": seconds}
+    return costs | {"hardware": _hardware(start["device"])}
+
+
+def _hardware(device: str) -> str:
+    import torch
+
+    if device != "cpu":
+        return torch.cuda.get_device_name(device)
+    threads = torch.get_num_threads()
+    return f"{threads} {platform.machine()} core{'s' * (threads > 1)}"
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -11,9 +11,18 @@ from manyhead.cli.options import given
 from manyhead.errors import SettingError, unknown
 from manyhead.progress import log
 
+_STUDIES = (
+    "ahmad-claims",
+    "ahmad-pretrained",
+    "ahmad-ablation",
+    "ahmad-source",
+    "ahmad-transfer",
+    "ebner",
+)
+
 
 def reproduce(
-    paper: Annotated[str, Argument(help="ahmad-source, ahmad-transfer or ebner.")],
+    paper: Annotated[str, Argument(help=f"One of {', '.join(_STUDIES)}.")],
     data: options.Folder,
     output: Annotated[
         Path | None,
@@ -21,15 +30,17 @@ def reproduce(
             "--output", "-o", metavar="DIR", help="Keeps the runs; runs/AUTHOR-SCALE by default."
         ),
     ] = None,
-    scale: Annotated[str, Option(metavar="laptop|paper", help="How large a setting.")] = "laptop",
+    scale: Annotated[
+        str, Option(metavar="laptop|gpu|paper", help="How large a setting.")
+    ] = "laptop",
     seeds: Annotated[
-        int | None, Option(min=1, help="How many seeds; by default 3, or 1 for recurrent rows.")
+        int | None, Option(min=1, help="How many seeds; by default 1, and for ebner 3.")
     ] = None,
     rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
     tasks: options.Tasks = None,
-    vectors: Annotated[str | None, Option(metavar="FILE", help="GloVe, or other vectors.")] = None,
+    vectors: Annotated[str | None, Option(metavar="FILE", help="Word vectors.")] = None,
     transformer: Annotated[
-        str | None, Option(metavar="NAME", help="For ahmad-transfer, in place of CoVe and ELMo.")
+        str | None, Option(metavar="NAME", help="For ahmad-pretrained and ahmad-transfer.")
     ] = None,
     also: Annotated[
         list[str] | None, Option(metavar="NAME=ENCODER", help="One more row for ahmad-transfer.")
@@ -38,26 +49,39 @@ def reproduce(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting for each neural run."),
     ] = None,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the tables into this page too.")
+    ] = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
     from manyhead.cli import display
-    from manyhead.research import ebner
-    from manyhead.research.ahmad import source, transfer
+    from manyhead.research import ebner, page
+    from manyhead.research.ahmad import ablation, headline, source, transfer
     from manyhead.research.experiment import Study
 
-    if paper not in (papers := ("ahmad-source", "ahmad-transfer", "ebner")):
-        raise SettingError(unknown("paper", paper, papers))
-    if tasks and paper == "ahmad-source":
-        raise SettingError("Each row of ahmad-source has its own tasks. Choose with --rows.")
-    if (transformer or also) and paper != "ahmad-transfer":
-        raise SettingError("--transformer and --also are for ahmad-transfer. Leave them out.")
+    if paper not in _STUDIES:
+        raise SettingError(unknown("paper", paper, _STUDIES))
+    if tasks and paper in ("ahmad-source", "ahmad-ablation"):
+        raise SettingError(f"Each row of {paper} has its own tasks. Choose with --rows.")
+    if also and paper != "ahmad-transfer":
+        raise SettingError("--also is for ahmad-transfer. Leave it out.")
+    if transformer and paper not in ("ahmad-pretrained", "ahmad-transfer"):
+        raise SettingError(
+            "--transformer is for ahmad-pretrained and ahmad-transfer. Leave it out."
+        )
     if quiet:
         log.setLevel(logging.WARNING)
     out = (output or Path("runs", f"{paper.partition('-')[0]}-{scale}")).expanduser()
     study = Study(data.expanduser(), out, scale, seeds, vectors, given(settings), not quiet)
-    if paper == "ahmad-source":
+    if paper == "ahmad-claims":
+        found = headline.recurrent(study, rows, tasks)
+    elif paper == "ahmad-pretrained":
+        found = headline.pretrained(study, rows, tasks, transformer)
+    elif paper == "ahmad-ablation":
+        found = ablation.reproduce(study, rows)
+    elif paper == "ahmad-source":
         found = source.reproduce(study, rows)
     elif paper == "ahmad-transfer":
         found = transfer.reproduce(study, rows, tasks, transformer, also or [])
@@ -67,3 +91,5 @@ def reproduce(
         display.as_json(found.figures)
     else:
         display.tables(found.tables)
+    if markdown:
+        page.write_section(markdown.expanduser(), paper, found.tables, study.hardware)

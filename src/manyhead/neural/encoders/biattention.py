@@ -19,7 +19,7 @@ class Biattention(nn.Module):
     def forward(self, states: Tensor, lengths: Array) -> Tensor:
         """Pool each text in the light of the other. A single text is its own other."""
         sides = np.arange(len(lengths)).reshape(len(self.attention), -1)
-        groups = length_groups(lengths[sides].sum(axis=0))
+        groups = length_groups(lengths[sides].sum(axis=0), states.device)
         layouts = [
             padded(lengths, side[group], states.device) for group in groups for side in sides
         ]

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from manyhead.arrays import starts_of
-from manyhead.neural.ragged import Texts, indices, padded, pick
+from manyhead.arrays import Array, starts_of
+from manyhead.neural.devices import without_tf32
+from manyhead.neural.ragged import Texts, indices, pick
 
 Memory: TypeAlias = tuple[Tensor, Tensor]  # Hidden and cell states, each (2, texts, hidden).
 
@@ -26,17 +26,45 @@ class BiLSTM(nn.Module):
         if start is None:
             shape = 2, len(texts.lengths), self.lstm.hidden_size
             start = (torch.zeros(shape, device=texts.ids.device),) * 2
-        # Rounding errors build up along a text, so this stays in float32.
+        halved = texts.ids.is_cuda and torch.is_autocast_enabled("cuda")
+        # Autocast would give cuDNN float16, in which small gradients vanish.
         with torch.autocast(texts.ids.device.type, enabled=False):
-            run = self.by_library if texts.ids.is_cuda else self._by_steps
-            return run(texts._replace(vectors=texts.vectors.float()), start)
+            if not texts.ids.is_cuda:
+                return self._by_steps(texts._replace(vectors=texts.vectors.float()), start)
+            with without_tf32():
+                return self.by_library(texts, start, torch.bfloat16 if halved else torch.float32)
 
-    def by_library(self, texts: Texts, start: Memory) -> tuple[Tensor, Memory]:
-        places, mask = padded(texts.lengths, np.arange(len(texts.lengths)), texts.ids.device)
-        words, lengths = pick(texts.vectors, texts.ids[places]), indices(texts.lengths, "cpu")
-        packed = pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False)
-        states, end = self.lstm(packed, start)
-        return pad_packed_sequence(states, batch_first=True)[0][mask], end
+    def by_library(
+        self, texts: Texts, start: Memory, dtype: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Memory]:
+        """Run PyTorch's own LSTM, which on a GPU is cuDNN's, on words packed with no padding."""
+        lengths, device = texts.lengths, texts.ids.device
+        order, sizes, ahead = _packing(lengths)
+        ranks = order.argsort()
+        slots = starts_of(sizes)[ahead] + ranks.repeat(lengths)
+        words = pick(texts.vectors.to(dtype), pick(texts.ids, slots.argsort()))
+        first = [memory.to(dtype).index_select(1, indices(order, device)) for memory in start]
+        shape = {"num_layers": 1, "has_biases": True, "bidirectional": True, "dropout": 0.0}
+        states, *end = torch.lstm(  # type: ignore[call-overload]
+            words,
+            indices(sizes, "cpu"),
+            first,
+            self._weights(dtype),
+            train=torch.is_grad_enabled(),
+            **shape,
+        )
+        state, cell = (memory.index_select(1, indices(ranks, device)) for memory in end)
+        return pick(states, slots), (state, cell)
+
+    def _weights(self, dtype: torch.dtype) -> list[Tensor]:
+        """Return them as views of one buffer in cuDNN's order: all matrices, then all biases."""
+        own = dict(self.lstm.named_parameters())
+        if dtype == torch.float32:
+            return [*own.values()]
+        names = sorted(own, key=lambda name: name.startswith("bias"))
+        flat = torch.cat([own[name].to(dtype).flatten() for name in names])
+        views = dict(zip(names, flat.split([own[name].numel() for name in names]), strict=True))
+        return [views[name].view_as(weights) for name, weights in own.items()]
 
     def _by_steps(self, texts: Texts, start: Memory) -> tuple[Tensor, Memory]:
         """Project each distinct word once, and step both directions together.
@@ -45,10 +73,8 @@ class BiLSTM(nn.Module):
         each direction. `slots` holds the two rows of every word.
         """
         lengths, starts = texts.lengths, starts_of(texts.lengths)
-        order = np.argsort(-lengths, kind="stable")
-        sizes = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
+        order, sizes, ahead = _packing(lengths)
         blocks = 2 * starts_of(sizes)
-        ahead = np.arange(starts[-1]) - starts[:-1].repeat(lengths)
         back = lengths.repeat(lengths) - 1 - ahead
         slots = np.stack([blocks[ahead], blocks[back] + sizes[back]], axis=1)
         slots += order.argsort().repeat(lengths)[:, None]
@@ -69,6 +95,14 @@ class BiLSTM(nn.Module):
 
     def _both(self, name: str) -> list[Tensor]:
         return [getattr(self.lstm, f"{name}_l0{direction}") for direction in ("", "_reverse")]
+
+
+def _packing(lengths: Array) -> tuple[Array, Array, Array]:
+    """Return the texts from the longest down, how many last to each step, and each word's step."""
+    starts = starts_of(lengths)
+    sizes = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
+    steps = np.arange(starts[-1]) - starts[:-1].repeat(lengths)
+    return np.argsort(-lengths, kind="stable"), sizes, steps
 
 
 def _steps(rows: Tensor, sizes: Sequence[int]) -> list[Tensor]:

@@ -43,7 +43,9 @@ class Discriminator(nn.Module):
         return standard(vectors) @ self._fitted(standard(seen), owners)
 
     def _fitted(self, inputs: Tensor, owners: Tensor) -> Tensor:
-        weights, shares = self.weights.clone().requires_grad_(), 1 / self.counts.clamp(min=1)
+        """On the CPU: the problem is small, and L-BFGS would wait for a GPU hundreds of times."""
+        inputs, owners, shares = inputs.cpu(), owners.cpu(), 1 / self.counts.cpu().clamp(min=1)
+        weights = self.weights.to("cpu", copy=True).requires_grad_()
         solver = torch.optim.LBFGS([weights], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
@@ -54,7 +56,7 @@ class Discriminator(nn.Module):
 
         solver.step(loss)
         self.weights.copy_(weights.detach())
-        return weights.detach()
+        return self.weights.clone()
 
 
 class Adversarial(nn.Module):

@@ -21,7 +21,7 @@ class Orthogonality(nn.Module):
         if step.private is None:
             return None
         lengths, device = step.shared.lengths, step.logits.device
-        layouts = [padded(lengths, group, device) for group in length_groups(lengths)]
+        layouts = [padded(lengths, group, device) for group in length_groups(lengths, device)]
         places = torch.cat([places.flatten() for places, _ in layouts])
         sizes = [mask.numel() for _, mask in layouts]
         blocks = (pick(p.states.float(), places).split(sizes) for p in (step.shared, step.private))

@@ -62,7 +62,7 @@ class Objective(nn.Module):
 
     def encode_once(self, report: Report) -> None:
         """Keep a frozen encoder's vector for every text."""
-        parts = chunks(self.corpus.read.ids.lengths, False)
+        parts = chunks(self.corpus.read.ids.lengths, False, self._device)
         self.eval()
         pooled = []
         for done, numbers in enumerate(parts):
@@ -103,7 +103,7 @@ class Objective(nn.Module):
     def logits(self, task: str, rows: Rows) -> tuple[Array, float]:
         """Return the logits of all these rows, and the task's loss on them."""
         blocks = []
-        for some in chunks(self.corpus.read.ids.lengths[rows.texts()], rows.pair):
+        for some in chunks(self.corpus.read.ids.lengths[rows.texts()], rows.pair, self._device):
             texts = self._texts(rows.texts(some), rows.pair)
             with self._autocast():
                 blocks.append(self.network(texts, task, self.network.encode(texts, None))[0])

@@ -15,7 +15,7 @@ from manyhead.errors import SettingError
 from manyhead.metrics import ERRORS
 from manyhead.model.calibration import plain_head
 from manyhead.model.family import in_units
-from manyhead.neural.devices import Team, seeded
+from manyhead.neural.devices import Team, seeded, without_tf32
 from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.training.checkpoints import RunFolder
 from manyhead.neural.training.objective import Objective
@@ -136,7 +136,7 @@ class Trainer:
         state, team, start = self._state, self._team, time.perf_counter()
         rows = self._schedule.rows(turn)
         mine = rows[team.rank :: team.size]
-        with seeded(self._seed, *turn, team.rank, device=team.device):
+        with seeded(self._seed, *turn, team.rank, device=team.device), without_tf32():
             terms = model(turn.task, mine if len(mine) else rows[:1], state.epoch)
             loss = reduce(add, terms.values())
             (loss * (len(mine) * team.size / len(rows))).backward()

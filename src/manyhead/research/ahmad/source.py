@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.data.task import Task
 from manyhead.model.model import Model
@@ -15,15 +18,17 @@ _SETS: dict[str, tuple[str, ...]] = {
     "multinli": ("multinli",),
     "allnli": ("snli", "multinli"),
 }
-_SCORED = ("quora", "snli", "matched", "mismatched")
-_COLUMNS = [f"{name}_{split}" for name in _SCORED for split in ("dev", "test")]
+SCORED = {"quora": "Quora", "snli": "SNLI", "matched": "MNLI-m", "mismatched": "MNLI-mm"}
+_COLUMNS = [f"{name}_{split}" for name in SCORED for split in ("dev", "test")]
 
-_LAPTOP_PAIRS, _LAPTOP_DEV = 20_000, 2000
-_LAPTOP: dict[str, Any] = {
-    "hidden": 128,
-    "head_hidden": 256,
-    "epochs": 3,
-    "sampling": "proportional",
+VECTORS = "english-large"
+LAPTOP_PAIRS, _DEV_ROWS = 20_000, {"laptop": 2000, "gpu": 5000, "paper": None}
+# The full sets are of about one size. Taking turns keeps it so on parts of them.
+EVENLY = {"sampling": "round-robin", "epoch_length": "smallest"}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "laptop": {"epochs": 3, "sampling": "proportional"},
+    "gpu": {"hidden": 2048, "head_hidden": 512},
+    "paper": {"preset": "paper"},
 }
 
 
@@ -90,9 +95,9 @@ class Source:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._rows, small = cache(study.rows), study.scale == "laptop"
-        self._train = slice(_LAPTOP_PAIRS if small else None)
-        self._dev = slice(_LAPTOP_DEV if small else None)
+        self._rows, self.vectors = cache(study.rows), study.vectors or VECTORS
+        self._train = slice(LAPTOP_PAIRS if study.scale == "laptop" else None)
+        self._dev = slice(_DEV_ROWS[study.scale])
 
     def scored(self, name: str, split: str) -> Rows:
         """MultiNLI's test labels are not public, so its dev rows take turns as dev and test."""
@@ -105,16 +110,20 @@ class Source:
 
     def run(self, name: str, seed: int) -> dict[str, Any]:
         """Train a row's model and keep it, unless that has been done."""
-        study, row = self._study, (ROWS | OTHERS)[name]
-        sizes = _LAPTOP if study.scale == "laptop" else {"preset": "paper"}
-        settings = dict(sizes if name in ROWS else {}, encoder=row.encoder, sharing=row.sharing)
-        settings |= {"vectors": study.vectors, "seed": seed}
+        row = (ROWS | OTHERS)[name]
         data, measure = partial(self.datasets, row), partial(self.measure, row)
-        return study.result(f"{name}-seed{seed}", settings, data, measure, keep=True)
+        return self._study.result(
+            f"{name}-seed{seed}", self.settings(name, seed), data, measure, keep=True
+        )
 
-    def datasets(self, row: Row) -> list[Dataset]:
+    def settings(self, name: str, seed: int) -> dict[str, Any]:
+        row, sizes = (ROWS | OTHERS)[name], _SETTINGS[self._study.scale] if name in ROWS else {}
+        own = {"encoder": row.encoder, "sharing": row.sharing}
+        return sizes | own | {"vectors": self.vectors, "seed": seed}
+
+    def datasets(self, row: Row, most: int | None = None) -> list[Dataset]:
         def part(name: str) -> Task:
-            rows = self._rows(name, "train").take(self._train)
+            rows = self._rows(name, "train").take(self._train).take(slice(most))
             if row.half:
                 rows = rows.take(slice(len(self._rows("snli", "train").inputs[self._train]) // 2))
             return Task(rows, dev=self.scored("matched" if name == "multinli" else name, "dev"))
@@ -123,30 +132,37 @@ class Source:
         return datasets_of(data, metric="accuracy")
 
     def measure(self, row: Row, model: Model) -> dict[str, Any]:
-        scores = {}
+        found = {split: self.hits(row, model, split) for split in ("dev", "test")}
+        names = [(name, split) for name in found["dev"] for split in found]
+        return {"accuracy": {f"{n}_{split}": float(found[split][n].mean()) for n, split in names}}
+
+    def hits(self, row: Row, model: Model, split: str) -> dict[str, Array]:
+        """Mark the rows that the model gets right, in each set that it was trained for."""
+        found = {}
         for task in row.tasks:
-            for column in _COLUMNS:
-                name, split = column.split("_")
+            for name in SCORED:
                 if (name if name in _SETS else "multinli") in _SETS[task]:
-                    report = model.evaluate({task: self.scored(name, split)})
-                    scores[column] = report[task]["accuracy"]
-        return {"accuracy": scores}
+                    inputs, labels = self.scored(name, split)
+                    found[name] = np.array(model.predict(inputs, task)) == np.array(labels)
+        return found
+
+
+def paper_accuracy(row: Row) -> dict[str, float]:
+    given = zip(_COLUMNS, row.paper.split(), strict=False)
+    return {column: round(float(text) / 100, 3) for column, text in given if text != "-"}
 
 
 def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
     source = Source(study)
     figures, lines = {}, []
     for name in chosen("row", rows, ROWS):
-        row = ROWS[name]
         runs = [source.run(name, seed) for seed in range(study.seeds or 1)]
         ours = {column: [run["accuracy"][column] for run in runs] for column in runs[0]["accuracy"]}
-        given = zip(_COLUMNS, row.paper.split(), strict=False)
-        paper = {column: round(float(text) / 100, 3) for column, text in given if text != "-"}
+        paper = paper_accuracy(ROWS[name])
         figures[name] = {"ours": ours, "paper": paper}
         lines.append([name, *(shown(ours[c]) if c in ours else "" for c in _COLUMNS)])
         if paper:
             lines.append(["  paper", *(shown([paper[c]]) if c in paper else "" for c in _COLUMNS)])
-    names = "Quora", "SNLI", "MNLI-m", "MNLI-mm"
-    header = ["row", *(text for name in names for text in (f">{name} dev", ">test"))]
+    header = ["row", *(text for name in SCORED.values() for text in (f">{name} dev", ">test"))]
     title = f"Tables 2 and 10: accuracy, at {study.scale} scale"
     return Findings({"scale": study.scale, "rows": figures}, [Printed(title, header, lines)])

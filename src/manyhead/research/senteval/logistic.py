@@ -10,7 +10,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 
-_CURVATURE = 0.15  # About p(1 - p) over a typical task's rows.
+CURVATURE = 0.15  # About p(1 - p) over a typical task's rows.
 _TOLERANCE = 1e-6
 
 
@@ -53,7 +53,7 @@ class Logistic:
         )
         shares = np.ascontiguousarray(masks[:, None, used], np.float32)
         penalty = self._penalised / cost
-        scale = (_CURVATURE * masks.mean() * self._squares + penalty) ** -0.5
+        scale = (CURVATURE * masks.mean() * self._squares + penalty) ** -0.5
 
         def loss(point: Array) -> tuple[float, Array]:
             weights = point.reshape(start.shape) * scale

@@ -1,6 +1,8 @@
 """How each kind of task is scored, as SentEval does it with scikit-learn and ten folds."""
 
+import sys
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +14,11 @@ from manyhead.research.senteval import relatedness
 from manyhead.research.senteval.logistic import Logistic
 from manyhead.research.senteval.tasks import DEV, TEST, TRAIN, Transfer
 
+if TYPE_CHECKING:
+    from manyhead.research.senteval.torch_logistic import TorchLogistic
+
 SEED, _FOLDS = 1111, 10
+_WIDE = 1024
 _COSTS = [2.0**power for power in range(-2, 4)]
 _COSTS_WITH_FOLDS = [2.0**power for power in range(-1, 6)]
 
@@ -20,15 +26,25 @@ _COSTS_WITH_FOLDS = [2.0**power for power in range(-1, 6)]
 def score(system: Joined, task: Transfer) -> dict[str, float]:
     if task.protocol == "cosine":
         return _cosine(system, task)
-    if task.protocol == "nested":
-        return _nested(system, task)
-    train, dev, test = (task.splits == split for split in (TRAIN, DEV, TEST))
-    features, gold = _features(system, task, train), task.targets
     if task.protocol == "relatedness":
-        rows = np.flatnonzero(train), np.flatnonzero(dev)
-        values = relatedness.predicted(features, gold, *rows, SEED)
-        return _correlations(gold[test], values[test])
-    logistic = Logistic(features, gold)
+        train, dev, test = (np.flatnonzero(task.splits == split) for split in (TRAIN, DEV, TEST))
+        features = _features(system, task, task.splits == TRAIN)
+        values = relatedness.predicted(features, task.targets, train, dev, SEED)
+        return _correlations(task.targets[test], values[test])
+    gold, answers = predictions(system, task)
+    scores = {"accuracy": float((answers == gold).mean())}
+    if task.name == "MRPC":
+        scores["f1"] = metrics.class_f1(gold, answers, [1])
+    return scores
+
+
+def predictions(system: Joined, task: Transfer) -> tuple[Array, Array]:
+    """Return the true and the predicted class of each row that a classification task tests."""
+    gold = task.targets
+    if task.protocol == "nested":
+        return gold, _nested(system, task)
+    train, dev, test = (task.splits == split for split in (TRAIN, DEV, TEST))
+    logistic = _logistic(_features(system, task, train), gold)
     if task.protocol == "dev":
         trials = (answers for (answers,) in logistic.path(train[None], _COSTS))
         answers = max(trials, key=lambda answers: (answers == gold)[dev].sum())
@@ -37,33 +53,42 @@ def score(system: Joined, task: Transfer) -> dict[str, float]:
         path = logistic.path(train & ~held, _COSTS_WITH_FOLDS)
         best = np.argmax([(answers == gold)[held].sum() for answers in path])
         (answers,) = next(logistic.path(train[None], [_COSTS_WITH_FOLDS[best]]))
-    scores = {"accuracy": float((answers == gold)[test].mean())}
-    if task.name == "MRPC":
-        scores["f1"] = metrics.class_f1(gold[test], answers[test], [1])
-    return scores
+    return gold[test], answers[test]
 
 
-def _nested(system: Joined, task: Transfer) -> dict[str, float]:
+def _logistic(features: Array, gold: Array) -> "Logistic | TorchLogistic":
+    """Wide features go to the GPU, if the encoder has brought in PyTorch and there is one."""
+    torch = sys.modules.get("torch")
+    if features.shape[1] < _WIDE or not (torch and torch.cuda.is_available()):
+        return Logistic(features, gold)
+    from manyhead.research.senteval.torch_logistic import TorchLogistic
+
+    return TorchLogistic(features, gold, "cuda")
+
+
+def _nested(system: Joined, task: Transfer) -> Array:
     """The other nine folds are a fold's inner ones, so a fit without two folds serves both."""
     gold, folds = task.targets, _folds(task.targets, task.splits == TRAIN)
     # An attention is learned on one half of the folds, to serve when the other half is tested.
     groups = np.array_split(np.arange(_FOLDS), 1 + any(encoder.attended for encoder in system))
-    right = 0
+    found = np.zeros_like(gold)
     for tested in groups:
-        logistic = Logistic(_features(system, task, ~np.isin(folds, tested)), gold)
+        logistic = _logistic(_features(system, task, ~np.isin(folds, tested)), gold)
         pairs = [pair for pair in combinations(range(_FOLDS), 2) if {*pair} & {*tested.tolist()}]
         left_out = [*pairs, *((fold,) for fold in tested)]
         masks = np.array([~np.isin(folds, some) for some in left_out])
         # By C, by the fold that is tested, and by the fold that is scored.
         hits = np.zeros((len(_COSTS), _FOLDS, _FOLDS))
-        for table, answers in zip(hits, logistic.path(masks, _COSTS), strict=True):
+        path = np.array([*logistic.path(masks, _COSTS)])
+        for table, answers in zip(hits, path, strict=True):
             for some, correct in zip(left_out, answers == gold, strict=True):
                 counts = np.bincount(folds, correct, _FOLDS)
                 table[some[0], some[-1]], table[some[-1], some[0]] = counts[[some[-1], some[0]]]
         outer = hits[:, tested, tested]
         best = (hits[:, tested].sum(axis=2) - outer).argmax(axis=0)
-        right += outer[best, np.arange(len(tested))].sum()
-    return {"accuracy": float(right / len(gold))}
+        for fold, cost in zip(tested, best, strict=True):
+            found[folds == fold] = path[cost, left_out.index((fold,)), folds == fold]
+    return found
 
 
 def _cosine(system: Joined, task: Transfer) -> dict[str, float]:

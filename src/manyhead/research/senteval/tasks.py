@@ -40,7 +40,7 @@ class Transfer:
         )
 
 
-def _task(name: str, protocol: Any, parts: Sequence[list[Row]]) -> Transfer:
+def transfer_task(name: str, protocol: Any, parts: Sequence[list[Row]]) -> Transfer:
     numbers: dict[str, int] = {}
     rows = [row for part in parts for row in part]
     inputs = [
@@ -61,7 +61,9 @@ def _score(text: str) -> float:
 
 def _two_files(stem: str, sizes: dict[str, int], name: str, root: Path) -> Transfer:
     files = ((label, rows_of(root / f"{stem}.{label}", str, size)) for label, size in sizes.items())
-    return _task(name, "nested", [[((line,), label) for label, lines in files for line in lines]])
+    return transfer_task(
+        name, "nested", [[((line,), label) for label, lines in files for line in lines]]
+    )
 
 
 def _split_files(
@@ -74,7 +76,7 @@ def _split_files(
     root: Path,
 ) -> Transfer:
     parts = [rows_of(root / pattern.format(s), parse, size, header) for s, size in sizes.items()]
-    return _task(name, protocol, parts if len(parts) == 3 else [parts[0], [], parts[1]])
+    return transfer_task(name, protocol, parts if len(parts) == 3 else [parts[0], [], parts[1]])
 
 
 def _fields(texts: slice, answer: int, read: Callable[[str], Any], least: int, line: str) -> Row:
@@ -100,7 +102,7 @@ def _sts(sizes: dict[str, int], name: str, root: Path) -> Transfer:
             shorter, longer = (inputs, gold) if len(pairs) < len(scores) else (gold, inputs)
             raise DataError(f"{shorter} is cut off: it has fewer lines than {longer}. {AGAIN}")
         parts.append([(p, s) for (p, _), s in zip(pairs, scores, strict=True) if s is not None])
-    return _task(name, "cosine", parts)
+    return transfer_task(name, "cosine", parts)
 
 
 _BINARY = ("0", "1").index
