@@ -17,8 +17,10 @@ from manyhead.research.senteval import protocols, relatedness
 from manyhead.research.senteval.logistic import Logistic
 from manyhead.research.senteval.tasks import READERS, read_task
 from manyhead.research.senteval.torch_logistic import TorchLogistic
+from tests.neural.parts import write_transformer
 from tests.research.layouts import write_senteval
 from tests.samples import THEMES, python, real, themed
+from tests.servers import COMMIT, hub
 
 # What the original SentEval gave for the mean of WordLlama's rows.
 ORIGINAL = {
@@ -203,6 +205,22 @@ def test_a_sentence_transformers_model_and_its_words(data):
     whole, words = manyhead.senteval([name, f"words:{name}"], data, ["CR", "STS13"]).values()
     assert words["STS13"]["pearson"] == pytest.approx(whole["STS13"]["pearson"], abs=1e-3)
     assert words["CR"]["accuracy"] > 0.8
+
+
+def test_a_revision_changes_only_the_version_of_a_hub_model(data, tmp_path):
+    (folder := tmp_path / "maker" / "tiny").mkdir(parents=True)
+    write_transformer(folder)
+    script = f"""if True:
+        from manyhead.research.encoders import encoder_of
+        for name in "maker/tiny@{COMMIT}", "maker/tiny":
+            print(encoder_of(name).vectors(["dog soup", "soup dog"]).tolist())
+    """
+    with hub(tmp_path) as (variables, _):
+        done = python("-c", script, env=variables, cwd=data)
+    assert done.returncode == 0, done.stderr
+    pinned, latest = map(json.loads, done.stdout.splitlines())
+    assert pinned == latest
+    assert pinned[0] != pinned[1]  # Static embeddings would not see the order.
 
 
 def test_it_needs_no_pytorch(data):

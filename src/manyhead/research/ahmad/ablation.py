@@ -12,7 +12,7 @@ from manyhead.research.ahmad.source import LAPTOP_PAIRS, ROWS, Source
 from manyhead.research.encoders import of_model
 from manyhead.research.experiment import Findings, Printed, Study, chosen, shown
 from manyhead.research.senteval import protocols
-from manyhead.research.senteval.tasks import Transfer, transfer_task
+from manyhead.research.senteval.tasks import Row, Transfer, transfer_task
 from manyhead.training.vectors import NAMED
 
 # Spelled out, so that the table does not move with the defaults that were chosen from it.
@@ -65,12 +65,14 @@ class Ablation:
             texts, labels = self._study.rows(name, "train")
             order = np.random.default_rng(protocols.SEED).permutation(len(texts))
             parts = np.split(order, [len(order) // 2, len(order) * 6 // 10])
-            rows = [[((texts[n],), labels[n]) for n in part] for part in parts]
+            rows: list[list[Row]] = [[((texts[n],), labels[n]) for n in part] for part in parts]
             tasks.append(transfer_task(name, "dev", rows))
         return tasks
 
     def run(self, name: str, seed: int) -> dict[str, Any]:
-        settings = _BASE | {"vectors": self._source.vectors, "seed": seed} | CHANGES[name]
+        settings: dict[str, Any] = (
+            _BASE | {"vectors": self._source.vectors, "seed": seed} | CHANGES[name]
+        )
         data = partial(self._source.datasets, ROWS["snli"], settings.pop("pairs", None))
         dev, targets = self._study.rows("snli", "dev"), self._targets
 

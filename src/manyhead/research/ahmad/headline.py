@@ -70,7 +70,9 @@ class Headline:
             return self._control(name, {}, lambda: {name: (encoder_of(self._source.vectors),)})
         if name == "untrained":
             given = {**self._source.settings("snli", seed), **self._study.settings}
-            sizes = {key: given[key] for key in ("preset", "hidden") if key in given}
+            sizes: dict[str, Any] = {
+                key: given[key] for key in ("preset", "hidden") if key in given
+            }
             hidden = NeuralSettings.of("bilstm", sizes).hidden
             settings = {"hidden": hidden, "seed": seed}
             return self._control(name, settings, partial(self._untrained, hidden, seed))
@@ -167,7 +169,7 @@ def _findings(
         system: {task: rows.mean(axis=1).tolist() for task, rows in tasks.items()}
         for system, tasks in hits.items()
     }
-    claims = [*_judged(hits, _ON_TRANSFER, _SEVEN), *_judged(hits, _ON_SOURCE, SCORED)]
+    claims = [*_judged(hits, _ON_TRANSFER, _SEVEN), *_judged(hits, _ON_SOURCE, [*SCORED])]
     seeds = study.seeds or 1
     title = f"{encoder} at {study.scale} scale, {seeds} seed{'s' * (seeds > 1)}: test accuracy"
     note = f"Intervals are over resampled test rows{' and over seeds' * (seeds > 1)}."

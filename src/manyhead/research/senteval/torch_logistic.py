@@ -45,7 +45,8 @@ class TorchLogistic:
         inverse = 1 / (CURVATURE * shares.mean() * self._squares + penalty)
         strides = weights.new_tensor(_STRIDES)[:, None, None, None]
         history = deque[tuple[Tensor, Tensor, Tensor]](maxlen=_HISTORY)
-        logits, before, scale = weights @ self._rows.T, torch.inf, weights.new_ones(1)
+        logits, scale = weights @ self._rows.T, weights.new_ones(1)
+        before = scale * torch.inf
         gradient = self._gradient(logits, shares) + penalty * weights
         for step in range(1, _MOST_STEPS + 1):
             direction = -_newton_step(gradient, history, scale * inverse)
