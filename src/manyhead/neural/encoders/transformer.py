@@ -1,7 +1,7 @@
 """A Hugging Face encoder as the shared part. A saved model holds all of it, and needs no hub."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -14,14 +14,16 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from manyhead.arrays import Ragged, Tensors, starts_of
-from manyhead.errors import SettingError
+from manyhead.errors import SettingError, listed
 from manyhead.neural.encoders.base import TextEncoder, text_by_text
 from manyhead.neural.protocols import Encoded
 from manyhead.neural.ragged import Texts, in_groups
 from manyhead.neural.vocabulary import Read
+from manyhead.storage.hub import is_hub_name
 from manyhead.storage.tensors import DamageError, Stored, require
 
 _TOKEN_CHARACTERS = 100  # No token is longer, so the rest of a long text need not be split.
+_TWO_PARTS = "encoder", "decoder"  # An encoder-only T5 is built with both, whatever it says.
 # What would make `transformers` import code or fetch kernels, or record this machine's paths.
 _UNSAFE_KEYS = ("_", "auto_map", "attn_implementation", "experts_implementation", "quantization")
 
@@ -59,15 +61,23 @@ class Tokens:
         return {"json": np.frombuffer(json.dumps(self._saved, sort_keys=True).encode(), np.uint8)}
 
 
+class _Unused(nn.Module):
+    """Stands in for a pooler, which some models call whether or not they have one."""
+
+    def forward(self, states: Tensor, *_: Any, **__: Any) -> Tensor:
+        return states[:, 0]
+
+
 class Transformer(TextEncoder):
     """The mean of the last layer's states."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.width = model.config.hidden_size
-        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        two_parts = model.config.is_encoder_decoder or all(hasattr(model, n) for n in _TWO_PARTS)
+        self.model = model.get_encoder() if two_parts else model
         if isinstance(getattr(self.model, "pooler", None), nn.Module):
-            self.model.pooler = None
+            self.model.pooler = _Unused()
 
     def train(self, mode: bool = True) -> "Transformer":
         """A frozen model does without dropout."""
@@ -87,25 +97,45 @@ def pretrained(
     name: str, max_words: int, revision: str | None = None
 ) -> tuple[Tokens, Transformer]:
     place = str(Path(name).expanduser()) if name.startswith("~") else name
+    if is_hub_name(name) and "@" in name:
+        place, _, revision = name.partition("@")
+    source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         with _quiet():
-            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                place, revision=revision, trust_remote_code=False
+            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(place, **source)
+            model, found = transformers.AutoModel.from_pretrained(
+                place, dtype=torch.float32, output_loading_info=True, **source
             )
-            model = transformers.AutoModel.from_pretrained(
-                place, revision=revision, trust_remote_code=False, dtype=torch.float32
-            )
-        # RoBERTa and its kin keep two positions for themselves.
-        positions = getattr(model.config, "max_position_embeddings", max_words + 2) - 2
-        limit = min(max(max_words, 3), tokenizer.model_max_length, positions)
+            if max(tokenizer.get_vocab().values()) >= len(model.get_input_embeddings().weight):
+                raise ValueError("its tokenizer has more tokens than it has embeddings")
+        # RoBERTa and its kin keep two positions for themselves. XLNet has no limit, and says -1.
+        positions = getattr(model.config, "max_position_embeddings", -1)
+        limit = min(max(max_words, 3), tokenizer.model_max_length)
+        limit = min(limit, positions - 2) if positions > 0 else limit
         config = _safe(json.loads(model.config.to_json_string(use_diff=False)))
-        return Tokens(tokenizer.backend_tokenizer.to_str(), config, limit), Transformer(model)
+        tokens = Tokens(tokenizer.backend_tokenizer.to_str(), config, limit)
+        return tokens, _tried(model, tokens, found["missing_keys"])
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         cause = str(error).strip().partition("\n")[0]
         raise SettingError(
             f"Cannot load the transformer {name!r} ({cause}). Set pretrained to the hub name or "
             "folder of a text encoder that needs no code of its own."
         ) from error
+
+
+def _tried(model: Any, tokens: Tokens, missing: Iterable[str]) -> Transformer:
+    """Check that the checkpoint had every weight that is used, and encode one text."""
+    weights, encoder = dict(model.named_parameters()), Transformer(model)
+    used = set(map(id, encoder.parameters()))
+    if lacking := sorted(name for name in missing if id(weights.get(name)) in used):
+        raise ValueError(f"it lacks the weights {listed(lacking)}")
+    ids = torch.from_numpy(tokens.read(["a text"]).ids.values).long()[None]
+    with torch.no_grad():
+        try:
+            encoder.pooled(ids, torch.ones_like(ids))
+        except Exception as error:
+            raise ValueError(f"it gives no states for a text's tokens: {error}") from error
+    return encoder
 
 
 def restore(stored: Stored) -> tuple[Tokens, Transformer]:
