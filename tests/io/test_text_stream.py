@@ -47,15 +47,16 @@ def test_a_byte_that_windows_leaves_unassigned_is_read(write):
     assert read(write("t.csv", content, "latin-1")) == content
 
 
-def test_a_stray_byte_far_into_utf_8_is_named(write):
-    path = write("t.csv", ("text,label\n" + "thé au lait,x\n" * 999).encode() + b"caf\xe9,y\n")
-    with pytest.raises(manyhead.DataError, match="line 1001: some bytes are not utf-8"):
-        dataset(path)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_long_line_without_a_blank(write, encoding):
+    for shift in range(3):
+        content = "x" * shift + "我的卡在哪里今天还没有收到" * 900
+        assert read(write("t.txt", content, encoding)) == content
 
 
 def test_a_stray_byte_in_utf_8_is_not_passed_over_in_silence(write, caplog):
-    path = write("t.csv", "text,label\nthé au lait,x\n".encode() + b"caf\xe9 noir,y\n")
-    dataset(path)
-    assert "is not UTF-8" in caplog.text
+    sound, stray = "thé au lait,x\n".encode(), b"caf\xe9 noir,y\n"
     with pytest.raises(manyhead.DataError, match="line 3: some bytes are not utf-8"):
-        dataset(path, encoding="utf-8")
+        dataset(write("t.csv", b"text,label\n" + sound + stray))
+    dataset(write("t.csv", b"text,label\n" + stray + sound))
+    assert "is not UTF-8" in caplog.text

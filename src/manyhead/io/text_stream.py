@@ -68,7 +68,7 @@ class TextStream:
     def __init__(
         self, source: str, binary: io.BufferedReader, encoding: str, regular: bool
     ) -> None:
-        self.source, self._encoding, self._regular = source, encoding, regular
+        self.source, self._encoding, self.regular = source, encoding, regular
         self._count = 0
         self.head = binary.peek().decode(encoding, "ignore").removeprefix("\ufeff")
         errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
@@ -93,7 +93,7 @@ class TextStream:
                 yield Block(self._count - len(lines) + 1, lines)
 
     def _some_lines(self) -> list[str]:
-        text = self._text.read(_RUN) if self._regular else ""
+        text = self._text.read(_RUN) if self.regular else ""
         lines = io.StringIO(text, newline="").readlines()
         if not text.endswith("\n") and (last := self._finished(lines.pop() if lines else "")):
             lines += io.StringIO(last, newline="").readlines()  # Two, after a lone CR.
@@ -196,15 +196,20 @@ def _named(encoding: str) -> str:
 
 
 def _sample(blocks: Iterator[bytes]) -> bytes:
-    """Return the first block that is more than ASCII, since a file may not fit in memory."""
+    """Return the first line that is more than ASCII, with the plain lines near it.
+
+    So a file need not fit in memory, and a stray byte further on is an error that names its line.
+    """
     first = next(blocks, b"")
     block = next((block for block in chain([first], blocks) if not block.isascii()), first)
     block += next(blocks, b"")
-    if len(block) % _BLOCK:  # Then it is the end of a file, or all that a pipe was given.
-        return block
-    # To end on a blank, after whole units of four bytes, cuts no character in any encoding.
-    ends = (end for end in range(len(block), 0, -4) if block[end - 1] <= ord(" "))
-    return block[: next(ends, None)]
+    cut = len(block) % _BLOCK == 0  # Then its last character may not be whole.
+    if b"\0" in block or block >= b"\xfe":  # Its units are wider than a byte.
+        blanks = (end for end in range(len(block), 0, -4) if block[end - 1] <= ord(" "))
+        return block[: next(blanks, None)] if cut else block
+    lines = (block.rstrip(bytes(range(0x80, 0xC0)))[:-1] if cut else block).splitlines(True)
+    chosen = next((line for line in lines if not line.isascii()), b"")
+    return b"".join(line for line in lines if line.isascii() or line is chosen)
 
 
 def _detected(sample: bytes, source: str) -> str:
