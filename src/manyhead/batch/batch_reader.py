@@ -17,14 +17,17 @@ from manyhead.data.column_inference import (
     lacks_header,
     no_inputs,
     remembered_columns,
+    warn_of_spills,
 )
 from manyhead.data.dataset import Inputs
 from manyhead.data.loading import reading_for
 from manyhead.data.task import TaskOptions
 from manyhead.errors import DataError, SettingError, unknown
+from manyhead.io.nested import column_at
+from manyhead.io.readers.annotation import as_exported
 from manyhead.io.readers.formats import open_sheet
 from manyhead.io.readers.header import names_input
-from manyhead.io.table import ABSENT, Columns, Fault, Reading, Row, Run
+from manyhead.io.table import ABSENT, Columns, Fault, Reading, Row, Run, WideRow
 from manyhead.io.text_stream import STDIN
 from manyhead.progress import log
 
@@ -50,7 +53,7 @@ class Source:
 class View(NamedTuple):
     """The columns that make one kind of input."""
 
-    places: tuple[int, ...]
+    places: tuple[int | str, ...]  # A string is the path to a nested value.
     pair: bool
 
 
@@ -69,6 +72,7 @@ class BatchReader:
         self._flush: Callable[[], None] = lambda: None
         self.views: dict[str, View] = {}
         self.count = self.skipped = self._blank = self._passed = 0
+        self._spilled = False
         self._last: Row = 0, Fault("There is no row yet.")
 
     def _reading(self) -> Reading:
@@ -103,14 +107,17 @@ class BatchReader:
             log.warning(f"The output lacks {self._passed:,} empty or header rows of the input.")
 
     def _find_views(self) -> None:
-        unfit = []
+        unfit, sample = [], as_exported(self.sheet.sample(), labels=False)
         for name, columns in self.tasks.items():
-            if places := remembered_columns(self.sheet, columns, self._source.options.columns):
-                self.views[name] = View(tuple(places), columns.pair is not None)
+            if places := remembered_columns(sample, columns, self._source.options.columns):
+                paths = {sample.header.index(path): path for path in sample.derived}
+                self.views[name] = View(
+                    tuple(paths.get(at, at) for at in places), bool(columns.pair)
+                )
             else:
                 unfit.append(name)
         if unfit and (self._all_needed or not self.views):
-            raise DataError(no_inputs(self.sheet, unfit[0], self.tasks[unfit[0]]))
+            raise DataError(no_inputs(sample, unfit[0], self.tasks[unfit[0]]))
         sheet, name = self.sheet, str(self.sheet.header[0])
         if (
             len(sheet.header) == 1
@@ -118,7 +125,7 @@ class BatchReader:
             and not names_input([name], self._reading().wanted)
         ):
             remedy = "If it is a text, add a row that names the column, or pass --format lines."
-            if lacks_header(sheet, name):
+            if lacks_header(sheet.format, name):
                 raise DataError(f"{sheet.source} begins with {name!r:.60}, not a header. {remedy}")
             log.warning(f"{sheet.source}: {name!r} is taken as the header. {remedy}")
 
@@ -134,13 +141,13 @@ class BatchReader:
                 handle(self._batch(full))
 
         self._flush = flush
-        most = max(min(_ROWS, _CELLS // len(self.sheet.header)), 1)
         for part in self.sheet.parts:
             if isinstance(part, Run):
                 pending.add_run(part)
             else:
                 pending.add_row(part)
             self._count_gap(part)
+            most = min(_ROWS, _CELLS // len(self.sheet.header))
             if len(pending.lines) >= most or pending.size >= _CHARACTERS:
                 flush()
         flush()
@@ -148,8 +155,15 @@ class BatchReader:
     def _batch(self, pending: "_Pending") -> Batch:
         header, errors, inputs = self.sheet.header, pending.faults, {}
         columns = pending.columns(len(header))
+        frame, absent = self.sheet.frame(columns, pending.lines), [ABSENT] * len(pending.lines)
         for view in dict.fromkeys(self.views.values()):
-            cells, names = [columns[at] for at in view.places], [header[at] for at in view.places]
+            own = [at for at in view.places if isinstance(at, int)]
+            self._spilled = self._spilled or (bool(own) and warn_of_spills(frame, own))
+            names = [header[at] if isinstance(at, int) else at for at in view.places]
+            cells = [
+                columns[at] if isinstance(at, int) else column_at(frame, at) or absent
+                for at in view.places
+            ]
             inputs[view] = inputs_in(cells, names, view.pair, errors.setdefault)
         errors = {i: self._skipped(pending.lines[i], errors[i]) for i in sorted(errors)}
         if inputs and not (view := next(iter(inputs))).pair:
@@ -187,6 +201,7 @@ class _Pending:
         if isinstance(cells, Fault):
             self.faults[len(self.lines)], cells = cells.cause, []
         self.lines.append(line)
+        cells = cells.whole() if isinstance(cells, WideRow) else cells
         self._rows.append(cells)
         self.size += sum(map(length_hint, cells))
 

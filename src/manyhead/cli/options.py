@@ -23,12 +23,16 @@ Input = Annotated[
     Path, Argument(metavar="[FILE]", help="A table, plain lines, or a folder of them; - is stdin.")
 ]
 Backend = Annotated[str, Option(metavar="local|ray", help="What works through a folder.")]
-Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="The text. Several are joined.")]
+Text = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="The text, or its path as in data.text. Several are joined."),
+]
 Pair = Annotated[tuple[str, str] | None, Option(metavar="A B", help="The two texts of a pair.")]
 Label = Annotated[list[str] | None, Option(metavar="COLUMN", help="The labels. May be repeated.")]
 Kind = Annotated[str | None, Option(help="single-label, multi-label, ordinal or regression.")]
 Format = Annotated[
-    str | None, Option(help="Of the input: csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines.")
+    str | None,
+    Option(help="Of the input: csv, tsv, json, jsonl, parquet, xlsx, fasttext, rasa, lines."),
 ]
 Encoding = Annotated[str | None, Option(help="Of the input, if it is not recognised.")]
 SheetName = Annotated[str | None, Option(help="The sheet of an xlsx workbook.")]

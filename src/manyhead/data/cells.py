@@ -1,10 +1,9 @@
 """What one cell means: a text, a label, a list of labels, a number or a time."""
 
-import ast
-import json
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -14,11 +13,21 @@ import numpy as np
 
 from manyhead.data.task import Label
 from manyhead.io import limits
+from manyhead.io.column_names import plain
+from manyhead.io.nested import parsed
 from manyhead.io.table import ABSENT
 
 # In a column of numbers these are missing values. Anywhere else they are labels like any other.
 NOT_A_NUMBER = frozenset(("na", "n/a", "nan", "null", "none", "-", "?", "#n/a"))
 SPREADSHEET_ERRORS = frozenset(("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"))
+
+# The keys under which an object holds its label, the likeliest first.
+_NAMING = (
+    *("choices", "cats", "label", "labels", "displayname", "classname", "name", "intent"),
+    *("category", "class", "tag", "value", "rating", "taxonomy", "title"),
+)
+_SPAN = frozenset(("start", "startoffset", "beginoffset", "startpos"))
+_FASTTEXT = re.compile(r"[\s,;|]*__label__")
 
 _WHOLE = r"(0|[1-9]\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)"
 _NUMBER = r"[-+]?(" + _WHOLE + r"({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
@@ -46,7 +55,10 @@ def as_text(cell: Any) -> str:
     if cell is ABSENT:
         raise CellError("is missing. Add it, or remove the row.")
     if isinstance(cell, list | tuple | dict | bytes | np.ndarray):
-        raise CellError(f"holds a {type(cell).__name__}, not a text. Give a string.")
+        raise CellError(
+            f"holds a {type(cell).__name__}, not a text. Give a string, or name one inside it by "
+            "its key or position, as in --text data.text or --pair texts.0 texts.1."
+        )
     return "" if is_missing(cell) else str(cell)
 
 
@@ -67,8 +79,40 @@ def as_label(cell: Any) -> Label | tuple[Label, ...] | None:
     if isinstance(cell, list | tuple | set | frozenset):
         items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
         if not any(isinstance(item, list | tuple | set | np.ndarray) for item in items):
-            return tuple(label for label in map(as_label, items) if label is not None)  # type: ignore[misc]
+            parts = [part if isinstance(part, tuple) else (part,) for part in map(as_label, items)]
+            labels = [label for part in parts for label in part if label is not None]
+            named = any(isinstance(item, Mapping) for item in items)
+            return tuple(dict.fromkeys(labels) if named else labels)
+    if isinstance(cell, Mapping):
+        return _label_in({key: value for key, value in cell.items() if value is not None})
     raise CellError(f"holds {cell!r:.60}. Give a label, a number, or a flat list of labels.")
+
+
+def _label_in(cell: dict[Any, Any]) -> Label | tuple[Label, ...] | None:
+    """Read `{"name": "bug"}`, `{"choices": [...]}`, or a 0 or 1 for each label, as spaCy has."""
+    fields = {plain(key): value for key, value in cell.items()}
+    if _SPAN & fields.keys():
+        raise CellError("marks spans of the text. Give labels that are about a whole text.")
+    sure = all(fields.get(key, 1) == 1 for key in ("score", "confidence", "prob", "probability"))
+    if sure and (key := next((key for key in _NAMING if key in fields), None)):
+        if key == "taxonomy" and isinstance(fields[key], list):
+            return tuple(" > ".join(map(str, path)) for path in fields[key])
+        return as_label(fields[key])
+    if all(isinstance(value, int | float) and value in (0, 1) for value in cell.values()):
+        return tuple(str(key) for key, value in cell.items() if value) if cell else None
+    raise CellError(
+        f"holds {cell!r:.60}, which is not plainly a label. Name the label inside it by its path, "
+        "as in --label intent.name."
+    )
+
+
+def as_written(text: str, marks: bool) -> Label | tuple[Label, ...] | None:
+    """Return the label in a text cell, which may hold an object, or fastText's `marks`."""
+    label = str(as_label(text) or "")
+    if marks and label.startswith("__label__"):
+        labels = tuple(filter(None, _FASTTEXT.split(label)))
+        return labels[0] if len(labels) == 1 else labels or None
+    return as_label(parsed(label) if label.startswith(("{", "[{", "('", '("')) else label)
 
 
 def key_of(label: Label) -> str:
@@ -94,10 +138,11 @@ def as_listed(text: str) -> tuple[Label, ...] | None:
         return None
     if re.fullmatch(r"\[('[^']*'\s+)+'[^']*'\]", text):  # As NumPy prints one.
         return tuple(re.findall("'([^']*)'", text))
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, CellError):
-            if isinstance(labels := as_label(parse(text)), tuple):
-                return labels
+    if re.fullmatch(r"\[ *\d[\d.]*( +\d[\d.]*)+ *\]", text):
+        text = "[" + ",".join(text[1:-1].split()) + "]"
+    with suppress(CellError):
+        if isinstance(labels := as_label(parsed(text)), tuple):
+            return labels
     return None
 
 

@@ -1,53 +1,73 @@
 """Finding which columns of a table hold the inputs, and which the labels."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from manyhead.data import cells
 from manyhead.data.dataset import Inputs
-from manyhead.data.label_inference import LabelColumn
 from manyhead.errors import DataError, listed, unknown
-from manyhead.io import column_names, limits
+from manyhead.io import column_names, limits, nested
+from manyhead.io.column_names import is_prose, plain
+from manyhead.io.readers.headerless import BY_PLACE
 from manyhead.io.table import ABSENT, Columns, Frame, RowStream
 
 HEADED = ("csv", "tsv", "xlsx")  # The formats whose first row is the header.
 
-_NEVER_A_TASK = re.compile(
-    r"(^|[^a-z])(id|ids|idx|index|key|uuid|guid|url|date|time|timestamp|datetime|created|updated"
-    r"|unnamed|split|fold|email|phone|zip|postcode|no|nr|number|row)\d*($|[^a-z])|^[qp]id\d*$|_at$"
-)
-_DATE = re.compile(
-    r"\d{4}[-/.]\d\d?([-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d"
-    r"|(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ -]\d",
-    re.IGNORECASE,
-)
+_BY_PLACE = "If it has no header, name its columns by place, as in --text column1 --label column2."
 
 
 def find(table: RowStream | Frame, name: str) -> int | None:
     """Return a column's place. Its exact name wins; otherwise case and spacing do not count."""
     places = [i for i, column in enumerate(table.header) if column == name]
-    wanted = column_names.plain(name)
-    places = places or [
-        i for i, column in enumerate(table.header) if column_names.plain(column) == wanted
-    ]
+    wanted = plain(name)
+    places = places or [i for i, column in enumerate(table.header) if plain(column) == wanted]
     if len(places) > 1:
         raise DataError(f"{table.source} has {len(places)} columns named {name!r}. Rename one.")
-    return places[0] if places else None
+    return places[0] if places else _nested(table, name) if isinstance(table, Frame) else None
+
+
+def _nested(table: Frame, name: str) -> int | None:
+    """Give a dotted path a column of its own, which then also answers to its last key."""
+    if values := nested.column_at(table, name):
+        return table.header.index(table.put(name, values))
+    paths = [path for path in table.derived if plain(_key(path)) == plain(name)]
+    paths = [path for path in paths if path.count(".") == min(p.count(".") for p in paths)]
+    if len(paths) > 1:
+        raise DataError(f"{table.source} has {listed(paths)}. Name one, with --text or --label.")
+    return table.header.index(paths[0]) if paths else None
+
+
+def _key(path: str) -> str:
+    return path.rpartition(".")[2] or path
+
+
+def expand(table: Frame) -> bool:
+    """Give the values inside objects columns of their own, but not a person's or a model's."""
+    before = len(table.header)
+    for path in nested.paths_in(table):
+        outer = path.split(".")[:-1]
+        if path not in table.header and not any(map(column_names.is_person_or_model, outer)):
+            table.put(path, nested.column_at(table, path) or [ABSENT] * len(table.columns[0]))
+    return len(table.header) > before
 
 
 def require(table: RowStream | Frame, name: str) -> int:
     if (place := find(table, name)) is None:
-        raise DataError(f"{table.source}: " + unknown("column", name, map(str, table.header)))
+        known = [
+            *map(str, table.header),
+            *(nested.paths_in(table) if isinstance(table, Frame) else ()),
+        ]
+        hint = f" {_BY_PLACE}" * (name.isdecimal() and table.format in HEADED)
+        raise DataError(f"{table.source}: {unknown('column', name, dict.fromkeys(known))}{hint}")
     return place
 
 
-def find_all(table: RowStream | Frame, wanted: Sequence[str]) -> list[int]:
+def find_all(table: Frame, wanted: Sequence[str]) -> list[int]:
     places = [find(table, name) for name in wanted]
     return [] if None in places else [place for place in places if place is not None]
 
 
-def _usual_pair(table: RowStream | Frame) -> list[int]:
+def _usual_pair(table: Frame) -> list[int]:
     suggested = [table.suggested.pair] if table.suggested and table.suggested.pair else []
     return next(
         (found for pair in (*suggested, *column_names.PAIRS) if (found := find_all(table, pair))),
@@ -55,28 +75,58 @@ def _usual_pair(table: RowStream | Frame) -> list[int]:
     )
 
 
-def _usual_text(table: RowStream | Frame, labels: Sequence[str]) -> list[int]:
-    taken = {*map(column_names.plain, labels)}
-    texts, titles = (
-        next(
-            (found for name in group if name not in taken and (found := find_all(table, [name]))),
-            [],
-        )
-        for group in (column_names.TEXTS, column_names.TITLES)
-    )
-    if texts and titles and isinstance(table, Frame) and not _is_prose(table.columns[titles[0]]):
+def _suggested_text(table: Frame) -> list[int]:
+    return find_all(table, table.suggested.text) if table.suggested else []
+
+
+def _usual_text(table: Frame, labels: Sequence[str]) -> list[int]:
+    def first_of(names: Sequence[str]) -> list[int]:
+        found = (find_all(table, [name]) for name in names if name not in map(plain, labels))
+        return next((at for at in found if at and not _holds_objects(table.columns[at[0]])), [])
+
+    if suggested := _suggested_text(table):
+        return suggested
+    labels = [*labels, *(table.suggested.label if table.suggested else ())]
+    texts, titles = first_of(column_names.TEXTS), first_of(column_names.TITLES)
+    if texts and titles and table.whole and not is_prose(table.columns[titles[0]]):
         return texts  # A subject such as "maths" is a label.
-    return (
-        texts if texts and column_names.plain(table.header[texts[0]]) == "text" else titles + texts
-    )
+    return texts if texts and plain(_key(table.header[texts[0]])) == "text" else titles + texts
 
 
-def _is_prose(column: Sequence[Any]) -> bool:
-    texts = [
-        cell for cell in column[:: max(len(column) // 500, 1)] if isinstance(cell, str) and cell
+def _holds_objects(column: list[Any]) -> bool:
+    return any(isinstance(cell, Mapping) for cell in column[:1])
+
+
+def _target_of(frame: Frame, text: int, reserved: Sequence[str]) -> list[int]:
+    """Return the column that says what in the text a row's label is about, if there is one."""
+    names = {*map(plain, frame.header)}
+    judged = names & {"sentiment", "polarity", "stance", "label", "labels", "goldlabel"}
+    for name in column_names.TARGETS if judged else ():
+        if name in names and name not in map(plain, reserved):
+            place = require(frame, name)
+            columns = frame.columns[place][:5000], frame.columns[text][:5000]
+            rows = {(str(a).lower(), str(b).lower()) for a, b in zip(*columns, strict=True)}
+            mentioned = 2 * sum(a[1:].strip() != "" and a in b for a, b in rows) > len(rows)
+            several = len({b for _, b in rows}) < 0.9 * len(rows)  # Targets for one text.
+            unlabelled = name == "target" and not judged & {*column_names.LABELS}
+            if (mentioned or several) if unlabelled else (mentioned and several):
+                return [place]
+    return []
+
+
+def _inferred_text(frame: Frame, reserved: Sequence[str]) -> list[int]:
+    places = _usual_text(frame, reserved)
+    if _suggested_text(frame) or any(plain(_key(frame.header[i])) == "text" for i in places):
+        return places
+    prose = [
+        place
+        for place, name in enumerate(frame.header)
+        if name not in reserved and is_prose(frame.columns[place])
     ]
-    wordy = sum(" " in text.strip() or (len(text) > 5 and not text.isascii()) for text in texts)
-    return 2 * len(set(texts)) > len(texts) and 2 * wordy > len(texts)
+    prose = [place for place in prose if frame.header[place]] or prose
+    if len(prose) > 1 and not places:  # People's names have several words too.
+        prose = [place for place in prose if not column_names.is_bookkeeping(frame.header[place])]
+    return prose if len(prose) == 1 and prose[0] not in places else places
 
 
 def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Columns:
@@ -85,58 +135,91 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
         places, pair = [require(frame, n) for n in given.pair or given.text], bool(given.pair)
     elif places := _usual_pair(frame):
         pair = True
+    elif places := _inferred_text(frame, reserved):
+        target = _target_of(frame, places[0], reserved) if len(places) == 1 else []
+        places, pair = target + places, bool(target)
+    elif expand(frame):
+        return input_columns(frame, given, reserved)
     else:
-        pair, places = False, _usual_text(frame, reserved)
-        prose = [i for i, column in enumerate(frame.columns) if _is_prose(column)]
-        prose = [
-            i
-            for i in prose
-            if frame.header[i] not in reserved and not _DATE.match(str(frame.columns[i][0]))
-        ]
-        if len(prose) == 1 and not any(
-            column_names.plain(frame.header[i]) == "text" for i in places
-        ):
-            places = places if prose[0] in places else prose
-    if not places:
+        headed = frame.format in HEADED and not any(map(BY_PLACE.fullmatch, frame.header))
         raise DataError(
             f"{frame.source}: cannot tell which column is the text, among {listed(frame.header)}. "
-            "Name it with --text or --pair (text= or pair= in Python)."
+            "Name it with --text, repeated to join several, or name a pair's two with --pair "
+            f"(text= or pair= in Python).{f' {_BY_PLACE}' * headed}"
         )
     found = tuple(frame.header[place] for place in places)
-    if len(found) == 1 and not given.text and lacks_header(frame, found[0]):
+    if len(found) == 1 and not given.text and (name := _datum_in_header(frame, found[0])):
         raise DataError(
-            f"{frame.source} seems to have no header: its first row holds {found[0]!r:.60}. Add a "
-            "row that names the columns, such as text,label; or name this one with --text."
+            f"{frame.source} seems to have no header: its first row holds {name!r:.60}. "
+            f"{_BY_PLACE} If that row is the header, give the text's name with --text."
         )
     return Columns.model_validate({"pair" if pair else "text": found})
 
 
-def lacks_header(table: RowStream | Frame, name: str) -> bool:
+def _datum_in_header(frame: Frame, text: str) -> str | None:
+    if lacks_header(frame.format, text):
+        return text
+    if frame.format not in HEADED or " " not in text.strip() or plain(text) in column_names.INPUTS:
+        return None
+    columns = zip(frame.header, frame.columns, strict=True)
+    return next((name for name, column in columns if name and name in column), None)
+
+
+def lacks_header(form: str, name: str) -> bool:
     """Tell whether the name of a table's text column looks like one of its texts."""
     sentence = len(name.split()) > 3 or name.rstrip().endswith((".", "?", "!"))
-    return sentence and table.format in HEADED
+    return sentence and form in HEADED
 
 
-def remembered_columns(table: RowStream | Frame, known: Columns, given: Columns) -> list[int]:
+def remembered_columns(table: Frame, known: Columns, given: Columns) -> list[int]:
     """Find a trained task's input columns: as given, as remembered, or by their usual names."""
-    if known.pair:
-        if given.pair:
-            return [require(table, name) for name in given.pair]
-        return find_all(table, known.pair) or _usual_pair(table)
-    if given.text:
-        return [require(table, name) for name in given.text]
-    if found := find_all(table, known.text):
+    if asked := (given.pair if known.pair else given.text):
+        return [require(table, name) for name in asked]
+    names = known.pair or known.text
+    if found := find_all(table, names):
         return found
-    if len(table.header) == 1:
+    found = _other_columns(table, known)
+    if len(found) < len(names) and expand(table):
+        found = _other_columns(table, known)
+    if 0 < len(found) < len(names) and table.format not in ("lines", "fasttext", "folders"):
+        missing = [name for name in names if find(table, _key(name)) is None]
+        table.warn_once(
+            f"{table.source} lacks {listed(missing)}, though the model was trained on "
+            f"{listed(names)} joined. Only {table.header[found[0]]!r} is read; to choose, "
+            "give --text."
+        )
+    return found
+
+
+def _other_columns(table: Frame, known: Columns) -> list[int]:
+    if found := find_all(table, [*map(_key, known.pair or known.text)]):
+        return [] if _holds_objects(table.columns[found[0]]) else found
+    if known.pair:
+        return _usual_pair(table)
+    if found := _suggested_text(table):
+        return found
+    if len(table.header) == 1 and not _holds_objects(table.columns[0]):
         return [0]
-    return (
-        []
-        if _usual_pair(table) and find(table, "text") is None
-        else _usual_text(table, known.label)
-    )
+    if _usual_pair(table) and find(table, "text") is None:
+        return []
+    return _usual_text(table, known.label)
 
 
-def no_inputs(table: RowStream | Frame, task: str, known: Columns) -> str:
+def warn_of_spills(table: Frame, places: Sequence[int]) -> bool:
+    """Warn of cells in a nameless column right after the text, where a bare comma put them."""
+    after = max(places) + 1
+    if not table.delimiter or table.header[after : after + 1] != [""]:
+        return False
+    cells = zip(table.lines, table.columns[after], strict=False)
+    if lines := [line for line, cell in cells if isinstance(cell, str) and cell.strip()]:
+        table.warn_once(
+            f"{table.source}: the text may spill into the nameless column beside it, which is not "
+            f"read, at line{'s' * (len(lines) > 1)} {listed(lines, 5)}. Put quotes around it."
+        )
+    return bool(lines)
+
+
+def no_inputs(table: Frame, task: str, known: Columns) -> str:
     flag, what = ("--pair", "columns") if known.pair else ("--text", "column")
     return (
         f"{table.source} has no {what} {listed(known.pair or known.text)} for task {task!r}, among "
@@ -161,6 +244,7 @@ def inputs_of(frame: Frame, places: Sequence[int], pair: bool) -> Inputs:
     def refuse(row: int, cause: str) -> None:
         raise DataError(f"{frame.at(frame.lines[row])}: {cause}")
 
+    warn_of_spills(frame, places)
     columns = [frame.columns[at] for at in places]
     return inputs_in(columns, [frame.header[at] for at in places], pair, refuse)
 
@@ -187,47 +271,3 @@ def inputs_in(
     if several:
         return [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
     return list(zip(*parts, strict=True)) if pair else parts[0]
-
-
-def usual_label(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
-    """Return the columns that a known layout, or else a usual name, marks as the labels."""
-    if frame.suggested and frame.suggested.label:
-        return [LabelColumn(frame, require(frame, name)) for name in frame.suggested.label]
-    for name in column_names.LABELS:
-        place = find(frame, name)
-        if place is not None and frame.header[place] not in taken:
-            return [LabelColumn(frame, place)]
-    return []
-
-
-def likely_labels(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
-    """Return the columns that look like labels. Ids, dates and free text never do."""
-    found = []
-    for place, name in enumerate(frame.header):
-        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", str(name).strip()).lower()
-        if name in taken or not any(map(str.isalnum, words)) or _NEVER_A_TASK.search(words):
-            continue
-        try:
-            column = LabelColumn(frame, place)
-        except DataError:  # It holds nested objects.
-            continue
-        if column.counts and _looks_like_labels(column):
-            require(frame, name)
-            found.append(column)
-    return [column for column in found if len(column.counts) > 1] or found
-
-
-def _looks_like_labels(column: LabelColumn) -> bool:
-    distinct, rows = len(column.counts), column.counts.total()
-    texts = [value for value in column.counts if isinstance(value, str)][:1000]
-    if 2 * sum(bool(_DATE.match(text)) for text in texts) > min(distinct, 1000):
-        return False
-    if numbers := column.mostly_numbers:
-        whole = all(number.is_integer() for number in numbers) and distinct == rows > 10
-        serial = numbers == sorted(numbers) or max(numbers) - min(numbers) < 2 * rows
-        return not (whole and (serial or len({len(str(abs(n))) for n in numbers}) == 1))
-    if column.has_lists:
-        return True
-    if 2 * distinct > rows and sum(len(text.split()) for text in texts) > 4 * len(texts):
-        return bool(column.separator) and all("." not in text for text in texts)
-    return bool(column.separator) or distinct <= max(rows / 2, 10)

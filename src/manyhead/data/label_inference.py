@@ -12,7 +12,9 @@ from manyhead.errors import DataError
 from manyhead.io.column_names import plain
 from manyhead.io.table import Frame
 
-SEPARATORS = "|;,"
+SEPARATORS = "|;,#"
+_BARE_LIST = re.compile(r"""\[[^\[\]"]*\]""")
+_BITS = re.compile(r"[01]([ ,;|]+[01]){2,}")
 _WITH_UNIT = re.compile(r"-?([$€£¥₹]\s?|)-?\d[\d.,' ]*?(\s?[$€£¥₹%]|\s[^\W\d]{1,5}|)")
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
@@ -31,12 +33,38 @@ class LabelColumn:
                     self.values.append(cells.as_label(cell))
                     continue
                 if cell not in known:
-                    known[cell] = cells.as_label(cell)
+                    known[cell] = cells.as_written(cell, marks=frame.format != "memory")
                 self.values.append(known[cell])
             except cells.CellError as error:
                 self._refuse(row, str(error))
         self.counts = Counter(self.values)
         del self.counts[None]
+        # A program that passes lists expects lists back, though each holds one label.
+        self._keeps_lists = frame.format == "memory" and self.name not in frame.derived
+        if positions := self._positions():
+            self.values = [positions.get(value) for value in self.values]
+            self.counts, self._keeps_lists = Counter(filter(_given, self.values)), False
+
+    def _positions(self) -> dict[Any, tuple[int, ...]]:
+        """Read lists of 0s and 1s, all of one length, as the positions of their 1s."""
+        lists: dict[Any, Any] = {}
+        for value in self.counts:
+            items = cells.as_listed(value) if isinstance(value, str) else value
+            if isinstance(value, str) and _BITS.fullmatch(value):
+                items = tuple(map(int, re.findall("[01]", value)))
+            if isinstance(items, tuple) and not any(isinstance(item, str) for item in items):
+                lists[value] = items
+            elif str(value).lower() not in cells.NOT_A_NUMBER:
+                return {}
+        widths = {*map(len, lists.values())}
+        if len(widths) != 1 or min(widths) < 2 + (len(lists) == 1):
+            return {}
+        for value, items in lists.items():
+            if any(item % 1 for item in items):
+                self._refuse_value(value, "which are scores. Give labels, or lists of 0s and 1s.")
+        if any(item not in (0, 1) for items in lists.values() for item in items):
+            return {}
+        return {v: tuple(i for i, on in enumerate(items) if on) for v, items in lists.items()}
 
     def _refuse(self, row: int, cause: str) -> NoReturn:
         raise DataError(f"{self.frame.at(self.frame.lines[row])}: {self.name!r} {cause}")
@@ -55,13 +83,19 @@ class LabelColumn:
             return True
         # "[1]" and "[2]" among plain labels are names; mostly lists with a few bare labels are not.
         lists = [v for v in self._present if isinstance(v, str) and cells.as_listed(v) is not None]
-        return 2 * len(lists) >= len(self._present) > 0
+        bare = all(isinstance(v, str) and _BARE_LIST.fullmatch(v) for v in self._present)
+        return bool(self._present) and (bare or 2 * len(lists) >= len(self._present))
+
+    @cached_property
+    def _list_sizes(self) -> set[int]:
+        lists = self.label_sets(None) if self.has_lists else []
+        return {len({*labels}) for labels in lists if labels is not None}
 
     @cached_property
     def separator(self) -> str | None:
         """What parts several labels in a cell: only where the parts recur in other combinations."""
         texts = [value for value in self.counts if isinstance(value, str)]
-        for separator in SEPARATORS:
+        for separator in _separators_in(texts):
             combined = [_split(text, separator) for text in texts if separator in text]
             parts = Counter(part for labels in combined for part in labels)
             # In "Billing|Refund" and "Billing|Invoice" a part recurs, but always in one place.
@@ -77,8 +111,9 @@ class LabelColumn:
         """Return the separator of a column that is known to hold several labels a cell."""
         if self.has_lists:
             return None
-        texts = "".join(value for value in self.counts if isinstance(value, str))
-        return self.separator or next((mark for mark in SEPARATORS if mark in texts), None)
+        texts = [value for value in self.counts if isinstance(value, str)]
+        marks = (mark for mark in _separators_in(texts) if mark != "#")
+        return self.separator or next(marks, None)
 
     @cached_property
     def _unit(self) -> tuple[str, str]:
@@ -120,7 +155,8 @@ class LabelColumn:
     def kind(self) -> Kind:
         """Infer the kind where that is safe. Whole numbers are classes unless most are distinct."""
         if self.has_lists:
-            return "multi-label"
+            single = self._list_sizes == {1} and len(self.counts) > 1 and not self._keeps_lists
+            return "single-label" if single else "multi-label"
         numbers = self.mostly_numbers
         if self.separator == "," and numbers and self.frame.delimiter != ";":
             value = next(value for value in self.counts if "," in str(value))
@@ -135,6 +171,8 @@ class LabelColumn:
         return "multi-label" if self.separator and not numbers else "single-label"
 
     def labels(self) -> list[Label | None]:
+        if self.has_lists and self._list_sizes <= {0, 1}:
+            return [labels[0] if labels else None for labels in self.label_sets(None)]
         for value in self.counts:
             if isinstance(value, tuple) and len(value) != 1:
                 self._refuse_value(value, "not one label. Set the kind to multi-label.")
@@ -156,8 +194,8 @@ class LabelColumn:
                 sets[value] = None
             elif (listed := cells.as_listed(value)) is not None:
                 sets[value] = listed
-            elif value[0] + value[-1] == "[]" and not {*value} & {*"\"'"}:
-                sets[value] = _split(value[1:-1], ",")
+            elif _BARE_LIST.fullmatch(value) and not re.search(r"[\[, ]'", value):
+                sets[value] = _split(re.sub("[|;]", ",", value[1:-1]), ",")
             elif self.has_lists and value.startswith("["):
                 self._refuse_value(value, 'which is no valid list. Write it as ["a", "b"].')
             else:
@@ -190,6 +228,16 @@ class LabelColumn:
                     "whose mark could be for decimals or thousands. Set decimal to . or ,",
                 )
         return [best.get(value) for value in self.values]
+
+
+def _given(value: Any) -> bool:
+    return value is not None
+
+
+def _separators_in(texts: Sequence[str]) -> list[str]:
+    """Return the marks that may part labels. A `#` at either end, as in `C#`, is part of one."""
+    ends = any(text.startswith("#") or text.endswith("#") for text in texts)
+    return [m for m in SEPARATORS if any(m in text for text in texts) and not (m == "#" and ends)]
 
 
 def _split(text: str, separator: str) -> tuple[Label, ...]:

@@ -19,6 +19,7 @@ from manyhead.data.sources import Source
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
 from manyhead.data.task import Kind, TaskOptions
+from manyhead.data.task_columns import likely_labels, unused_columns, usual_label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.formats import read_frame
 from manyhead.io.table import Columns, Frame, Reading
@@ -68,7 +69,8 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
 
 def reading_for(options: TaskOptions, *known: Columns) -> Reading:
     wanted = [name for c in (options.columns, *known) for name in (*c.text, *(c.pair or ()))]
-    return Reading(tuple(wanted), options.format, options.encoding, options.sheet)
+    given = *options.text, *(options.pair or ()), *options.label
+    return Reading(tuple(wanted), options.format, options.encoding, options.sheet, given)
 
 
 def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int) -> list[Dataset]:
@@ -83,7 +85,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
         if train is None:
             raise DataError(
                 f"{source.data!s:.200} has no train split. Put a file such as train.csv in it, "
-                "or give a file's path."
+                "or a folder of texts for each class; or give a file's path."
             )
         dev = split_of(source.data, "dev") if dev is None else dev
     frame = read_frame(train, reading_for(options), f"Task {source.name!r}")
@@ -100,7 +102,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
     groups = _label_groups(frame, source, options, columns)
     used = {*columns.text, *(columns.pair or ()), options.group, options.time, options.topic}
     used |= {column.name for group in groups for column in group}
-    unused = tuple(name for name in frame.header if name and name not in used)
+    unused = unused_columns(frame, used)
     datasets = []
     for group in groups:
         name = source.name if len(groups) == 1 or len(group) > 1 else group[0].name.strip()
@@ -129,10 +131,10 @@ def _label_groups(
     elif own is not None and frame.header[own] not in taken:
         found = [LabelColumn(frame, own)]
     else:
-        found = finding.usual_label(frame, taken)
+        found = usual_label(frame, taken)
         if not found and options.negatives:
             return [[]]
-        found = found or finding.likely_labels(frame, taken)
+        found = found or likely_labels(frame, taken)
     if not found:
         raise DataError(
             f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "
@@ -248,7 +250,7 @@ def labelled_like(
         group = []
     else:
         own = [p for p in finding.find_all(frame, [name]) if p not in places]
-        group = [LabelColumn(frame, p) for p in own] or finding.usual_label(frame, taken)
+        group = [LabelColumn(frame, p) for p in own] or usual_label(frame, taken)
         if len(group) != 1:
             raise DataError(
                 f"{frame.source} has no column {listed(known.label or ['label'])} for task "

@@ -104,6 +104,8 @@ def encode(
 
 
 def _loosely(label: Label) -> float | str:
+    if isinstance(label, str):  # A model may have learned its labels with these marks on.
+        label = label.removeprefix("__label__").removeprefix("[").removesuffix("]")
     number = as_number(label)
     if number is not None and abs(number) < 2**53:
         return number

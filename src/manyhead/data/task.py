@@ -11,7 +11,9 @@ from manyhead.settings import Settings
 
 Kind: TypeAlias = Literal["single-label", "multi-label", "ordinal", "regression"]
 Label: TypeAlias = bool | int | float | str
-Format: TypeAlias = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "lines"]
+Format: TypeAlias = Literal[
+    "csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "rasa", "lines"
+]
 
 _KIND_SPELLINGS = {
     "singlelabel": "single-label",

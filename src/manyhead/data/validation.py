@@ -74,6 +74,13 @@ def label_warnings(dataset: Dataset) -> list[str]:
                 f"{task} is read as a regression, but has only {values} values. If they are "
                 "codes, set the kind to single-label."
             )
+    if dataset.kind == "multi-label" and dataset.options.kind is None and len(counts) > 1:
+        sizes = dataset.train.targets.sum(axis=1)
+        if sizes.max() == 1 and sizes.min() == 0 and len(dataset.columns.label) == 1:
+            warnings.append(
+                f"{task} learns that no label applies to {_rows(int((sizes == 0).sum()))} with an "
+                "empty list. If those are unlabelled, set the kind to single-label."
+            )
     for labels in _lookalikes(counts)[:10]:
         warnings.append(f"{task} has the near-identical labels {listed(labels)}. Are they one?")
     return warnings

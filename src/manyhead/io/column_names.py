@@ -1,6 +1,9 @@
-"""The usual names of columns, written plainly: in lower case, with only letters and digits."""
+"""The usual names of columns and splits, written plainly: in lower case, letters and digits."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
+from typing import Any
 
 # Earlier names win.
 TEXTS = (
@@ -17,6 +20,46 @@ PAIRS = (
 )
 LABELS = ("goldlabel", "label", "labels", "class", "isduplicate", "target", "y")
 INPUTS = frozenset((*TEXTS, *TITLES, *(name for pair in PAIRS for name in pair))) - {"positive"}
+LABEL_LIKE = re.compile("label|class|categor|^cats$|tags?$|intent|topic|sentiment|annotation")
+TARGETS = ("target", "aspect", "aspectterm", "term", "entity", "aspectcategory")
+
+_SPLITS = {
+    **{"train": "train", "training": "train", "test": "test", "testing": "test", "dev": "dev"},
+    **{"val": "dev", "valid": "dev", "validation": "dev", "development": "dev", "trial": "dev"},
+}
+# These count only where no file has one of the words above for the same split.
+_RARE_SPLITS = {
+    **dict.fromkeys(("validate", "validating", "devel", "devset", "valset", "validset"), "dev"),
+    **dict.fromkeys(("eval", "evaluation", "evaluate", "tune", "tuning", "validationset"), "dev"),
+    **dict.fromkeys(("testset", "holdout", "heldout"), "test"),
+    **dict.fromkeys(("trainset", "trainingset"), "train"),
+}
+SPLITS = _SPLITS | _RARE_SPLITS
+
+DATE = re.compile(
+    r"\d{4}[-/.]\d\d?([-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d|\d{4}年\d|20\d\d-\d\d$"
+    r"|((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d\d?(st|nd|rd|th|\.)?[ /-]?)?"
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.,]?[ /-]\d",
+    re.IGNORECASE,
+)
+_PEOPLE = (
+    "user|author|assignee|reporter|annotator|labell?er|reviewer|rater|coder|worker|owner|creator"
+    "|agent|sender|recipient|requester|customer|watcher"
+)
+_GUESSES = "predicted|predictions?|pred|guess(ed|es)?|suggested|suggestions?"
+_OF_OTHERS = re.compile(rf"(^|_)(({_PEOPLE})s?|{_GUESSES}|by|model)$")
+# By a word anywhere in the name, by its last word, or by its first.
+_BOOKKEEPING = re.compile(
+    r"(^|[^a-z])(id|ids|idx|index|key|uuid|guid|url|date|time|timestamp|datetime|created|updated"
+    r"|unnamed|split|fold|email|phone|zip|postcode|no|nr|number|row|confidence|probability|prob"
+    rf"|{_GUESSES}|duration|elapsed|hash"
+    r"|timezone|manyhead)\d*($|[^a-z])|^[qp]id\d*$|_at$|^_[a-z]|_top\d+$"
+    rf"|(^|_)(({_PEOPLE})s?|({_PEOPLE}|screen|first|last|full|nick|display|file)_?name|by|login"
+    r"|handle|counts?|(up|down)?votes|likes|retweets|replies|views|shares|followers|comments"
+    r"|reactions|favou?rites|md5|sha\d*|checksum|conf|proba|seconds|secs|ms|minutes|mins|hours"
+    r"|tz|agreement|was_cancelled|ground_truth)$|^name$|^(num|n|total|model|auto)_"
+    r"|^(user|author)_(location|verified|friends)$"
+)
 
 
 def plain(name: object) -> str:
@@ -24,3 +67,36 @@ def plain(name: object) -> str:
     return (
         "".join(c for c in text if c.isalnum() or unicodedata.category(c)[0] == "M") or text.strip()
     )
+
+
+def words_of(name: object) -> str:
+    """Spell a name in lower case, with `_` between its words."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", "_", str(name)[:200].strip())
+    return re.sub(r"\W+", "_", re.sub(r"^\W+|\W+$", "", spaced)).lower()
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Tell the name of an id, a person, a time, a count or a model's guess from that of a task."""
+    return bool(_BOOKKEEPING.search(words_of(name)))
+
+
+def is_person_or_model(name: str) -> bool:
+    return bool(_OF_OTHERS.search(words_of(name)))
+
+
+def split_in(name: str, rare: bool = True) -> str | None:
+    """Return the split that a file's or a key's name stands for."""
+    words = re.findall("[a-z]+", name.lower()), words_of(name).split("_")
+    found = {_SPLITS[word] for word in words[0] if word in _SPLITS}
+    if rare and not found:
+        found = {SPLITS[word] for word in (*words[0], *words[1]) if word in SPLITS}
+    return found.pop() if len(found) == 1 else None
+
+
+def is_prose(column: Sequence[Any]) -> bool:
+    """Tell whether a column's cells are mostly different, and of several words."""
+    sample = column[:: max(len(column) // 500, 1)]
+    texts = [cell for cell in sample if isinstance(cell, str) and cell]
+    wordy = sum(" " in text.strip() or (len(text) > 5 and not text.isascii()) for text in texts)
+    dates = sum(len(text) < 40 and bool(DATE.match(text)) for text in texts)
+    return 2 * len(set(texts)) > len(texts) and 2 * (wordy - dates) > len(texts)

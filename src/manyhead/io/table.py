@@ -1,6 +1,6 @@
 """Tables as the readers give them: a stream of rows, or whole columns."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 from manyhead.errors import DataError
 from manyhead.progress import log
 from manyhead.settings import Settings
+
+_SPARSE_CELLS = 1 << 21
 
 
 class Columns(Settings):
@@ -37,6 +39,15 @@ class Fault(NamedTuple):
     cause: str
 
 
+class WideRow(list[Any]):
+    """A row's first cells, with those that it has of a great many further columns, by place."""
+
+    more: dict[int, Any]
+
+    def whole(self) -> list[Any]:
+        return [*self, *map(self.more.get, range(len(self), max(self.more) + 1), repeat(ABSENT))]
+
+
 Row: TypeAlias = tuple[int, list[Any] | Fault]
 
 
@@ -55,6 +66,7 @@ class Reading:
     format: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    given: tuple[str, ...] = ()  # The columns that the user has named.
     streaming: bool = False  # For prediction: plain lines will do, and size does not matter.
     pairs: bool = False  # Plain lines hold two texts, parted by a tab.
     on_idle: Callable[[], None] | None = None  # Called before waiting on an empty pipe.
@@ -68,6 +80,12 @@ class _Layout:
     unit: str = field(default="line", kw_only=True)
     delimiter: str = field(default="", kw_only=True)
     suggested: Columns | None = field(default=None, kw_only=True)  # By a known layout.
+    _said: set[str] = field(default_factory=set, kw_only=True)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning(message)
 
     def at(self, line: int) -> str:
         return f"{self.source}, {self.unit} {line}"
@@ -84,6 +102,26 @@ class RowStream(_Layout):
     def rows(self) -> Iterator[Row]:
         return chain.from_iterable(map(_rows_of, self.parts))
 
+    def sample(self) -> "Frame":
+        """Return the first rows, if they may hold nested values. They stay in the stream."""
+        ahead: list[Row | Run] = []
+        for part in islice(self.parts, 100) if self.format in ("jsonl", "parquet") else ():
+            ahead.append(part)
+            if not isinstance(part[1], Fault):
+                break
+        self.parts = chain(ahead, self.parts)
+        rows = [cells for part in ahead[-1:] for _, cells in _rows_of(part)]
+        cells = zip_longest(
+            self.header, *(r for r in rows if isinstance(r, list)), fillvalue=ABSENT
+        )
+        frame = self.frame([list(column[1:]) for column in cells], [])
+        frame.header, frame.whole = list(self.header), False
+        return frame
+
+    def frame(self, columns: list[list[Any]], lines: list[int]) -> "Frame":
+        layout = self.source, self.header[: len(columns)], self.format, list(columns), lines
+        return Frame(*layout, unit=self.unit, delimiter=self.delimiter, suggested=self.suggested)
+
 
 def _rows_of(part: Row | Run) -> Iterable[Row]:
     if not isinstance(part, Run):
@@ -95,11 +133,26 @@ def _rows_of(part: Row | Run) -> Iterable[Row]:
 class Frame(_Layout):
     columns: list[list[Any]]
     lines: list[int]
+    derived: list[str] = field(default_factory=list)  # The columns that were made from others.
+    whole: bool = True
+
+    def get(self, name: str) -> list[Any] | None:
+        return self.columns[self.header.index(name)] if name in self.header else None
+
+    def put(self, name: str, column: list[Any]) -> str:
+        """Add a column that is made from others, in place of any of that name."""
+        if name not in self.header:
+            self.header.append(name)
+            self.columns.append(column)
+        self.columns[self.header.index(name)] = column
+        self.derived.append(name)
+        return name
 
     @classmethod
     def of(cls, sheet: RowStream) -> "Frame":
         columns: list[list[Any]] = []
         lines: list[int] = []
+        sparse: dict[int, dict[int, Any]] = defaultdict(dict)
         while block := list(islice(sheet.rows, 10_000)):
             rows = []
             for line, cells in block:
@@ -108,18 +161,28 @@ class Frame(_Layout):
                 if sheet.delimiter and cells == sheet.header and len(cells) > 1:
                     log.warning(f"{sheet.at(line)} repeats the header, and is left out.")
                     continue
+                if isinstance(cells, WideRow):
+                    for place, cell in cells.more.items():
+                        sparse[place][len(lines)] = cell
                 rows.append(cells)
                 lines.append(line)
             before = len(lines) - len(rows)
-            columns += [[ABSENT] * before for _ in sheet.header[len(columns) :]]
-            for column, values in zip(
-                columns, zip_longest(sheet.header, *rows, fillvalue=ABSENT), strict=True
-            ):
-                column.extend(values[1:])
+            width = max([len(columns), *map(len, rows)])
+            columns += [[ABSENT] * before for _ in range(len(columns), width)]
+            values = zip_longest(range(width), *rows, fillvalue=ABSENT)
+            for column, more in zip(columns, values, strict=True):
+                column.extend(more[1:])
         if not lines:
             raise DataError(f"{sheet.source} has no rows. Give data with at least a few.")
-        layout = sheet.source, sheet.header, sheet.format, columns, lines
-        return cls(*layout, unit=sheet.unit, delimiter=sheet.delimiter, suggested=sheet.suggested)
+        frame = sheet.frame(columns, lines)
+        # Rows that each have keys of their own would take memory in the square of their number.
+        most = max(_SPARSE_CELLS, 16 * sum(map(len, sparse.values()))) // len(lines)
+        for place in sorted(sorted(sparse, key=lambda place: -len(sparse[place]))[:most]):
+            frame.header.append(sheet.header[place])
+            frame.columns.append([*map(sparse[place].get, range(len(lines)), repeat(ABSENT))])
+        if len(sparse) > most:
+            log.warning(f"{sheet.source}: its {len(sparse) - most:,} rarest keys are left out.")
+        return frame
 
 
 def dicts(keys: Sequence[str], columns: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:

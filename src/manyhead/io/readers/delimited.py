@@ -1,14 +1,17 @@
 """CSV and TSV as people save them."""
 
 import csv
+import io
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from manyhead.errors import DataError
 from manyhead.io import column_names, limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of, names_input
+from manyhead.io.readers.headerless import LOOK_AHEAD, header_for, starts_with_data
 from manyhead.io.table import Fault, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TOO_LONG, Block, TextStream, first_line
 from manyhead.progress import log
@@ -36,7 +39,20 @@ def like_table(head: str, reading: Reading) -> bool:
         tidy = all(re.fullmatch(r'"?\w*"?', cell) for cell in cells)
         if exact or tidy or {*map(column_names.plain, cells)} & {*column_names.LABELS}:
             return True
-    return first.strip('"') in (*reading.wanted, "text")
+    return first.strip('"') in (*reading.wanted, "text") or _has_labelled_rows(head, reading)
+
+
+def _has_labelled_rows(head: str, reading: Reading) -> bool:
+    """Tell lines such as `label<TAB>text` from sentences, whose commas have a space after them."""
+    lines = [line for line in io.StringIO(head, newline="").readlines() if line.strip()]
+    lines = (lines[:-1] if len(head) > 4000 else lines)[:LOOK_AHEAD]  # The last may be cut.
+    for delimiter in DELIMITERS if lines and not reading.pairs else ():
+        rows = _split(lines, delimiter, spaced=False)
+        even = len({*map(len, rows)}) == 1 and len(rows[0]) > 1
+        spaced = delimiter != "\t" and any(c.startswith(" ") for row in rows for c in row[1:])
+        if even and not spaced and starts_with_data(rows, reading):
+            return True
+    return False
 
 
 def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStream:
@@ -48,7 +64,7 @@ def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStrea
         delimiters, ahead = stated[1], deque(islice(lines, 1))
     # A plain header on the first line needs no look further, which matters on a slow pipe.
     delimiter = ahead and evident_delimiter(ahead[0][1], delimiters, reading.wanted)
-    at = 0
+    at, evident = 0, bool(delimiter)
     if not delimiter:
         if ahead and (fault := stream.fault_in(ahead[0][1])):
             raise DataError(f"{stream.source}, line 1: {fault.cause}")
@@ -56,6 +72,18 @@ def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStrea
         if not any(line.strip() for _, line in ahead):
             raise DataError(f"{stream.source} is empty. Give a file with a header and some rows.")
         delimiter, at = _layout([line[:100_000] for _, line in ahead], delimiters, reading.wanted)
+    kind = "tsv" if delimiter == "\t" else "csv"
+    if stream.regular and delimiter in ahead[at][1]:
+        ahead.extend(islice(lines, SAMPLE if evident else LOOK_AHEAD))
+    start = next(i for i in range(at + 1) if i == at or ahead[i][1].count(delimiter))
+    for first in dict.fromkeys((start, at)):
+        rows = _split([line for _, line in islice(ahead, first, None)], delimiter, spaced=True)
+        if rows and len(rows[0]) <= limits.COLUMNS and starts_with_data(rows, reading):
+            above = [_cells(ahead.popleft()[1], delimiter) for _ in range(first)]
+            header = header_for(rows, above, f"{stream.source}, line {ahead[0][0]}", reading)
+            quote = '"' * (ahead[0][1].count('"') >= 2 * len(header))
+            parser = _Parser(stream, ahead, lines, delimiter, quote, len(header))
+            return RowStream(stream.source, header, kind, parser.parts(), delimiter=delimiter)
     top = [ahead.popleft() for _ in range(at + 1)]
     number, line = top[-1]
     if fault := stream.fault_in(line):
@@ -67,12 +95,21 @@ def read_delimited(stream: TextStream, reading: Reading, tabs: bool) -> RowStrea
     rows = [_cells(text, delimiter) for text in (*(text for _, text in top[:-1]), line)]
     header = header_of(rows, at, f"{stream.source}, line {number}")
     parser = _Parser(stream, ahead, lines, delimiter, line, len(header))
-    kind = "tsv" if delimiter == "\t" else "csv"
     return RowStream(stream.source, header, kind, parser.parts(), delimiter=delimiter)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) or [""]
+
+
+def _split(lines: list[str], delimiter: str, spaced: bool) -> list[list[str]]:
+    """Split a sample of lines roughly, to see what its columns hold."""
+    if delimiter == "\t":
+        return [[*map(_bare, line.rstrip("\r\n").split("\t"))] for line in lines if line.strip()]
+    with suppress(csv.Error):
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
+        return [row for row in rows if filled(row)]
+    return []
 
 
 def evident_delimiter(line: str, delimiters: Sequence[str], wanted: Sequence[str]) -> str | None:

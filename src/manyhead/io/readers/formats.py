@@ -3,17 +3,22 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from manyhead.errors import DataError
-from manyhead.io.readers import corpus_formats, lines
+from manyhead.io.readers import corpus_formats, lines, rasa
+from manyhead.io.readers.annotation import as_exported
+from manyhead.io.readers.class_folders import read_classes
 from manyhead.io.readers.delimited import like_table, like_tsv, read_delimited
+from manyhead.io.readers.json_documents import SECTION
 from manyhead.io.readers.json_rows import like_json, read_json
 from manyhead.io.readers.memory import frame_of
 from manyhead.io.readers.parquet import open_parquet
+from manyhead.io.readers.repeated_columns import merged
 from manyhead.io.readers.xlsx import open_workbook
 from manyhead.io.table import Frame, Reading, RowStream
 from manyhead.io.text_stream import STDIN, open_text
@@ -38,6 +43,7 @@ READERS = (
     Reader("dong-targets", corpus_formats.read_targets, evident=corpus_formats.TARGETS.match),
     Reader("semeval-topics", corpus_formats.read_topics, evident=corpus_formats.TOPICS.match),
     Reader("fasttext", lines.read_fasttext, evident=lines.opens_with_label, likely=lines.has_label),
+    Reader("rasa", rasa.read_rasa, evident=rasa.OPENING.match),
     Reader("json", partial(read_json, lines=False), (".json",), likely=like_json),
     Reader("jsonl", partial(read_json, lines=True), (".jsonl", ".ndjson")),
     Reader("tsv", partial(read_delimited, tabs=True), (".tsv", ".tab"), likely=like_tsv),
@@ -47,20 +53,41 @@ READERS = (
 FORMATS = {suffix: reader.name for reader in READERS for suffix in reader.suffixes}
 
 
+@dataclass(frozen=True)
+class Sections:
+    """The rows under some keys of a JSON file that holds several splits."""
+
+    path: Path
+    keys: tuple[str, ...]
+
+
 def format_by_name(path: Path) -> str | None:
     return FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
 def read_frame(data: Any, reading: Reading, name: str = "the data") -> Frame:
     """Read a whole table from a file, from the shards of one, or from an object in memory."""
+    return as_exported(merged(_whole(data, reading, name)), labels=not reading.streaming)
+
+
+def _whole(data: Any, reading: Reading, name: str) -> Frame:
+    if isinstance(data, Sections):
+        frame = _whole(data.path, reading, name)
+        place = frame.header.index(SECTION)
+        del frame.header[place]
+        kept = [key in data.keys for key in frame.columns.pop(place)]
+        frame.columns = [list(compress(column, kept)) for column in frame.columns]
+        frame.source, frame.unit = f"{frame.source} ({' and '.join(data.keys)})", "row"
+        frame.lines = [*range(1, sum(kept) + 1)]
+        return frame
     if isinstance(data, str | os.PathLike):
         with open_sheet(Path(data), reading) as sheet:
             return Frame.of(sheet)
     if not (isinstance(data, list) and data and isinstance(data[0], Path)):
         return frame_of(data, reading, name)
-    whole = read_frame(data[0], reading)
+    whole = _whole(data[0], reading, name)
     for shard in data[1:]:
-        part = read_frame(shard, reading)
+        part = _whole(shard, reading, name)
         if part.header != whole.header:
             raise DataError(f"{shard} has other columns than {data[0]}. Give shards of one table.")
         for column, more in zip(whole.columns, part.columns, strict=True):
@@ -85,6 +112,8 @@ def open_sheet(path: Path, reading: Reading) -> Iterator[RowStream]:
 
 
 def _opened(path: Path, reading: Reading, stack: ExitStack) -> RowStream:
+    if path != STDIN and path.is_dir():
+        return read_classes(path, reading)
     if path != STDIN and path.is_file():
         with path.open("rb") as file:
             magic = file.read(4)

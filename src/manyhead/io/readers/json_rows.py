@@ -3,31 +3,36 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 from operator import itemgetter
 from typing import Any
 
 from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers.header import names_input
-from manyhead.io.table import ABSENT, Fault, Reading, Row, RowStream, Run
+from manyhead.io.readers.json_documents import rows_in, with_names
+from manyhead.io.table import ABSENT, Fault, Reading, Row, RowStream, Run, WideRow
 from manyhead.io.text_stream import STDIN_NAME, TOO_LONG, Block, TextStream
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab or line break stand in a string.
 _MOST_CELLS = 1 << 18
+_DENSE = 128  # Keys. Of further ones, a row holds only those that it has.
 _BETWEEN = re.compile(r"[\s,]*")
 _TOO_DEEP = f"the JSON is nested over {limits.JSON_DEPTH} levels deep. Flatten it."
 
 
 def like_json(head: str, reading: Reading) -> bool:
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"', head))
+    return bool(re.match(r'\s*((\[\s*)?\{|\[\s*\[)\s*"', head))
 
 
 def read_json(stream: TextStream, reading: Reading, lines: bool) -> RowStream:
     lines = lines or stream.source == STDIN_NAME
     head = stream.head.lstrip()
     first, _, rest = head.replace("\r", "\n").partition("\n")
-    if head.startswith("{") and not lines:
+    if head.startswith("[") and "]" in first:  # Each line may be a row that is a list.
+        lines = rest.lstrip().startswith("[") and isinstance(_parsed(first.strip()), list)
+        lines = lines and not re.match(r"\[\s*[\[{]", first)
+    elif head.startswith("{") and not lines:
         lines = bool(rest.strip()) and isinstance(_parsed(first), dict)
     elif lines:  # Whatever its name says, an array or an indented object is not line by line.
         lines = not head.startswith("[") and first.strip() != "{"
@@ -38,11 +43,11 @@ def read_json(stream: TextStream, reading: Reading, lines: bool) -> RowStream:
 def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Reading) -> RowStream:
     """Make a table of objects. Its header grows as new keys appear."""
     header: list[str] = []
-    rows = _rows(values, header)
+    rows = _rows(with_names(values, reading), header, {})
     sample = []
     for row in islice(rows, 100):
         sample.append(row)
-        if names_input(header, reading.wanted):
+        if names_input(header, [*reading.wanted, *(n.partition(".")[0] for n in reading.wanted)]):
             break
     if not header and sample and isinstance(fault := sample[0][1], Fault):
         raise DataError(f"{source}, line {sample[0][0]}: {fault.cause}")
@@ -51,17 +56,18 @@ def sheet_of_objects(source: str, values: Iterable[tuple[int, Any]], reading: Re
     return RowStream(source, header, "jsonl", chain(sample, rows))
 
 
-def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row | Run]:
-    known = set[Any]()
+def _rows(
+    values: Iterable[tuple[int, Any]], header: list[str], places: dict[str, int]
+) -> Iterator[Row | Run]:
     for number, value in values:
         if isinstance(value, _Objects):
             keys = dict.fromkeys(chain(header, *value))
-            if len(keys) <= min(_MOST_CELLS // len(value), limits.COLUMNS):
+            if len(keys) <= min(_MOST_CELLS // len(value), _DENSE):
                 header[:] = keys
                 cells = (map(dict.get, value, repeat(key), repeat(ABSENT)) for key in header)
                 yield Run(number, list(map(list, cells)))
             else:
-                yield from _rows(enumerate(value, number), header)
+                yield from _rows(enumerate(value, number), header, places)
             continue
         if isinstance(value, str):
             value = {"text": value}
@@ -69,14 +75,21 @@ def _rows(values: Iterable[tuple[int, Any]], header: list[str]) -> Iterator[Row 
             shown = Fault('expected an object such as {"text": "..."}. Mend or remove the row.')
             yield number, value if isinstance(value, Fault) else shown
             continue
-        if not known.issuperset(value):
-            known.update(header)  # Whoever reads ahead may have added to it.
-            if len(known | {*value}) > limits.COLUMNS:
-                yield number, Fault(f"there are over {limits.COLUMNS:,} keys. Keep those needed.")
-                continue
-            header.extend(key for key in value if key not in known)
-            known.update(value)
-        yield number, [value.get(key, ABSENT) for key in header]
+        # Whoever reads ahead may have added to the header.
+        places.update(zip(header[len(places) :], count(len(places))))
+        new = [key for key in value if key not in places]
+        if len(header) + len(new) > limits.COLUMNS:
+            yield number, Fault(f"there are over {limits.COLUMNS:,} keys. Keep those needed.")
+            continue
+        places.update(zip(new, count(len(header))))
+        header += new
+        row = [value.get(key, ABSENT) for key in header[:_DENSE]]
+        if len(header) > _DENSE and (
+            more := {places[key]: cell for key, cell in value.items() if places[key] >= _DENSE}
+        ):
+            row = WideRow(row)
+            row.more = more
+        yield number, row
 
 
 def _lines(stream: TextStream) -> Iterator[tuple[int, Any]]:
@@ -165,26 +178,6 @@ def _values(stream: TextStream, array: bool, reading: Reading) -> Iterator[tuple
             text, at, counted, ended = text[at:] + more, 0, 0, not more
             continue
         value = stream.fault_in(text[at:end]) or _shallow(value, text[at:end])
-        for row in [value] if array else _unwrapped(value, reading):
+        for row in [value] if array else rows_in(value, reading):
             yield line, row
         at = end
-
-
-def _unwrapped(value: Any, reading: Reading) -> list[Any]:
-    """Return the rows of `{"data": [...]}` or of `{column: values}`, or the value as one row."""
-    if not isinstance(value, dict):
-        return [value]
-    parts = list(value.values())
-    if parts and all(isinstance(part, dict) for part in parts):  # As pandas writes by default.
-        if not names_input(list(value), reading.wanted):
-            return parts
-        return [{name: part.get(row) for name, part in value.items()} for row in parts[0]]
-    if names_input(list(value), reading.wanted):
-        if all(isinstance(part, list) for part in parts) and len(set(map(len, parts))) == 1:
-            return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
-        if not any(isinstance(part, list) and part and isinstance(part[0], dict) for part in parts):
-            return [value]
-    tables = [
-        part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
-    ]
-    return tables[0] if len(tables) == 1 else [value]

@@ -8,6 +8,7 @@ from manyhead.io.table import Columns, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TextStream, first_line
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+_ENDED = re.compile(r"\s*(?:__label__[^\s,;|]+ +)*__label__[^\s,;|]+([,;|])")
 
 
 def opens_with_label(head: str) -> bool:
@@ -38,12 +39,22 @@ def read_lines(stream: TextStream, reading: Reading) -> RowStream:
 
 
 def read_fasttext(stream: TextStream, reading: Reading) -> RowStream:
+    # Some scripts end each label with a comma or the like, as in a CSV file.
+    marked = [line for line in stream.head.splitlines()[:200] if opens_with_label(line)]
+    marks = {found and found[1] for found in map(_ENDED.match, marked[:-1] or marked)}
+    mark = re.escape(marks.pop() or "") if len(marks) == 1 else ""
+    pattern = FASTTEXT_LABEL
+    if mark:
+        pattern = re.compile(rf'(?<![^\s{mark}])"?__label__([^\s{mark}"]+)"?[\s{mark}]*')
+
     def rows() -> Iterator[Row]:
         for number, line in stream.lines():
             if line.strip():
-                labels = FASTTEXT_LABEL.findall(line)
+                labels, text = pattern.findall(line), pattern.sub("", line).strip()
+                if mark and re.fullmatch(r'"(?:[^"]|"")*+"', text):
+                    text = text[1:-1].replace('""', '"')
                 label = labels if len(labels) > 1 else labels[0] if labels else None
-                yield number, stream.fault_in(line) or [FASTTEXT_LABEL.sub("", line).strip(), label]
+                yield number, stream.fault_in(line) or [text, label]
 
     columns = Columns(text=("text",), label=("label",))
     return RowStream(stream.source, ["text", "label"], "fasttext", rows(), suggested=columns)

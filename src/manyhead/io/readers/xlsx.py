@@ -1,16 +1,18 @@
 """Excel workbooks (xlsx)."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from manyhead.errors import DataError, ManyheadError, listed, unknown
 from manyhead.io import limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of
+from manyhead.io.readers.headerless import LOOK_AHEAD, header_for, starts_with_data
 from manyhead.io.table import Reading, Row, RowStream
 
 
@@ -29,17 +31,43 @@ def _explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_workbook(path: Path, reading: Reading) -> Iterator[RowStream]:
-    import openpyxl
-
     with path.open("rb") as file:
         with _explained(path), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They are about styles and extensions.
             unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
             if unpacked > limits.most_unpacked(path.stat().st_size):
                 raise DataError(limits.unpacks_too_far(path))
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            book = _loaded(file)
         with closing(book):
             yield _chosen(path, {page.title: page for page in book.worksheets}, reading)
+
+
+def _loaded(file: BinaryIO) -> Any:
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            """Leave escapes whole. openpyxl undoes one, and so makes `_x0041_` ambiguous."""
+            if part := self.package.find(SHARED_STRINGS):
+                for _, node in iterparse(self.archive.open(part.PartName[1:])):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+    reader = Reader(file, read_only=True, data_only=True)
+    reader.read()
+    return reader.wb
+
+
+def _unescaped(cell: Any) -> Any:
+    """Excel stores a character that XML would lose, such as a carriage return, as `_x000D_`."""
+    if not (isinstance(cell, str) and "_x" in cell):
+        return cell
+    text = re.sub("_x([0-9A-Fa-f]{4})_", lambda match: chr(int(match[1], 16)), cell)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> RowStream:
@@ -56,7 +84,12 @@ def _chosen(path: Path, pages: dict[str, Any], reading: Reading) -> RowStream:
     if len(titles) > 1:
         raise DataError(f"{path} has the sheets {listed(titles)}. Choose one with --sheet.")
     sample, at = samples[titles[0]], guesses[titles[0]].row
-    header = header_of([row for _, row in sample], at, f"{path}, row {sample[at][0]}")
+    sample += islice(streams[titles[0]], LOOK_AHEAD)
+    top, place = [row for _, row in sample], f"{path}, row {sample[at][0]}"
+    if starts_with_data(top[at:], reading):
+        header, at = header_for(top[at:], top[:at], place, reading), at - 1
+    else:
+        header = header_of(top, at, place)
 
     def rows() -> Iterator[Row]:
         for number, cells in chain(sample[at + 1 :], streams[titles[0]]):
@@ -73,4 +106,4 @@ def _filled_rows(path: Path, page: Any) -> Iterator[tuple[int, list[Any]]]:
         page.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
         for number, cells in enumerate(page.iter_rows(values_only=True), 1):
             if filled(cells):
-                yield number, list(cells)
+                yield number, list(map(_unescaped, cells))

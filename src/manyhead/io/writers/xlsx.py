@@ -11,6 +11,7 @@ from manyhead.io.writers.columns import Column, cell_text, finite, same_columns
 from manyhead.progress import escape_controls
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ESCAPED = re.compile("\r|_(?=x[0-9A-Fa-f]{4}_)")  # XML would lose the one, and Excel the other.
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_576, 32_767
 
 
@@ -53,6 +54,7 @@ class WorkbookWriter:
             lambda match: escape_controls(match[0]) if match[0] < "\ufffe" else "\ufffd",
             cell_text(value),
         )
+        text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
         if len(text) > _XLSX_CHARACTERS:
             raise DataError(
                 f"Row {self._rows} of the output has a text over the {_XLSX_CHARACTERS:,} "

@@ -1,0 +1,93 @@
+"""Finding the rows in a JSON file that is one object."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from manyhead.io.column_names import is_prose, split_in
+from manyhead.io.readers.header import names_input
+from manyhead.io.readers.headerless import LOOK_AHEAD, names_for, starts_with_data
+from manyhead.io.table import Fault, Reading
+
+SECTION = "split"  # The column that says under which key a row stood.
+_EXAMPLES = ("patterns", "examples", "utterances", "samples", "phrases", "texts", "text")
+
+
+def rows_in(value: Any, reading: Reading) -> list[Any]:
+    """Return the rows of `{"data": [...]}` or of `{column: values}`, or the value as one row."""
+    if not isinstance(value, dict):
+        return [value]
+    if sections := sections_in(value, reading):
+        return [{**row, SECTION: name} for name, rows in sections.items() for row in rows]
+    parts, named = list(value.values()), names_input(list(value), reading.wanted)
+    if isinstance(value.get("columns"), list) and _holds(value.get("data"), list):
+        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
+    if len(parts) == 1 and isinstance(parts[0], dict) and _tables(parts[0]) and not named:
+        return rows_in(parts[0], reading)
+    if parts and all(isinstance(part, dict) for part in parts):  # As pandas writes by default.
+        if not named:
+            return parts
+        return [{name: part.get(row) for name, part in value.items()} for row in parts[0]]
+    if len(parts) > 1 and all(_holds(part, str) and is_prose(part) for part in parts) and not named:
+        return [{"text": text, "label": name} for name, texts in value.items() for text in texts]
+    tables = _tables(value)
+    even = all(isinstance(part, list) for part in parts) and len({*map(len, parts)}) == 1
+    if even and (named or (len(parts) > 1 and not tables)):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    if named and not any(_holds(table, dict) for table in tables):
+        return [value]
+    with_text = [t for t in tables if _holds(t, dict) and names_input([*t[0]], reading.wanted)]
+    tables = with_text or tables
+    return [row for item in tables[0] for row in _examples(item)] if len(tables) == 1 else [value]
+
+
+def sections_in(value: dict[str, Any], reading: Reading) -> dict[str, list[dict[str, Any]]]:
+    """Return the rows of each split of `{"train": [...], "test": [...]}`."""
+    sections = {}
+    for name, part in value.items():
+        if split_in(name) and (_holds(part, dict) or _holds(part, list) or isinstance(part, dict)):
+            rows = rows_in(part, reading) if isinstance(part, dict) else part
+            rows = [row for _, row in with_names(enumerate(rows), reading)]
+            if _holds(rows, dict):
+                sections[name] = rows
+    return sections if len(sections) > 1 and "train" in map(split_in, sections) else {}
+
+
+def with_names(values: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[tuple[int, Any]]:
+    """Turn rows that are lists, such as `[text, label]`, into objects."""
+    values = iter(values)
+    ahead = list(islice(values, 1))
+    if not (ahead and type(ahead[0][1]) is list):
+        yield from chain(ahead, values)
+        return
+    ahead += islice(values, LOOK_AHEAD)
+    rows = [row for _, row in ahead if type(row) is list]
+    if names_input(rows[0], reading.wanted) and not starts_with_data(rows, reading):
+        names = list(map(str, ahead.pop(0)[1]))
+    else:
+        names = names_for(rows, reading)
+    odd = Fault(f"expected a list of {len(names)} items, like the first. Mend or remove the row.")
+    for number, row in chain(ahead, values):
+        if type(row) is list:
+            yield number, dict(zip(names, row, strict=True)) if len(row) == len(names) else odd
+        else:
+            yield number, row
+
+
+def _holds(part: Any, kind: type) -> bool:
+    return isinstance(part, list) and bool(part) and all(isinstance(item, kind) for item in part)
+
+
+def _tables(value: dict[str, Any]) -> list[list[Any]]:
+    lists = [part for part in value.values() if isinstance(part, list) and part]
+    return [p for p in lists if isinstance(p[0], dict)] or [p for p in lists if _holds(p, list)]
+
+
+def _examples(item: Any) -> list[Any]:
+    """Give `{"tag": "greeting", "patterns": [...]}` a row for each of its examples."""
+    if isinstance(item, dict) and not isinstance(item.get("text"), str):
+        name = next((item[key] for key in ("tag", "intent", "name") if key in item), None)
+        texts = next((item[key] for key in _EXAMPLES if isinstance(item.get(key), list)), None)
+        if isinstance(name, str) and texts is not None and all(isinstance(t, str) for t in texts):
+            return [{"text": text, "label": name} for text in texts]
+    return [item]

@@ -1,0 +1,29 @@
+"""Tables that repeat a column for each of a row's values, as Jira's do."""
+
+from collections import defaultdict
+from typing import Any
+
+from manyhead.io.table import Frame
+
+
+def merged(frame: Frame) -> Frame:
+    """Make one column of lists from those of one name, if rows fill them from the left."""
+    places = defaultdict(list)
+    for place, name in enumerate(frame.header):
+        places[name].append(place)
+    gone = set[int]()
+    for name, same in places.items():
+        if name and len(same) > 1:
+            rows = list(zip(*(frame.columns[place] for place in same), strict=True))
+            lists = [[cell for cell in row if cell not in ("", None)] for row in rows]
+            if any(len(cells) < len(same) for cells in lists) and all(map(_fits, rows, lists)):
+                frame.columns[same[0]] = [cells or None for cells in lists]
+                gone.update(same[1:])
+    kept = [place for place in range(len(frame.header)) if place not in gone]
+    frame.header = [frame.header[place] for place in kept]
+    frame.columns = [frame.columns[place] for place in kept]
+    return frame
+
+
+def _fits(row: tuple[Any, ...], cells: list[Any]) -> bool:
+    return list(row[: len(cells)]) == cells and len({*map(str, cells)}) == len(cells)

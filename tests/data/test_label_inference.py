@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import manyhead
+from tests.io.exports import LABELS, MULTI, NAMES, ROWS, SETS, TEXTS, assert_read, delimited, lines
+from tests.samples import answers, dataset
+
+
+def table(write, cells):
+    return write("t.csv", delimited(zip(TEXTS, cells, strict=False), ("text", "label")))
+
+
+SPELLINGS = [
+    "#".join,
+    lambda labels: f"[{', '.join(labels)}]",
+    lambda labels: str(tuple(labels)),
+    lambda labels: str(set(labels)),
+    lambda labels: " ".join(f"__label__{label}" for label in labels),
+    lambda labels: ",".join(f"__label__{label}" for label in labels),
+    lambda labels: str({name: int(name in labels) for name in NAMES}),
+    lambda labels: str([{"name": label} for label in labels]),
+]
+
+
+@pytest.mark.parametrize("spelled", SPELLINGS)
+def test_lists_of_labels_however_they_are_spelled(write, spelled):
+    assert_read(table(write, map(spelled, SETS)), SETS)
+    assert_read(table(write, (spelled([label]) for label in LABELS)))
+
+
+@pytest.mark.parametrize(
+    "spelled", [list, np.array, lambda bits: np.array(bits, float), lambda bits: str(bits)[1:-1]]
+)
+def test_a_0_or_1_for_each_label(write, spelled):
+    hot = [spelled([int(name in labels) for name in NAMES]) for labels in SETS]
+    assert_read(table(write, hot), [[NAMES.index(name) for name in labels] for labels in SETS])
+    one = [spelled([int(name == label) for name in NAMES]) for label in LABELS]
+    assert_read(table(write, one), [NAMES.index(label) for label in LABELS])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["[0, 2]", "[1]"], [[0, 2], [1]]),
+        (["[0, 2]", "[1, 2]"], [[0, 2], [1, 2]]),
+        (["C", "C#", "F#"], None),
+        (["C", "C#"], None),
+        (["FOOD#PRICE", "FOOD#QUALITY", "SERVICE#GENERAL"], None),
+        (["(none)", "{name}", "(1, 5]"], None),
+    ],
+)
+def test_what_only_looks_like_those(write, cells, expected):
+    assert answers(dataset(table(write, cells))) == (expected or cells)
+
+
+def test_scores_are_no_labels(write):
+    with pytest.raises(manyhead.DataError, match=r"line 2: .*scores"):
+        dataset(table(write, ["[0.1, 0.9]", "[0.8, 0.2]"]))
+
+
+def test_lists_of_one_stay_lists_where_that_is_asked_for(write):
+    lists = [[label] for label in LABELS]
+    path = write("t.jsonl", lines({"text": t, "label": [x]} for t, x in ROWS))
+    assert answers(dataset(path, kind="multi-label")) == answers(dataset((TEXTS, lists))) == lists
+
+
+def test_empty_lists_among_lists_of_one_get_a_warning(write, run):
+    path = table(write, ["['a']", "[]", "['b']"])
+    assert "set the kind to single-label" in run("check", path).out
+    assert answers(dataset(path, kind="single-label")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("mark", [",", ", ", ";", "\t", " "])
+def test_fasttext_labels_may_end_in_a_mark(write, mark):
+    rows = ("".join(f"__label__{name}{mark}" for name in labels) + text for text, labels in MULTI)
+    assert_read(write("t.txt", "\n".join(rows)), SETS)
