@@ -11,7 +11,7 @@ from manyhead.arrays import Array
 from manyhead.data.digests import digests
 from manyhead.data.task import Kind, Label, TaskOptions
 from manyhead.errors import listed
-from manyhead.io.table import Columns
+from manyhead.io.table import Columns, Frame
 from manyhead.metrics import METRICS
 
 # Texts, or 2-tuples of texts.
@@ -26,14 +26,17 @@ class Examples:
     targets: Array
     topics: Array | None = None  # For the metrics that go by topic.
     ids: Array | None = None  # After `take`: each row's position in its whole split.
+    places: Array | None = None  # Where each row was read. See `places_in`.
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
         topics = [part.topics for part in parts if part.topics is not None]
+        places = [part.places for part in parts if part.places is not None]
         return cls(
             [item for part in parts for item in part.inputs],
             np.concatenate([part.targets for part in parts]),
             np.concatenate(topics) if topics else None,
+            places=np.concatenate(places) if places and len(places) == len(parts) else None,
         )
 
     def __len__(self) -> int:
@@ -53,7 +56,17 @@ class Examples:
     def take(self, rows: Array) -> "Examples":
         topics = None if self.topics is None else self.topics[rows]
         ids = rows if self.ids is None else self.ids[rows]
-        return Examples([self.inputs[r] for r in rows.tolist()], self.targets[rows], topics, ids)
+        places = None if self.places is None else self.places[rows]
+        inputs = [self.inputs[r] for r in rows.tolist()]
+        return Examples(inputs, self.targets[rows], topics, ids, places)
+
+
+def places_in(frame: Frame, rows: Sequence[int]) -> Array:
+    """Return for each row its source, its unit and its number: `("a.csv", "line", 7)`."""
+    places = np.empty((len(rows), 3), object)
+    places[:, 0], places[:, 1] = frame.source, frame.unit
+    places[:, 2] = np.array(frame.lines, object)[rows]
+    return places
 
 
 class PseudoLabelled(NamedTuple):

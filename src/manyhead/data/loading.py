@@ -11,7 +11,7 @@ from manyhead.arrays import Array
 from manyhead.data import column_inference as finding
 from manyhead.data.cells import as_time, is_missing
 from manyhead.data.concatenate import joined
-from manyhead.data.dataset import Dataset, Examples, Inputs
+from manyhead.data.dataset import Dataset, Examples, Inputs, places_in
 from manyhead.data.label_inference import LabelColumn
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.negatives import with_negatives
@@ -174,7 +174,7 @@ def _dataset(
         cells = frame.columns[finding.require(frame, options.group)]
         alone = [is_missing(cell) or not str(cell).strip() for cell in cells]
         groups = [row if alone[row] else str(cells[row]).strip() for row in rows]
-    topics = topics_in(frame, rows, inputs, columns)
+    topics, places = topics_in(frame, rows, inputs, columns), places_in(frame, rows)
     return Dataset(
         name=name,
         source=frame.source,
@@ -182,7 +182,7 @@ def _dataset(
         labels=labels,
         columns=columns,
         options=options,
-        train=Examples(inputs, encode(answers, kind, labels, place)[0], topics),
+        train=Examples(inputs, encode(answers, kind, labels, place)[0], topics, places=places),
         classes=chosen_classes(options, labels, place),
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,
@@ -268,7 +268,8 @@ def _dev_examples(frame: Frame, dataset: Dataset, seed: int) -> Examples | None:
         frame, dataset.name, dataset.kind, dataset.columns, options, seed
     )
     targets, new = encode(answers, dataset.kind, dataset.labels, frame.source)
-    examples = Examples(inputs, targets, topics_in(frame, rows, inputs, dataset.columns))
+    topics = topics_in(frame, rows, inputs, dataset.columns)
+    examples = Examples(inputs, targets, topics, places=places_in(frame, rows))
     if new:
         log.warning(
             f"{frame.source} has labels that {dataset.name!r} is not trained on, which are left "

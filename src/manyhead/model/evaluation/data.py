@@ -9,7 +9,7 @@ import numpy as np
 from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.column_inference import find_all
-from manyhead.data.dataset import Examples, Inputs
+from manyhead.data.dataset import Examples, Inputs, places_in
 from manyhead.data.loading import labelled_like, reading_for
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.sources import Source, resolve
@@ -36,6 +36,7 @@ class _Part(NamedTuple):
     topics: Array | None
     source: str
     split: str | None
+    places: Array
 
 
 def evaluate(
@@ -68,7 +69,7 @@ def evaluate(
                 raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
             _warn_of_gaps(frame, head, rows, inputs)
             topics = topics_in(frame, rows, inputs, head.columns)
-            part = _Part(head, inputs, answers, topics, frame.source, split)
+            part = _Part(head, inputs, answers, topics, frame.source, split, places_in(frame, rows))
             found.setdefault(head.name, []).append(part)
 
     results = {}
@@ -80,7 +81,8 @@ def evaluate(
         known = [part.topics for part in parts if part.topics is not None]
         topics = np.concatenate(known) if len(known) == len(parts) else None
         split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
-        scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics)
+        places = np.concatenate([part.places for part in parts])
+        scores, examples = score(inputs, [head])[0], Examples(inputs, gold, topics, places=places)
         if np.isin(head.sample, examples.text_digests).sum() > _SEEN * len(head.sample):
             log.warning(f"{place} holds most of the texts that {name!r} was trained on.")
         results[name] = Evaluation(head, examples, scores, place, split or None, tuple(new))
