@@ -1,0 +1,180 @@
+"""A compact model. NumPy takes longer to import than a few texts to label, so it comes on need."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+from .container import Container, reporting_damage, require
+from .scorer import Scorer
+from .task import Task
+
+if TYPE_CHECKING:
+    from .batch_scorer import Array, BatchScorer
+
+_FEW_CHARACTERS = 1000
+_BATCH = 2048
+
+
+def load(source: str | os.PathLike[str] | bytes) -> "Model":
+    """Open a compact file, given as its path or its bytes. Raises `ModelError` if it is damaged."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Model(bytes(source), "The model")
+    with open(source, "rb") as file:  # noqa: PTH123  pathlib is slow to import.
+        return Model(file.read(), os.fspath(source))
+
+
+class Model:
+    """What `load` returns. Safe to use from several threads.
+
+    `task` may be left out where the model has a main task, or only one.
+    """
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data, self._name = data, name
+        with reporting_damage(name):
+            file = Container(data, name)
+            self.manifest, self._scorer = file.manifest, Scorer(file)
+            tasks = [Task(task, len(self._scorer.head_of)) for task in self.manifest["tasks"]]
+            self._tasks, self._main = {task.name: task for task in tasks}, self.manifest["main"]
+            require(tasks and self._main in (None, *self._tasks), "its tasks are invalid")
+        self._matrices: dict[str, Array] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.data, self._name)
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self._tasks)
+
+    def labels(self, task: str | None = None) -> list[Any]:
+        """Return a task's labels, in the order of `predict_proba`'s columns."""
+        return list(self._task(task).labels)
+
+    def predict(
+        self, inputs: Iterable[str], task: str | None = None, *, min_confidence: float | None = None
+    ) -> list[Any]:
+        """Return one prediction for each text: a label, a list of labels, or a float.
+
+        It is `None` where the confidence is under `min_confidence`, or by default under the
+        confidence threshold that the task was trained with.
+        """
+        texts, own = _texts(inputs), self._task(task)
+        threshold = _threshold(own, min_confidence)
+        if own.kind in ("single-label", "ordinal") and not threshold and not _are_few(texts):
+            found = (logits.argmax(axis=1).tolist() for (logits,) in self._batches(texts, [own]))
+            return [own.labels[best] for batch in found for best in batch]
+        return [own.record(row, 0, threshold)["value"] for (row,) in self._rows(texts, [own])]
+
+    def predict_proba(self, inputs: Iterable[str], task: str | None = None) -> "Array":
+        """Return calibrated probabilities, with one column for each of `labels(task)`."""
+        import numpy as np
+
+        texts, own = _texts(inputs), self._task(task)
+        if own.kind == "regression":
+            raise ValueError(f"Task {own.name!r} predicts numbers, not classes. Use predict.")
+        logits = own.inverse_temperature * self.logits(texts, [own.name])[0]
+        if own.kind == "multi-label":
+            return 1 / (1 + np.exp(np.minimum(-logits, 700)))
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def annotate(
+        self,
+        inputs: Iterable[str],
+        tasks: Sequence[str] | None = None,
+        top_k: int = 1,
+        *,
+        min_confidence: float | None = None,
+    ) -> list[dict[str, dict[str, Any]]]:
+        """Run several tasks in one pass, by default all.
+
+        Returns a `{task: record}` for each text. A record holds `value` as `predict` gives it,
+        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
+        """
+        names = self._tasks if tasks is None else [tasks] if isinstance(tasks, str) else tasks
+        chosen = [self._task(name) for name in names]
+        thresholds = [_threshold(task, min_confidence) for task in chosen]
+        if index(top_k) < 1:
+            raise ValueError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
+        return [
+            {
+                task.name: task.record(logits, top_k, threshold)
+                for task, logits, threshold in zip(chosen, rows, thresholds, strict=True)
+            }
+            for rows in self._rows(_texts(inputs), chosen)
+        ]
+
+    def logits(self, texts: list[str], tasks: Sequence[str]) -> "list[Array]":
+        """Return each task's logits before calibration, or a regression's unbounded value."""
+        import numpy as np
+
+        chosen = [self._task(name) for name in tasks]
+        if not _are_few(texts):
+            return list(map(np.concatenate, zip(*self._batches(texts, chosen), strict=True)))
+        rows = list(self._rows(texts, chosen))
+        return [
+            np.array([row[number] for row in rows]).reshape(-1, len(task.bias))
+            for number, task in enumerate(chosen)
+        ]
+
+    def _rows(self, texts: list[str], tasks: list[Task]) -> Iterator[Sequence[list[float]]]:
+        """Yield for each text the logits of each task."""
+        if _are_few(texts) or not tasks:
+            for scores in map(self._scorer.scores, texts):
+                yield [task.logits(scores) for task in tasks]
+        else:
+            for batch in self._batches(texts, tasks):
+                yield from zip(*(logits.tolist() for logits in batch), strict=True)
+
+    def _batches(self, texts: list[str], tasks: list[Task]) -> "Iterator[list[Array]]":
+        for first in range(0, len(texts), _BATCH):
+            scores = self._batch_scorer.scores(texts[first : first + _BATCH])
+            yield [scores @ self._matrix(task) + task.bias for task in tasks]
+
+    @cached_property
+    def _batch_scorer(self) -> "BatchScorer":
+        from .batch_scorer import BatchScorer
+
+        return BatchScorer(self._scorer)
+
+    def _matrix(self, task: Task) -> "Array":
+        import numpy as np
+
+        if task.name not in self._matrices:
+            matrix = np.zeros((len(self._scorer.head_of), len(task.terms)))
+            for column, terms in enumerate(task.terms):
+                for row, weight in terms:
+                    matrix[row, column] += weight
+            self._matrices[task.name] = matrix
+        return self._matrices[task.name]
+
+    def _task(self, name: str | None) -> Task:
+        if name is None:
+            name = self.tasks[0] if len(self._tasks) == 1 else self._main
+        if isinstance(name, str) and name in self._tasks:
+            return self._tasks[name]
+        fault = "The model has several tasks" if name is None else f"Unknown task {name!r}"
+        raise ValueError(f"{fault}. Name one of: {', '.join(map(repr, self._tasks))}.")
+
+
+def _texts(inputs: Iterable[str]) -> list[str]:
+    # Each of these would be read as its letters, its keys or its columns' names.
+    if isinstance(inputs, str | bytes | dict) or hasattr(inputs, "columns"):
+        raise TypeError(f"The inputs are a {type(inputs).__name__}. Give a list of texts.")
+    texts = list(inputs)
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"Input {position} is a {type(text).__name__}. Give single texts.")
+    return texts
+
+
+def _are_few(texts: list[str]) -> bool:
+    return len(texts) + sum(map(len, texts[:_FEW_CHARACTERS])) < _FEW_CHARACTERS
+
+
+def _threshold(task: Task, given: float | None) -> float:
+    if given is not None and not 0 <= given <= 1:
+        raise ValueError(f"min_confidence cannot be {given!r}. Give a number from 0 to 1.")
+    return task.min_confidence if given is None else given
