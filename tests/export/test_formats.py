@@ -4,12 +4,17 @@ import re
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from model2vec import StaticModel
 from sentence_transformers import SentenceTransformer
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 
 import manyhead
 from manyhead import Task
+from manyhead.embeddings.tokenizer_export import portable
+from manyhead.errors import SettingError
+from manyhead.export import static
+from manyhead.export.formats import export
 from tests.embeddings.made_up import KINDS, language_model
 from tests.neural.parts import SMALL, WORDS, Convolution, ordered_pairs, write_transformer
 from tests.samples import EXAMPLES, themed
@@ -122,9 +127,10 @@ def test_the_manuals_recipe_for_onnx(run, tmp_path, monkeypatch):
     ("settings", "form", "message"),
     [
         ({}, "onnx", "cannot hold a fast model"),
+        ({"encoder": "dan", "epochs": 1}, "compact", "Use --format onnx"),
         ({}, "gguf", "Unknown --format"),
         ({"vectors": "none"}, "static", "no shared embedding"),
-        ({"vectors": "wordllama+wordllama"}, "static", "several tables"),
+        ({"vectors": "wordllama+wordllama"}, "static", "several static"),
         ({"encoder": "dan", "epochs": 1}, "static", "Use --format onnx"),
         ({"encoder": "dan", "epochs": 1, "vectors": "wordllama+wordllama"}, "onnx", "several"),
     ],
@@ -143,3 +149,37 @@ def test_only_an_untouched_export_is_replaced(run, desk_folder, tmp_path):
     for taken in tmp_path / "out", tmp_path / "out" / "notes.txt", desk_folder:
         assert "left alone" in run(*arguments, taken, status=2).err
     assert (tmp_path / "out" / "notes.txt").read_text() == "mine"
+
+
+class Moody(Convolution):
+    def forward(self, words, mask):
+        states, pooled = super().forward(words, mask)
+        return states, -pooled if torch.compiler.is_exporting() else pooled
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_an_onnx_export_that_differs_is_an_error(run, desk_folder, tmp_path):
+    model = manyhead.train(themed(12), encoder=Moody, epochs=1, sharing="full", **SMALL)
+    run("export", desk_folder, "--format=static", "-o", tmp_path / "out")
+    earlier = contents(tmp_path / "out")
+    with pytest.raises(SettingError, match="differs from the model"):
+        export(model, "onnx", tmp_path / "out")
+    assert contents(tmp_path / "out") == earlier
+
+
+def test_a_static_export_that_differs_is_an_error(run, desk_folder, tmp_path, monkeypatch):
+    def keeping_case(block):
+        own = portable(block)
+        own.tokenizer.normalizer = normalizers.NFKC()
+        return own
+
+    arguments = "export", desk_folder, "--format=static", "-o", tmp_path / "out"
+    run(*arguments)
+    earlier = contents(tmp_path / "out")
+    monkeypatch.setattr(static, "portable", keeping_case)
+    assert "differs from the model" in run(*arguments, status=2).err
+    assert contents(tmp_path / "out") == earlier
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]

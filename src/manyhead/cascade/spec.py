@@ -19,7 +19,7 @@ ALONE: dict[str, str] = {}
 
 
 def capabilities(encoder: str) -> Capabilities:
-    return Capabilities(extra="cascade", seed_sensitive=True)
+    return Capabilities(extra="cascade", seed_sensitive=True, exports=frozenset({"compact"}))
 
 
 def fixed(base: CascadeFamily) -> dict[str, Any]:

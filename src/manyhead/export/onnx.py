@@ -10,28 +10,20 @@ from tokenizers import Tokenizer
 
 from manyhead.arrays import Tensors
 from manyhead.errors import SettingError, require_extra
-from manyhead.export.verify import lowest_cosine, trial_texts
+from manyhead.export.verify import lowest_cosine, require_agreement, sample_texts
 from manyhead.model.model import Model, family_of, heads_of
-from manyhead.model.registry import capabilities_of
-from manyhead.progress import log
 
-_TOLERANCE = 1e-4
 _MOST_BYTES = 2_000_000_000  # Of one protobuf message.
 
 
 def write(model: Model, folder: Path) -> dict[str, Any]:
     family: Any = family_of(model)
-    if "onnx" not in capabilities_of(family.encoder).exports:
-        raise SettingError(
-            f"The format onnx cannot hold a {family.encoder} model, which has hashed n-grams. "
-            "Use --format static for its embedding, or manyhead serve for its heads."
-        )
     require_extra("onnx", "The format onnx", "onnx", "onnxruntime", "onnxscript")
     from manyhead.neural.export.model import EMBEDDING, Graphs, output_of
 
     if sum(array.nbytes for array in family.state()[1].values()) > _MOST_BYTES:
         raise SettingError("This model is over the 2 GB of an ONNX file. Use manyhead serve.")
-    graphs, texts, tasks = Graphs(family), trial_texts(model), {}
+    graphs, texts, tasks = Graphs(family), sample_texts(model), {}
     tokenizer = Tokenizer.from_str(graphs.tokenizer.to_str())
     tokenizer.enable_padding(pad_token=tokenizer.id_to_token(0))
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
@@ -57,8 +49,11 @@ def write(model: Model, folder: Path) -> dict[str, Any]:
             described = head.model_dump(include={"kind", "labels", "thresholds", "min_confidence"})
             tasks[head.name] = {"file": file, "output": output_of(head), **described}
     (folder / "tasks.json").write_text(json.dumps(tasks, indent=1) + "\n", "utf-8")
-    if not (gap := float(np.max(gaps))) <= _TOLERANCE:
-        log.warning(f"The export differs from the model by {gap:.1e}. Try it on your own texts.")
+    require_agreement(
+        gap := float(np.max(gaps)),
+        "An encoder of your own must do the same on every input when torch.onnx.export traces it. "
+        "Mend that, or use manyhead serve.",
+    )
     return {"texts": len(texts), "lowest_cosine": cosine, "largest_difference": gap}
 
 

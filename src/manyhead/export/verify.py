@@ -3,9 +3,11 @@
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.errors import SettingError
 from manyhead.model.family import Additive
 from manyhead.model.model import Model, family_of, heads_of
 
+TOLERANCE = 1e-4
 _AWKWARD = (
     "",
     " ",
@@ -18,7 +20,7 @@ _AWKWARD = (
 )
 
 
-def trial_texts(model: Model) -> list[str]:
+def sample_texts(model: Model) -> list[str]:
     """Return awkward texts, and where the model knows them, texts of its commonest words."""
     family, texts = family_of(model), list(_AWKWARD)
     for name, head in heads_of(model).items():
@@ -26,6 +28,14 @@ def trial_texts(model: Model) -> list[str]:
             words = family.common_words(name)
             texts += [" ".join(words[first : first + 10]) for first in range(0, len(words), 10)]
     return texts
+
+
+def require_agreement(gap: float, remedy: str) -> None:
+    if not gap <= TOLERANCE:
+        raise SettingError(
+            f"The export differs from the model by {gap:.1e}, and the limit is {TOLERANCE:g}. So "
+            f"it is not written, and any earlier one stays. {remedy}"
+        )
 
 
 def lowest_cosine(ours: Array, theirs: Array) -> float:

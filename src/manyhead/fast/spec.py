@@ -19,8 +19,9 @@ ALONE: dict[str, str] = {}
 
 
 def capabilities(encoder: str) -> Capabilities:
+    formats = frozenset({"compact", "static"})
     return Capabilities(
-        low_latency=True, cheap_refit=True, learns_from_teacher=True, exports=frozenset({"static"})
+        low_latency=True, cheap_refit=True, learns_from_teacher=True, exports=formats
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from manyhead.errors import ModelError, SettingError
-from manyhead.model import serialization
+from manyhead.model import compact, serialization
 from manyhead.model.head import Head
 from manyhead.model.model import Model
 from manyhead.model.registry import FAMILIES, is_encoder, spec_of
@@ -23,15 +23,17 @@ def opened(model: Any, role: str) -> Model:
 
 
 def load(path: str | os.PathLike[str], *, trust_code: bool = False, encoder: Any = None) -> Model:
-    """Open a folder that `Model.save` or `manyhead train` wrote.
+    """Open a folder that `Model.save` or `manyhead train` wrote, or a compact file.
 
     Args:
         path: The model's folder, or as a string its `owner/name` or `owner/name@revision` on the
-            Hugging Face hub. A name whose first part exists on disk is always a folder.
+            Hugging Face hub. A name whose first part exists on disk is always a path. Or the file
+            that `manyhead export --format compact` wrote, which only predicts.
         trust_code: For a model with an encoder of the user's own: import the class that it names.
         encoder: Or that encoder itself, as a class or an object, so that nothing is imported.
     """
-    place = Path(path).expanduser()
+    if os.path.isfile(place := Path(path).expanduser()):  # noqa: PTH113  This one never raises.
+        return compact.read(place)
     try:
         if isinstance(path, str) and is_hub_name(path):
             place = serialization.fetched(path)

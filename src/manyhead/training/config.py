@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from manyhead.data.task import TaskOptions
 from manyhead.errors import SettingError, listed, unknown
+from manyhead.model.compact import CompactModel, only_predicts
 from manyhead.model.model import Model, family_of
 from manyhead.model.registry import DEFAULT, FAMILIES, capabilities_of, is_encoder, name_of, spec_of
 from manyhead.settings import Settings
@@ -77,6 +78,8 @@ def configure(
 
 def _on_top_of(base: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """Add the settings that a trained model has fixed."""
+    if isinstance(base, CompactModel):
+        raise only_predicts("be trained further")
     family = family_of(base)
     fixed = {"vectors": None, **spec_of(family.encoder).fixed(family)}
     for key in fixed.keys() & given.keys():

@@ -1,7 +1,7 @@
 """`manyhead export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -14,32 +14,75 @@ def export(
     format: Annotated[
         str,
         Option(
-            metavar="static|onnx",
-            help="static: fast's embedding, for model2vec and sentence-transformers. "
+            metavar="compact|static|onnx",
+            help="compact: one small file that predicts in plain Python, Node and the browser. "
+            "static: fast's embedding, for model2vec and sentence-transformers. "
             "onnx: a neural model with its heads.",
         ),
     ],
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FOLDER", help="By default MODEL-static or MODEL-onnx."),
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="By default MODEL-compact.safetensors, MODEL-static or MODEL-onnx.",
+        ),
+    ] = None,
+    max_mb: Annotated[
+        float | None, Option(metavar="MB", help="For compact: the most that the file may take.")
+    ] = None,
+    check: Annotated[
+        list[str] | None,
+        Option(metavar="DATA", help="For compact: score this before and after. May be repeated."),
     ] = None,
     json: options.Json = False,
     trust_code: options.Trust = False,
 ) -> None:
-    """Write a model in another tool's format, and report how closely that agrees with it."""
+    """Write a model as one small file, or in another tool's format."""
     from manyhead.cli import display
     from manyhead.export.formats import export as write
+    from manyhead.storage.files import with_ending
 
     place = Path(model).expanduser()
     beside = place.resolve() if place.exists() else Path(place.name)
-    output = output.expanduser() if output else Path(f"{beside}-{format}")
-    found = write(manyhead.load(model, trust_code=trust_code), format, output)
+    suffix = ".safetensors" if format == "compact" else ""
+    output = output.expanduser() if output else with_ending(beside, f"-{format}{suffix}")
+    loaded = manyhead.load(model, trust_code=trust_code)
+    found = write(loaded, format, output, max_mb, options.sources(check or []))
     if json:
         display.as_json(found)
+    elif format == "compact":
+        _show_compact(output, found)
     else:
         cosine = found["lowest_cosine"]
         display.say(
-            f"Wrote {output}. On {found['texts']:,} trial texts, it differs from the model by at "
+            f"Wrote {output}. On {found['texts']:,} test texts, it differs from the model by at "
             f"most {found['largest_difference']:.1e} in any number."
             + ("" if cosine is None else f" The lowest cosine of two vectors is {cosine:.6f}.")
         )
+
+
+def _show_compact(output: Path, found: dict[str, Any]) -> None:
+    from manyhead.cli import display
+    from manyhead.errors import listed
+    from manyhead.report.number_format import score
+
+    display.say(
+        f"Wrote {output}: {found['bytes'] / 1e6:.2f} MB. It predicts {listed(found['tasks'])}, and "
+        "has no embeddings."
+    )
+    if not found["check"]:
+        display.say("To see what pruning and quantisation cost, add --check with labelled data.")
+        return
+    rows = [
+        (
+            *(name, task["split"] or "", task["rows"], task["metric"]),
+            *(score(task["metric"], task[when]) for when in ("before", "after")),
+            "" if task["same"] is None else f"{task['same']:.1%}",
+        )
+        for name, task in found["check"].items()
+    ]
+    print()
+    header = "task", "split", ">rows", "metric", ">before", ">after", ">same predictions"
+    display.table(header, rows)

@@ -1,0 +1,1 @@
+"""The compact export: one small file for the runtimes. docs/compact-format.md describes it."""

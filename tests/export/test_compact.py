@@ -1,0 +1,149 @@
+import json
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+import manyhead
+from manyhead import runtime
+from manyhead.errors import ModelError, SettingError
+from manyhead.model.compact import from_bytes
+from tests.embeddings.made_up import language_model
+from tests.runtime.samples import VECTORS, compact, exported, generated, trained
+from tests.samples import EXAMPLES, ODD, real, themed
+from tests.servers import call, serving
+
+TICKETS = EXAMPLES / "tickets.csv"
+
+
+@pytest.fixture(scope="module")
+def file(desk, tmp_path_factory):
+    path = tmp_path_factory.mktemp("compact") / "desk.safetensors"
+    path.write_bytes(compact(desk))
+    return path
+
+
+@pytest.mark.parametrize("vectors", VECTORS)
+def test_every_kind_of_task_stays_close_to_the_model(vectors):
+    model, small = trained(vectors), from_bytes(exported(vectors), "")
+    assert any(task["borrows_from"] for task in model.summary().values())
+    assert model.summary()["careful"]["min_confidence"]
+    assert small.summary() == model.summary()
+    assert small.predict(["a tiger"]) == ["animal"]
+    for texts, limit in (themed(100, seed=9)[0], 0.005), (generated(100), 0.05):
+        for task in model.tasks:
+            predict = "predict" if task == "price" else "predict_proba"
+            ours, theirs = (np.array(getattr(m, predict)(texts, task)) for m in (small, model))
+            assert np.abs(ours - theirs).mean() < limit * (250 if task == "price" else 1), task
+
+
+def test_a_replaced_source_task_still_serves_its_targets():
+    base = trained("none")
+    (sources, *_) = (t["borrows_from"] for t in base.summary().values() if t["borrows_from"])
+    model = manyhead.train({sources[0]: (["up", "down"] * 5, ["u", "d"] * 5)}, base=base)
+    texts, small = themed(50, seed=9)[0], runtime.load(compact(model))
+    for task in set(model.tasks) - {"price"}:
+        gaps = small.predict_proba(texts, task) - model.predict_proba(texts, task)
+        assert np.abs(gaps).mean() < 0.005, task
+
+
+def test_the_command_notes_what_it_leaves_out_and_checks(run, desk, desk_folder, file, tmp_path):
+    path = tmp_path / "new" / "file"
+    arguments = "export", desk_folder, "--format=compact", "-o", path, "--check", TICKETS
+    done = run(*arguments, "--check", EXAMPLES / "duplicates.csv")
+    assert "pairs: 'duplicates'" in done.err
+    assert re.search(r"topic +230 +macro_f1", done.out)
+    assert path.read_bytes() == file.read_bytes()
+    found = json.loads(run(*arguments, "--max-mb=0.014", "--json").out)
+    assert 12_000 < found["bytes"] == path.stat().st_size <= 14_000
+    for task, own in found["check"].items():
+        assert own["before"] == desk.evaluate(TICKETS)[task][own["metric"]]
+        assert own["after"] == manyhead.load(path).evaluate(TICKETS)[task][own["metric"]]
+    assert list(found["check"]) == ["topic", "urgency"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--max-mb=0.001"], "does not fit 0.001 MB"),
+        (["--max-mb=nan"], "above 0"),
+        (["--check=missing.csv"], "missing.csv"),
+        (["--check", EXAMPLES / "duplicates.csv"], "which the file leaves out"),
+        (["--format=static", "--max-mb=1"], "for --format compact"),
+    ],
+)
+def test_a_refusal_keeps_the_earlier_file(arguments, message, run, desk_folder, file, write):
+    path = write("file", file.read_bytes())
+    done = run("export", desk_folder, "--format=compact", "-o", path, *arguments, status=2)
+    assert message in done.err
+    assert path.read_bytes() == file.read_bytes()
+
+
+def test_only_a_compact_file_is_replaced(run, desk_folder, write):
+    notes = write("notes.txt", "mine")
+    for taken in notes, desk_folder, next(desk_folder.glob("*.safetensors")):
+        done = run("export", desk_folder, "--format=compact", "-o", taken, status=2)
+        assert "left alone" in done.err
+    assert notes.read_text() == "mine"
+
+
+def test_models_that_it_cannot_hold_are_refused(tmp_path):
+    language_model(tmp_path, "plain")
+    with pytest.raises(SettingError, match="only the tokenizers library"):
+        compact(manyhead.train(themed(12), vectors=str(tmp_path)))
+    texts, themes = themed(12)
+    with pytest.raises(SettingError, match="only pairs"):
+        compact(manyhead.train((list(zip(texts, texts, strict=True)), themes)))
+
+
+def test_the_commands_take_the_file(run, file, desk_folder, write, tmp_path):
+    assert ",billing," in run("predict", file, EXAMPLES / "new.csv").out
+    assert "topic: 230 rows" in run("evaluate", file, TICKETS, "--against", desk_folder).out
+    assert "charged" in run("explain", file, "I was charged twice", "--task=topic").out
+    write("in/a.txt", "I was charged twice\n")
+    run("predict", file, tmp_path / "in", "-o", tmp_path / "out")
+    assert "billing" in next((tmp_path / "out").glob("a*")).read_text()
+    with serving(file) as server:
+        _, found = call(server, "/v1/predict", {"input": "I was charged twice"})
+        assert found["predictions"][0]["topic"]["value"] == "billing"
+        assert call(server, "/v1/embeddings", {"input": "a", "model": "m"})[0] == 400
+        assert call(server, "/")[0] == call(server, "/openapi.json")[0] == 200
+
+
+def test_it_only_predicts_and_says_so(run, file, tmp_path):
+    model = pickle.loads(pickle.dumps(manyhead.load(file)))
+    assert np.isfinite(model.predict_proba(ODD, "topic")).all()
+    for arguments in (
+        ("embed", file, EXAMPLES / "new.csv", "-o", tmp_path / "v.npy"),
+        ("train", TICKETS, "--from", file, "-o", tmp_path / "m"),
+        ("export", file, "--format=static", "-o", tmp_path / "s"),
+    ):
+        assert "only predicts" in run(*arguments, status=2).err
+    with pytest.raises(SettingError, match="only predicts"):
+        model.save(tmp_path / "m")
+    assert not [*tmp_path.iterdir()]
+
+
+def test_a_damaged_file_is_named(file, write):
+    data = file.read_bytes()
+    for content, message in (data[:-9], "cut is damaged"), (b"", "cut is not a model"):
+        with pytest.raises(ModelError, match=message):
+            manyhead.load(write("cut", content))
+
+
+def test_the_manuals_function(file, write, monkeypatch):
+    monkeypatch.chdir(write("model.safetensors", file.read_bytes()).parent)
+    page = (EXAMPLES.parent / "docs" / "shipping.md").read_text("utf-8")
+    code = re.search(r"(?s)```python\n(.*?)```", page)[1]
+    exec(code.replace("import manyhead_runtime", ""), names := {"manyhead_runtime": runtime})
+    answer = names["handler"]({"body": json.dumps({"texts": ["I was charged twice"]})}, None)
+    assert json.loads(answer["body"])[0]["topic"]["value"] == "billing"
+
+
+def test_a_small_file_keeps_the_predictions_on_real_texts(run, tmp_path):
+    manyhead.train(real("everyday/tweet_emotion")).save(tmp_path / "m")
+    check = "--check", f"tweet_emotion={real('everyday/tweet_emotion/dev.csv')}"
+    done = run("export", tmp_path / "m", "--format=compact", "--max-mb=0.3", *check, "--json")
+    assert (tmp_path / "m-compact.safetensors").stat().st_size <= 300_000
+    assert json.loads(done.out)["check"]["tweet_emotion"]["same"] > 0.96
