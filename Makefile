@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint extras benchmarks
+.PHONY: demo test lint js extras benchmarks
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -18,10 +18,16 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The JavaScript runtime. Only this target needs Node.
+js: .venv/dev runtimes/js/node_modules/.package-lock.json
+	npm --prefix runtimes/js run build
+	npm --prefix runtimes/js run lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m js tests/runtime
+
 extras:
 	.ci/extras
 
-benchmarks: .venv/dev
+benchmarks: js
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks --results build/benchmarks --write
 
@@ -35,3 +41,6 @@ $(BIN)/pip:
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
 	touch $@
+
+runtimes/js/node_modules/.package-lock.json: runtimes/js/package-lock.json
+	npm --prefix runtimes/js ci --ignore-scripts --no-audit --no-fund

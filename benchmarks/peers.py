@@ -2,7 +2,8 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,15 +47,24 @@ def fasttext_model(file: Path, **changes: Any) -> Any:
     return fasttext.train_supervised(str(file), verbose=0, **settings)
 
 
-def fasttext(rows: Rows, scratch: Path, **changes: Any) -> Predict:
-    # fastText now and then stops at a NaN unless the memory that it gets is zeroed.
-    libc, file = ctypes.CDLL(None), fasttext_file(rows, scratch)
+@contextmanager
+def zeroed_memory() -> Iterator[None]:
+    """fastText now and then stops at a NaN unless the memory that it gets is zeroed."""
+    libc = ctypes.CDLL(None)
     libc.mallopt(_M_PERTURB, 255)
     try:
-        model = fasttext_model(file, **changes)
+        yield
     finally:
         libc.mallopt(_M_PERTURB, 0)
 
+
+def fasttext(rows: Rows, scratch: Path, **changes: Any) -> Predict:
+    file = fasttext_file(rows, scratch)
+    with zeroed_memory():
+        return labelling(fasttext_model(file, **changes))
+
+
+def labelling(model: Any) -> Predict:
     def predict(inputs: list[Any]) -> list[str]:
         labels, _ = model.predict([for_fasttext(item) for item in inputs])
         return [found[0].removeprefix("__label__") for found in labels]

@@ -1,0 +1,124 @@
+import { check, Container, ModelError } from "./container.js";
+import { Scorer } from "./scorer.js";
+import { type Annotation, type Label, type Prediction, Task } from "./task.js";
+
+export interface PredictOptions {
+  /** Abstain below this confidence. By default, below the threshold of training. */
+  minConfidence?: number;
+}
+
+export interface AnnotateOptions extends PredictOptions {
+  /** How many of the likeliest labels to list. By default one. */
+  topK?: number;
+}
+
+/** Open a compact file, given as its bytes. Rejects with a `ModelError` if it is damaged. */
+export async function load(bytes: ArrayBuffer | ArrayBufferView): Promise<Model> {
+  if (typeof bytes?.byteLength !== "number") {
+    throw new TypeError("load takes the file's bytes. Read or fetch the file, and await them.");
+  }
+  const data = ArrayBuffer.isView(bytes)
+    ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+    : new Uint8Array(bytes);
+  try {
+    return new Model(await Container.open(data));
+  } catch (cause) {
+    if (cause instanceof ModelError) throw cause;
+    const fault = (cause as Error).message;
+    throw new ModelError(`The model is damaged: ${fault}. Copy it afresh, or export again.`, {
+      cause,
+    });
+  }
+}
+
+/** What `load` gives. `task` may be left out where the model has a main task, or only one. */
+export class Model {
+  readonly #scorer: Scorer;
+  readonly #tasks: Map<string, Task>;
+  readonly #main: string | null;
+
+  constructor(file: Container) {
+    const { tasks, main } = file.manifest;
+    this.#scorer = new Scorer(file);
+    this.#tasks = new Map(tasks.map((task) => [task.name, new Task(task, this.#scorer.count)]));
+    check(tasks.length && (main === null || this.#tasks.has(main)), "its tasks are invalid");
+    this.#main = tasks.length === 1 ? tasks[0].name : main;
+  }
+
+  get tasks(): string[] {
+    return [...this.#tasks.keys()];
+  }
+
+  /** Return a task's labels, in the order of `predictProba`'s columns. */
+  labels(task?: string): Label[] {
+    return [...this.#task(task).config.labels];
+  }
+
+  /** Return one prediction for each text. */
+  predict(texts: Iterable<string>, task?: string, options: PredictOptions = {}): Prediction[] {
+    const own = this.#task(task);
+    checkOptions(options, ["minConfidence"]);
+    const least = options.minConfidence ?? own.config.min_confidence;
+    return listed(texts).map((text) => own.value(this.#scorer.scores(text), least));
+  }
+
+  /** Return for each text the calibrated probability of each of `labels(task)`. */
+  predictProba(texts: Iterable<string>, task?: string): number[][] {
+    const own = this.#task(task);
+    if (own.config.kind === "regression") {
+      throw new RangeError(`Task '${own.config.name}' predicts numbers, not classes. Use predict.`);
+    }
+    return listed(texts).map((text) => own.probabilities(this.#scorer.scores(text)));
+  }
+
+  /** Run several tasks in one pass, by default all. Return `{task: annotation}` for each text. */
+  annotate(
+    texts: Iterable<string>,
+    tasks?: string | readonly string[],
+    options: AnnotateOptions = {},
+  ): Record<string, Annotation>[] {
+    const chosen = [tasks ?? this.tasks].flat().map((name) => this.#task(name));
+    checkOptions(options, ["minConfidence", "topK"]);
+    return listed(texts).map((text) => {
+      const scores = this.#scorer.scores(text);
+      const entries = chosen.map((task) => {
+        const least = options.minConfidence ?? task.config.min_confidence;
+        return [task.config.name, task.annotation(scores, options.topK ?? 1, least)] as const;
+      });
+      return Object.fromEntries(entries);
+    });
+  }
+
+  #task(given: string | undefined): Task {
+    const name = given ?? this.#main;
+    const task = name === null ? undefined : this.#tasks.get(name);
+    if (task) return task;
+    const fault =
+      name === null ? "The model has several tasks" : `Unknown task ${JSON.stringify(name)}`;
+    throw new RangeError(`${fault}. Name one of: ${JSON.stringify(this.tasks).slice(1, -1)}.`);
+  }
+}
+
+function listed(texts: Iterable<string>): string[] {
+  if (typeof texts === "string" || !texts?.[Symbol.iterator]) {
+    throw new TypeError(`The inputs are of type ${typeof texts}. Give an array of texts.`);
+  }
+  const list = [...texts];
+  const wrong = list.findIndex((text) => typeof text !== "string");
+  if (wrong < 0) return list;
+  throw new TypeError(`Input ${wrong} is of type ${typeof list[wrong]}. Give single texts.`);
+}
+
+function checkOptions(options: AnnotateOptions, known: string[]): void {
+  if (typeof options !== "object" || Object.keys(options).some((key) => !known.includes(key))) {
+    throw new TypeError(`The options must be an object with only: ${known.join(", ")}.`);
+  }
+  const least = options.minConfidence ?? 0;
+  if (!(typeof least === "number" && least >= 0 && least <= 1)) {
+    throw new RangeError(`minConfidence cannot be ${least}. Give a number from 0 to 1.`);
+  }
+  const topK = options.topK ?? 1;
+  if (!Number.isInteger(topK) || topK < 1) {
+    throw new RangeError(`topK cannot be ${topK}. Give a whole number of 1 or more.`);
+  }
+}
