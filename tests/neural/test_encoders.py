@@ -35,6 +35,18 @@ def test_our_lstm_equals_the_librarys_in_values_and_gradients(lengths):
     torch.testing.assert_close(*results)
 
 
+def test_in_bfloat16_the_lstm_stays_near_float32_along_a_long_text():
+    texts, lstm = batch([300, 2, 7]), BiLSTM(5, 16)
+    leaves = [texts.vectors, *(p for p in lstm.parameters() if p.requires_grad)]
+    results = []
+    for halved in False, True:
+        with torch.autocast("cpu", torch.bfloat16, halved):
+            states = lstm(texts)[0]
+        results.append([states, *torch.autograd.grad(states.square().sum(), leaves)])
+    for exact, rounded in zip(*results, strict=True):
+        assert 0 < (rounded - exact).norm() / exact.norm() < 0.02
+
+
 def test_the_first_text_starts_the_second_direction_by_direction():
     texts, encoder = batch([2, 3], pairs=True), Conditional(5, 4, pairs=True)
     first, second = texts.vectors[texts.ids].split([2, 3])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import distributed, nn
 
 from manyhead.errors import SettingError
@@ -28,6 +29,14 @@ def chosen_device(name: str | None = None) -> torch.device:
             "fewer processes, or install a CUDA build of PyTorch."
         )
     return torch.device("cuda", number)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether it multiplies bfloat16 in hardware. Emulating that is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(False)
+    features = get_host_cpu_features()
+    return bool(features.get("avx512bf16") or features.get("amx-bf16"))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Whatever can be measured: our models, static tables, other libraries' models, and functions."""
+"""Whatever can be measured: our models, static embeddings, other models, and functions."""
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -176,7 +176,7 @@ def of_model(name: str, model: Model, part: str, attended: bool = False) -> Enco
 
 
 def _is_transformer(place: str) -> bool:
-    # Loading it as a table will say what is wrong.
+    # Loading it as static embeddings will say what is wrong.
     with suppress(FetchError, OSError, ValueError, AttributeError):
         return Repository(place).json("config.json").get("model_type") not in (None, "model2vec")
     return False

@@ -26,13 +26,12 @@ class BiLSTM(nn.Module):
         if start is None:
             shape = 2, len(texts.lengths), self.lstm.hidden_size
             start = (torch.zeros(shape, device=texts.ids.device),) * 2
-        halved = texts.ids.is_cuda and torch.is_autocast_enabled("cuda")
+        kind = texts.ids.device.type
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(kind) else torch.float32
+        run = self.by_library if kind == "cuda" else self._by_steps
         # Autocast would give cuDNN float16, in which small gradients vanish.
-        with torch.autocast(texts.ids.device.type, enabled=False):
-            if not texts.ids.is_cuda:
-                return self._by_steps(texts._replace(vectors=texts.vectors.float()), start)
-            with without_tf32():
-                return self.by_library(texts, start, torch.bfloat16 if halved else torch.float32)
+        with torch.autocast(kind, enabled=False), without_tf32():
+            return run(texts, start, dtype)
 
     def by_library(
         self, texts: Texts, start: Memory, dtype: torch.dtype = torch.float32
@@ -66,11 +65,12 @@ class BiLSTM(nn.Module):
         views = dict(zip(names, flat.split([own[name].numel() for name in names]), strict=True))
         return [views[name].view_as(weights) for name, weights in own.items()]
 
-    def _by_steps(self, texts: Texts, start: Memory) -> tuple[Tensor, Memory]:
+    def _by_steps(self, texts: Texts, start: Memory, dtype: torch.dtype) -> tuple[Tensor, Memory]:
         """Project each distinct word once, and step both directions together.
 
         A step is a block of rows: the texts that are still being read, longest first, once for
-        each direction. `slots` holds the two rows of every word.
+        each direction. `slots` holds the two rows of every word. Only matrix products are in
+        `dtype`, since rounding errors in the cells would build up along a text.
         """
         lengths, starts = texts.lengths, starts_of(texts.lengths)
         order, sizes, ahead = _packing(lengths)
@@ -82,10 +82,10 @@ class BiLSTM(nn.Module):
         sources[slots] = 2 * texts.ids.numpy()[:, None] + [0, 1]
 
         weights, biases = (torch.cat(self._both(name)) for name in ("weight_ih", "bias_ih"))
-        projected = torch.addmm(biases, texts.vectors, weights.T).view(2 * len(texts.vectors), -1)
+        projected = texts.vectors.to(dtype) @ weights.to(dtype).T + biases
         states, cells = _Recurrence.apply(  # type: ignore[no-untyped-call]
-            projected,
-            torch.stack(self._both("weight_hh")),
+            projected.view(2 * len(texts.vectors), -1),
+            torch.stack(self._both("weight_hh")).to(dtype),
             *(memory.index_select(1, torch.from_numpy(order)) for memory in start),
             torch.from_numpy(sources),
             sizes.tolist(),
@@ -134,7 +134,7 @@ class _Recurrence(torch.autograd.Function):
         across = weights.mT.contiguous()
         blocks = (_steps(rows, sizes) for rows in (gates, states, cells))
         for size, gate, new_state, new_cell in zip(sizes, *blocks, strict=True):
-            gate.baddbmm_(state[:, :size], across)
+            gate.add_(state[:, :size].to(across.dtype) @ across)
             enter, keep, news, show = gate.chunk(4, dim=2)
             news.mul_(2)
             gate.sigmoid_()
@@ -154,7 +154,7 @@ class _Recurrence(torch.autograd.Function):
         to_states.insert(0, torch.zeros_like(first_state))
         to_cells.insert(0, torch.zeros_like(first_cell))
         to_projected = gates.new_zeros(context.rows, gates.shape[1])
-        to_weights = torch.zeros_like(weights)
+        to_gates, earlier = [], []
         sources, gates = _steps(sources, sizes), _steps(gates, sizes)
         states, cells = [first_state, *_steps(states, sizes)], [first_cell, *_steps(cells, sizes)]
         through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
@@ -171,7 +171,9 @@ class _Recurrence(torch.autograd.Function):
             through_sigmoid(to_cell * cells[step][:, :size], keep, grad_input=to_keep)
             through_tanh.grad_input(to_cell * enter, news, grad_input=to_news)
             to_cells[step][:, :size].addcmul_(to_cell, keep)
-            to_states[step][:, :size].add_(to_gate @ weights)
-            to_weights.baddbmm_(to_gate.mT, states[step][:, :size])
+            to_gates.append(to_gate.to(weights.dtype))
+            earlier.append(states[step][:, :size])
+            to_states[step][:, :size].add_(to_gates[-1] @ weights)
             to_projected.index_add_(0, sources[step].flatten(), to_gate.flatten(0, 1))
+        to_weights = torch.cat(to_gates, dim=1).mT @ torch.cat(earlier, dim=1).to(weights.dtype)
         return to_projected, to_weights, to_states[0], to_cells[0], None, None

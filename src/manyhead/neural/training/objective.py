@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from manyhead.arrays import Array
 from manyhead.errors import SettingError, unknown
 from manyhead.model.registry import name_of
-from manyhead.neural.devices import Team, seeded
+from manyhead.neural.devices import Team, has_bf16, seeded
 from manyhead.neural.losses.adversarial import Adversarial
 from manyhead.neural.losses.label_transfer import LabelTransfer
 from manyhead.neural.losses.orthogonality import Orthogonality
@@ -25,6 +25,8 @@ from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.training.corpus import Corpus, Rows
 from manyhead.neural.vocabulary import BLANK
 from manyhead.progress import Report
+
+_BF16_HIDDEN = 256  # On a CPU, a narrower LSTM gains nothing from bfloat16.
 
 
 class Objective(nn.Module):
@@ -53,10 +55,9 @@ class Objective(nn.Module):
         with seeded(seed, "losses"):
             self._extras = dict(_extra_losses(network, corpus, settings, main))
         self.losses = nn.ModuleList(m for m in self._extras.values() if isinstance(m, nn.Module))
-        gpu = team.device.type == "cuda"
-        bf16 = (
-            gpu and torch.cuda.is_bf16_supported(False) if settings.bf16 is None else settings.bf16
-        )
+        wide = settings.encoder in ("bilstm", "biattention") and settings.hidden >= _BF16_HIDDEN
+        if (bf16 := settings.bf16) is None:
+            bf16 = (wide or team.device.type == "cuda") and has_bf16(team.device)
         self._autocast = partial(torch.autocast, team.device.type, torch.bfloat16, bf16)
         self.to(team.device)
 

@@ -24,7 +24,7 @@ def senteval(
     """Score a sentence encoder on SentEval's transfer tasks.
 
     Args:
-        encoder: A `Model` or its folder; a static table, as `vectors` takes it; a
+        encoder: A `Model` or its folder; static embeddings, as `vectors` takes them; a
             sentence-transformers model or its name; or a function from a list of strings to an
             array. A tuple of these is joined. A list, or `{name: encoder}`, is several systems.
         data: SentEval's `downstream` folder.
