@@ -38,6 +38,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "no-wordllama": {"vectors": _TOKENS},
     "fewer-pairs": {"pairs": LAPTOP_PAIRS},
     "narrow": {"hidden": 128, "head_hidden": 256},
+    "medium": _WIDE | {"hidden": 1024},
     "wide": _WIDE,
     "wide-slow": _WIDE | {"learning_rate": 3e-4},
     "sgd": {"optimizer": "sgd", "learning_rate": 0.1, "decay": 0.99},
