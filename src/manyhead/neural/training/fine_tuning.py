@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from manyhead.arrays import Array, Ragged, Tensors
 from manyhead.data.dataset import Dataset, Examples, Inputs
-from manyhead.neural.devices import Team, seeded
+from manyhead.neural.devices import Team, has_bf16, seeded
 from manyhead.neural.encoders.bert import Bert
 from manyhead.neural.network import Network
 from manyhead.neural.protocols import Encoded
@@ -127,9 +126,7 @@ def fine_tune(
     """Return the encoder's changed weights, and each task's head."""
     team = Team.join(settings.device)
     if settings.bf16 is None and team.device.type == "cpu":
-        features = get_host_cpu_features()
-        native = bool(features.get("avx512bf16") or features.get("amx-bf16"))
-        settings = settings.model_copy(update={"bf16": native})
+        settings = settings.model_copy(update={"bf16": has_bf16(team.device)})
     splits = []
     for dataset, held, _ in tasks.values():  # To the network, a joined pair is one text.
         single = replace(dataset, columns=dataset.columns.model_copy(update={"pair": None}))
