@@ -1,22 +1,27 @@
 """Heads on an encoder that stays as it is. None of this needs PyTorch."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, unit_rows
 from manyhead.cascade.encoder import Encoder
-from manyhead.cascade.linear_fit import fit_linear, losses
+from manyhead.cascade.linear_fit import Prior, fit_linear, losses
 from manyhead.cascade.routing import features_of
 from manyhead.cascade.stacking import SecondStage
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.folds import assign_folds
+from manyhead.data.label_names import name_texts
 from manyhead.fast.objective import Objective
 from manyhead.fast.train import one_blas_thread
 from manyhead.model.family import HeldOut
 from manyhead.progress import Report
 
 _BLOCK = 512
+_NAME_SCALE = 30.0  # From the cosine with a label's name to its logit.
+_NAME_WEIGHT = 1.0
+_PSEUDO = 0.4  # The weight of a sure pseudo-label, against a given one.
 
 
 class FrozenHeads:
@@ -34,8 +39,12 @@ class FrozenHeads:
 
         def fitted(sides: bool) -> SecondStage:
             own, dev = np.split(self._features(dataset.name, inputs, sides), [len(train)])
+            if dataset.options.labels and objective.exclusive:
+                matrix, bias, logits = self._with_names(dataset, own, folds)
+            else:
+                with one_blas_thread():
+                    matrix, bias, logits = fit_linear(own, train.targets, objective, folds)
             with one_blas_thread():
-                matrix, bias, logits = fit_linear(own, train.targets, objective, folds)
                 logits = np.concatenate([logits[ids], dev @ matrix + bias])
             return SecondStage(matrix, bias, sides, *held, logits)
 
@@ -43,6 +52,30 @@ class FrozenHeads:
             return fitted(dataset.pair)
         both = fitted(True), fitted(False)
         return min(both, key=lambda stage: losses(objective, stage.logits, held.rows.targets).sum())
+
+    def _with_names(
+        self, dataset: Dataset, features: Array, folds: list[Array]
+    ) -> tuple[Array, Array, Array]:
+        """Start from the cosine with each name. Held-out rows are scored without pseudo-labels."""
+        names = self._encoder.vectors(name_texts(dataset))
+        units = unit_rows(names) - unit_rows(names).mean(axis=0)
+        matrix = units.T * np.float32(_NAME_SCALE / np.linalg.norm(names, axis=1).mean())
+        rows = np.concatenate([dataset.train.targets, np.arange(dataset.width)])
+        features = np.vstack([features, names])
+        weights = np.where(np.arange(len(rows)) < len(dataset.train), 1, _NAME_WEIGHT)
+        with one_blas_thread():
+            objective, prior = Objective.of(replace(dataset, pseudo=None)), Prior(matrix, weights)
+            *head, logits = fit_linear(features, rows, objective, folds, prior)
+        if pseudo := dataset.pseudo:
+            features = np.vstack([features, self._features(dataset.name, pseudo.rows.inputs, False)])
+            rows = np.concatenate([rows, pseudo.rows.targets])
+            sure = np.max(cast("Array", pseudo.probabilities), axis=1)
+            prior = Prior(matrix, np.concatenate([weights, _PSEUDO * sure]))
+            with one_blas_thread():
+                head = [*fit_linear(features, rows, Objective.of(dataset), [], prior)[:2]]
+        if not (len(dataset.train) or pseudo):
+            head = [matrix, np.zeros(dataset.width)]
+        return head[0], head[1], logits
 
     def is_similarity(self, dataset: Dataset) -> bool:
         """Whether the cosine of a pair's texts tells more about its label than their vectors do."""
@@ -60,7 +93,7 @@ class FrozenHeads:
 
     def _features(self, task: str, inputs: Inputs, sides: bool) -> Array:
         if self._last is None or self._last[0] != (inputs, sides):
-            blocks = []
+            blocks = [features_of(self._encoder, [], sides)]
             for start in range(0, len(inputs), _BLOCK):
                 self._report(f"Encoding {task}", start / len(inputs))
                 blocks.append(features_of(self._encoder, inputs[start : start + _BLOCK], sides))

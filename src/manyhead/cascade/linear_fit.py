@@ -1,6 +1,7 @@
 """A linear head on a frozen encoder's vectors: logistic or ridge regression, without PyTorch."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,17 @@ _ENOUGH = 1000  # Held-out rows to choose among those.
 _CURVATURE = 0.15  # About p(1 - p), for scaling the search.
 
 
+class Prior(NamedTuple):
+    """What is known besides the rows."""
+
+    matrix: Array = np.zeros(1, np.float32)  # The penalty draws the head to this.
+    weights: Array = np.ones(1, np.float32)  # Of each row.
+
+
 class _Problem:
-    def __init__(self, features: Array, targets: Array, objective: Objective) -> None:
+    def __init__(
+        self, features: Array, targets: Array, objective: Objective, prior: Prior
+    ) -> None:
         # Centring and rotating leave the features uncorrelated, so L-BFGS needs few steps.
         self._centre = features.mean(axis=0)
         centred = features - self._centre
@@ -24,7 +34,9 @@ class _Problem:
         self._rows = np.column_stack([centred @ self._axes, np.ones(len(centred), np.float32)])
         self._squares = np.append(squares / norm, len(centred))
         self._wanted = objective.wanted(targets).astype(np.float32)
-        self._weights, self._objective = objective.row_weights(targets), objective
+        self._weights, self._objective = objective.row_weights(targets) * prior.weights, objective
+        self._prior = np.broadcast_to(prior.matrix, (features.shape[1], objective.width))
+        self._offsets = features @ self._prior
         self.start = np.zeros((len(self._squares), objective.width))
 
     def solve(self, without: Array, cost: float, start: Array) -> Array:
@@ -49,14 +61,14 @@ class _Problem:
         return point.x.reshape(start.shape) * scale
 
     def logits(self, rows: Array | slice, matrix: Array) -> Array:
-        return self._rows[rows] @ matrix.astype(np.float32)
+        return self._rows[rows] @ matrix.astype(np.float32) + self._offsets[rows]
 
     def loss(self, rows: Array, matrix: Array) -> float:
         return float(self._losses(rows, matrix)[0] @ self._weights[rows])
 
     def head(self, matrix: Array) -> tuple[Array, Array]:
         plain = self._axes @ matrix[:-1].astype(np.float32)
-        return plain, matrix[-1] - self._centre @ plain
+        return plain + self._prior, matrix[-1] - self._centre @ plain
 
     def _losses(self, rows: Array | slice, matrix: Array) -> tuple[Array, Array]:
         logits, wanted = self.logits(rows, matrix), self._wanted[rows]
@@ -65,10 +77,10 @@ class _Problem:
 
 
 def fit_linear(
-    features: Array, targets: Array, objective: Objective, folds: Sequence[Array]
+    features: Array, targets: Array, objective: Objective, folds: Sequence[Array], prior: Prior | None = None
 ) -> tuple[Array, Array, Array]:
     """Return the matrix and bias from all rows, and the out-of-fold logits of the folds' rows."""
-    problem = _Problem(features, targets, objective)
+    problem = _Problem(features, targets, objective, prior or Prior())
     choosing = folds[: 1 + int(np.searchsorted(np.cumsum([*map(len, folds)]), _ENOUGH))]
     cost, lowest, solved = _COSTS[1], np.inf, [problem.start] * len(choosing)
     for trial in _COSTS if choosing else ():

@@ -19,7 +19,8 @@ ALONE: dict[str, str] = {}
 
 
 def capabilities(encoder: str) -> Capabilities:
-    return Capabilities(extra="cascade", seed_sensitive=True, exports=frozenset({"compact"}))
+    untuned = ("tune", False), ("escalate", 1.0)
+    return Capabilities(extra="cascade", seed_sensitive=True, labelling=True, untuned=untuned, exports=frozenset({"compact"}))
 
 
 def fixed(base: CascadeFamily) -> dict[str, Any]:
@@ -39,6 +40,8 @@ def configure(
 def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
     if base and "pretrained" in settings.model_fields_set:
         raise SettingError("The model to add to has its encoder fixed. Leave out pretrained.")
+    if all(dataset.needs_names for dataset in datasets):  # There is nothing to fine-tune on.
+        settings = settings.model_copy(update={"tune": False})
     return settings, vectors
 
 

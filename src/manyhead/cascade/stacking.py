@@ -1,5 +1,6 @@
 """Joining the two stages on rows that neither saw, and choosing how many rows to send on."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +51,12 @@ def stack(
     alone = calibrated(head, stage.fast)
     both = np.stack([(alone - centre) / spread, stage.logits], axis=2)
     for_f1 = objective.exclusive and dataset.balanced and dataset.metric.endswith("_f1")
+    fit = partial(_fit, objective=objective, for_f1=for_f1, biased=not dataset.partly_named)
     parts, joined = np.random.default_rng(0).permutation(len(rows)) % FOLDS, np.empty_like(alone)
     for part in range(FOLDS):  # So that the reported scores are not those of the fit.
-        weights, bias = _fit(both[parts != part], rows.targets[parts != part], objective, for_f1)
+        weights, bias = fit(both[parts != part], rows.targets[parts != part])
         joined[parts == part] = in_units(both[parts == part] @ weights + bias, objective.units)
-    weights, bias = _fit(both, rows.targets, objective, for_f1)
+    weights, bias = fit(both, rows.targets)
 
     thresholds = SHARES
     if len(all_fast.rows) and objective.units is None:
@@ -74,11 +76,11 @@ def stack(
     return Route(config, thresholds, matrix, bias), routes.scores(share)
 
 
-def _fit(both: Array, targets: Array, objective: Objective, for_f1: bool) -> tuple[Array, Array]:
+def _fit(both: Array, targets: Array, objective: Objective, for_f1: bool, biased: bool) -> tuple[Array, Array]:
     """Return the likeliest weight of each stage, and a bias for each label."""
     from scipy.optimize import minimize
 
-    if not len(targets):
+    if not (len(targets) and biased):
         return _USUAL, np.zeros(objective.width)
     wanted, bias_width = objective.wanted(targets), _BIAS_WIDTH[objective.kind]
     row_weights = objective.row_weights(targets, _BALANCE).astype(np.float64)

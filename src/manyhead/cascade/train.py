@@ -16,6 +16,7 @@ from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.stacking import SecondStage, stack
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import assign_folds, units_of
+from manyhead.data.label_names import name_texts
 from manyhead.fast import spec as fast_spec
 from manyhead.fast.objective import Objective
 from manyhead.fast.train import one_blas_thread
@@ -45,9 +46,9 @@ def train(fit: Fit) -> tuple[CascadeFamily, dict[str, HeldOut]]:
         encoder = encoder.changed(quantized=settings.quantize)
     frozen = FrozenHeads(encoder, fit.seed, report)
     stages |= {d.name: frozen.fit(d, first[d.name]) for d in datasets if d.name not in stages}
-    if settings.quantize is None:
+    if settings.quantize is None and (with_rows := [d for d in datasets if len(d.train)]):
         report("Trying int8", 0)
-        encoder = _smallest(encoder, datasets, stages)
+        encoder = _smallest(encoder, with_rows, stages)
         report("Trying int8", 1)
 
     routes, held = dict(base.routes if base else {}), {}
@@ -93,7 +94,7 @@ def _to_tune_on(encoder: Encoder, fit: Fit) -> list[Dataset]:
     """
     from manyhead.neural.training.fine_tuning import SMALL
 
-    datasets = [dataset for dataset in fit.datasets if dataset.options.weight]
+    datasets = [d for d in fit.datasets if d.options.weight and not d.needs_names]
     if any(dataset.pair and len(dataset.train) >= SMALL for dataset in datasets):
         return datasets
     frozen = FrozenHeads(encoder.changed(quantized=True), fit.seed, fit.report)
@@ -173,7 +174,8 @@ def _speeds(family: CascadeFamily, datasets: Sequence[Dataset]) -> dict[str, lis
     """Time both stages on one thread, and return the rows a second at each route's shares."""
     speeds = {}
     for dataset in datasets:
-        config, rows = family.routes[dataset.name].config, dataset.train.inputs
+        config = family.routes[dataset.name].config
+        rows = dataset.train.inputs or name_texts(dataset)
         seconds = []
         for share, count in (0, 32 * _TIMED), (1, _TIMED):
             routed, some = family.escalating(share), rows[:: -(-len(rows) // count)]

@@ -29,6 +29,10 @@ Text = Annotated[
 ]
 Pair = Annotated[tuple[str, str] | None, Option(metavar="A B", help="The two texts of a pair.")]
 Label = Annotated[list[str] | None, Option(metavar="COLUMN", help="The labels. May be repeated.")]
+Labels = Annotated[
+    list[str] | None,
+    Option(metavar="[TASK=]FILE", help="The labels' names, to learn from with or without rows."),
+]
 Kind = Annotated[str | None, Option(help="single-label, multi-label, ordinal or regression.")]
 Format = Annotated[
     str | None,
@@ -85,12 +89,21 @@ def given(settings: list[str] | None = None, **flags: Any) -> dict[str, Any]:
 
 
 def sources(arguments: list[str]) -> list[Any]:
-    found: list[Any] = []
-    for argument in arguments:
-        name, equals, path = argument.partition("=")
-        named = equals and name and path and "/" not in name and not os.path.lexists(argument)
-        found.append({name: manyhead.Task(path)} if named else argument)
+    return [{name: manyhead.Task(path)} if name else path for name, path in map(_named, arguments)]
+
+
+def label_files(arguments: list[str] | None) -> dict[str, Any]:
+    """Return the options that --labels stands for."""
+    found = {f"{n}.labels" if n else "labels": path for n, path in map(_named, arguments or ())}
+    if len(found) < len(arguments or ()):
+        raise SettingError("Each task has one file of labels. Give them as --labels TASK=FILE.")
     return found
+
+
+def _named(argument: str) -> tuple[str, str]:
+    name, _, path = argument.partition("=")
+    named = name and path and "/" not in name and not os.path.lexists(argument)
+    return (name, path) if named else ("", argument)
 
 
 Encoders = Annotated[

@@ -43,6 +43,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         first,
         source=" and ".join(part.source for part in parts),
         labels=labels,
+        columns=next((part for part in parts if len(part.train)), first).columns,
         train=Examples.joined([_renumbered(part.train, part, labels) for part in parts]),
         dev=Examples.joined(devs) if devs else None,
         groups=groups if any(part.groups for part in parts) else None,

@@ -90,6 +90,7 @@ class Dataset:
     times: Array | None = None
     folds: Array | None = None  # If given, every one of them is held out. See `data.folds`.
     lines: list[int] = field(default_factory=list)
+    positions: Array | None = None  # In the table, which may have unlabelled rows too.
     unit: str = "line"
     unlabelled: int = 0
     unused: tuple[str, ...] = ()  # The table's columns that are neither input nor task.
@@ -116,6 +117,17 @@ class Dataset:
         """How many scores the task has."""
         return len(self.labels) or 1
 
+    @property
+    def needs_names(self) -> bool:
+        """Whether the rows alone fall short: some labels have none, or raw text was labelled."""
+        return bool(self.options.labels) and bool(self.pseudo or not self.label_counts().all())
+
+    @property
+    def partly_named(self) -> bool:
+        """Whether so many labels lack rows that biases fitted to the rows would rule those out."""
+        exclusive = self.kind in ("single-label", "ordinal") and bool(self.options.labels)
+        return exclusive and bool(np.mean(self.label_counts() == 0) > 0.1)
+
     def keeping(self, rows: Array) -> "Dataset":
         """Return the task with only these of its training rows."""
         groups = None if self.groups is None else [self.groups[row] for row in rows.tolist()]
@@ -127,6 +139,7 @@ class Dataset:
             "times": times,
             "folds": folds,
             "lines": lines,
+            "positions": None if self.positions is None else self.positions[rows],
             "parts": (),
         }
         return replace(self, train=replace(self.train.take(rows), ids=None), **own)
@@ -137,6 +150,8 @@ class Dataset:
 
     def described(self) -> str:
         """Say in one line how the data was understood."""
+        if not len(self.train):
+            return f"Task {self.name!r}: {len(self.labels):,} labels, known by their names alone"
         columns = self.columns
         inputs = " and ".join(map(repr, columns.pair or columns.text))
         labels = listed(columns.label, most=4) or "sampled negatives"

@@ -30,6 +30,8 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
     """
     if dataset.folds is not None:
         return dataset.folds
+    if not len(dataset.train):
+        return np.zeros(0, np.int64)
     units = units_of(dataset.train.inputs, dataset.groups)
     strata = _strata(dataset)
     if dataset.times is not None:

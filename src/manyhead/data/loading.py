@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.data import batch_files, label_names
 from manyhead.data import column_inference as finding
 from manyhead.data.cells import as_time, is_missing
 from manyhead.data.concatenate import joined
@@ -15,10 +16,10 @@ from manyhead.data.dataset import Dataset, Examples, Inputs, places_in
 from manyhead.data.label_inference import LabelColumn
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.negatives import with_negatives
-from manyhead.data.sources import Source
+from manyhead.data.sources import Source, name_of
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
-from manyhead.data.task import Kind, TaskOptions
+from manyhead.data.task import Kind, Label, TaskOptions
 from manyhead.data.task_columns import likely_labels, unused_columns, usual_label
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.formats import read_frame
@@ -27,6 +28,7 @@ from manyhead.metrics import METRICS
 from manyhead.progress import log
 
 _FLAG_COLUMNS = 3  # So many full 0/1 columns are taken as one multi-label task.
+Scoped: TypeAlias = Mapping[str, Mapping[str, Any]]  # Options by task, and under "" for all.
 
 
 class Labelled(NamedTuple):
@@ -44,8 +46,19 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
         task, _, option = key.rpartition(".")
         scoped.setdefault(task, {})[option] = value
     parts: dict[Hashable, list[tuple[Source, Dataset]]] = {}
+    batches = []
+    if not sources and (names := scoped[""].get("labels")) is not None:
+        sources = [Source(name_of(names), False, None, None, {})]
     for number, source in enumerate(sources):
-        for dataset in _datasets(source, scoped, seed):
+        options = _options(scoped, source, source.name)
+        if source.data is None:
+            own = [_of_names(source, options, seed)]
+        elif task := batch_files.task_of_batch(frame := train_frame(source, options)):
+            batches.append((source, frame, task))
+            continue
+        else:
+            own = _datasets(source, frame, scoped, seed)
+        for dataset in own:
             # Only a name that the user repeats joins data sets; that of two files does not.
             identity = source.name if source.named else number, dataset.name
             parts.setdefault(identity, []).append((source, dataset))
@@ -58,13 +71,20 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
         d if uses[d.name] == 1 or d.name == s.name else replace(d, name=f"{s.name}_{d.name}")
         for s, d in found
     ]
-    names = [dataset.name for dataset in datasets]
-    for name, count in Counter(names).items():
+    for name, count in Counter(dataset.name for dataset in datasets).items():
         if count > 1:
             raise SettingError(f"Two tasks would be named {name!r}. Name them, as in NAME=PATH.")
-    for task in scoped.keys() - {"", *uses, *(source.name for source in sources)}:
-        raise SettingError(unknown("task", task, names))
-    return datasets
+    tasks = {dataset.name: dataset for dataset in datasets}
+    for source, frame, task in batches:
+        dataset = _with_batch(tasks, source, frame, task, scoped, seed)
+        tasks[dataset.name] = dataset
+    known = {"", *uses, *tasks, *(source.name for source in sources)}
+    for task in (task for task in scoped if task not in known):
+        if "labels" not in scoped[task]:
+            raise SettingError(unknown("task", task, tasks))
+        source = Source(task, True, None, None, {})
+        tasks[task] = _of_names(source, _options(scoped, source, task), seed)
+    return list(map(label_names.checked, tasks.values()))
 
 
 def reading_for(options: TaskOptions, *known: Columns) -> Reading:
@@ -73,22 +93,67 @@ def reading_for(options: TaskOptions, *known: Columns) -> Reading:
     return Reading(tuple(wanted), options.format, options.encoding, options.sheet, given)
 
 
-def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int) -> list[Dataset]:
-    def options_of(name: str) -> TaskOptions:
-        merged = {**scoped[""], **source.options, **scoped.get(source.name, {})}
-        return TaskOptions.parse({**merged, **scoped.get(name, {})}, f"Task {name!r}: ")
+def train_frame(source: Source, options: TaskOptions) -> Frame:
+    data = source.data
+    train = split_of(data, "train") if has_splits(data) else data
+    if train is None:
+        raise DataError(
+            f"{data!s:.200} has no train split. Put a file such as train.csv in it, "
+            "or a folder of texts for each class; or give a file's path."
+        )
+    return read_frame(train, reading_for(options), f"Task {source.name!r}")
 
-    options = options_of(source.name)
-    train, dev = source.data, source.dev
-    if has_splits(source.data):
-        train = split_of(source.data, "train")
-        if train is None:
-            raise DataError(
-                f"{source.data!s:.200} has no train split. Put a file such as train.csv in it, "
-                "or a folder of texts for each class; or give a file's path."
-            )
-        dev = split_of(source.data, "dev") if dev is None else dev
-    frame = read_frame(train, reading_for(options), f"Task {source.name!r}")
+
+def _options(scoped: Scoped, source: Source, name: str) -> TaskOptions:
+    merged = {**scoped[""], **source.options, **scoped.get(source.name, {})}
+    options = TaskOptions.parse({**merged, **scoped.get(name, {})}, f"Task {name!r}: ")
+    return label_names.with_names_read(options)
+
+
+def _of_names(source: Source, options: TaskOptions, seed: int) -> Dataset:
+    dataset = label_names.of_names(source.name, options)
+    if source.dev is None:
+        return dataset
+    frame = read_frame(source.dev, reading_for(options), f"The dev data of {source.name!r}")
+    return replace(dataset, dev=_dev_examples(frame, dataset, seed))
+
+
+def _with_batch(
+    tasks: Mapping[str, Dataset], source: Source, frame: Frame, task: str, scoped: Scoped, seed: int
+) -> Dataset:
+    """Add a file from `suggest` to the task that it was written for. Its guesses are not read."""
+    name = source.name if source.named else task
+    old = tasks.get(name)
+    options = old.options if old else _options(scoped, source, name)
+    usual = (*options.label, *(old.columns.label if old else ()))
+    label = batch_files.label_column(frame, task, usual if len({*usual}) == 1 else ())
+    batch_files.unguard(frame)
+    columns = old.columns if old and len(old.train) else None
+    if not (columns and finding.remembered_columns(frame, columns, Columns())):
+        reserved = [label, task + batch_files.GUESS, task + batch_files.CONFIDENCE]
+        columns = finding.input_columns(frame, options.columns, reserved)
+    places = finding.remembered_columns(frame, columns, Columns())
+    inputs = finding.inputs_of(frame, places, columns.pair is not None)
+    group = [LabelColumn(frame, finding.require(frame, label))]
+    if not (group[0].counts or old or options.labels):
+        raise DataError(f"{frame.source} has no labels yet. Fill in its column {label!r}.")
+    if old and not group[0].counts:
+        log.warning(f"{frame.source} has no labels yet in its column {label!r}, so it is not used.")
+        return old
+    if old:
+        options = options.model_copy(update={"kind": old.kind, "labels": None, "negatives": 0})
+    dataset = _dataset(name, frame, inputs, group, columns, options, seed, old.labels if old else ())
+    dataset = replace(dataset, table=name, origin=source.data)
+    if source.dev is not None:
+        dev = read_frame(source.dev, reading_for(options, columns), f"The dev data of {name!r}")
+        dataset = replace(dataset, dev=_dev_examples(dev, dataset, seed))
+    return joined([old, dataset]) if old else dataset
+
+
+def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[Dataset]:
+    options, dev = _options(scoped, source, source.name), source.dev
+    if dev is None and has_splits(source.data):
+        dev = split_of(source.data, "dev")
     reserved = [name for name in (*options.label, options.group, options.time) if name]
     columns = finding.input_columns(frame, options.columns, reserved)
     places = finding.remembered_columns(frame, columns, columns)
@@ -106,7 +171,7 @@ def _datasets(source: Source, scoped: Mapping[str, Mapping[str, Any]], seed: int
     datasets = []
     for group in groups:
         name = source.name if len(groups) == 1 or len(group) > 1 else group[0].name.strip()
-        task_options = options_of(name)
+        task_options = _options(scoped, source, name)
         if len(groups) > 1 and len(group) > 1:
             task_options = task_options.model_copy(update={"kind": "multi-label"})
         dataset = _dataset(name, frame, inputs, group, columns, task_options, seed)
@@ -139,6 +204,7 @@ def _label_groups(
         raise DataError(
             f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "
             "with --label (label= in Python), or for pairs that all match, set negatives=1."
+            + " Give raw text as --unlabelled (unlabelled= in Python)." * bool(options.labels)
         )
     flags = [column for column in found if column.binary or (options.kind and column.ticks)]
     if options.kind == "multi-label" and len(flags) > 1:
@@ -157,6 +223,7 @@ def _dataset(
     columns: Columns,
     options: TaskOptions,
     seed: int,
+    known: tuple[Label, ...] = (),
 ) -> Dataset:
     place = f"Task {name!r}" + ("" if frame.unit == "position" else f" ({frame.source})")
     kind = _kind(group, options, place)
@@ -166,7 +233,8 @@ def _dataset(
     names, topic = tuple(column.name for column in group), topic_column(options, columns, place)
     columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
-    labels = label_list(answers, kind, options.order, place)
+    occurring = label_names.with_names(answers, kind, known or options.labels, place, bool(known))
+    labels = label_list(occurring, kind, options.order, place)
     if len(group) > 1:
         labels = tuple(column.name.strip() for column in group)
     groups: list[Any] | None = rows if options.negatives else None
@@ -187,6 +255,7 @@ def _dataset(
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,
         lines=[frame.lines[row] for row in rows],
+        positions=np.array(rows, np.int64),
         unit=frame.unit,
         unlabelled=len(frame.lines) - len(set(rows)),
     )
@@ -198,6 +267,7 @@ def _kind(group: list[LabelColumn], options: TaskOptions, place: str) -> Kind:
         kind = "multi-label"
     if kind is None:
         kind = "ordinal" if options.order else group[0].kind() if group else "single-label"
+        kind = "single-label" if options.labels and kind == "regression" else kind
         kind = "ordinal" if (kind, options.metric) == ("single-label", "topic_mae") else kind
     if options.metric not in (None, *METRICS[kind]):
         raise SettingError(

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     settings: dict[str, Any]
 
 
-def resolve(data: Any) -> Plan:
+def resolve(data: Any, needed: bool = True) -> Plan:
     """A list may mix sources, TOML files and `{name: source}` mappings."""
     plan = Plan([], {})
     for item in data if _is_several(data) else [data]:
@@ -40,7 +40,7 @@ def resolve(data: Any) -> Plan:
                 plan.sources.extend(_sources(name, value))
         else:
             plan.sources.extend(_sources(None, item))
-    if not plan.sources:
+    if needed and not plan.sources:
         raise DataError("No data was given. Give at least one file, folder or table.")
     return plan
 
@@ -88,16 +88,17 @@ def _sources(name: Any, value: Any) -> list[Source]:
         for part in (task.data, task.dev)
     )
     if not _are_parts(data):
-        return [Source(name or _name_of(data), name is not None, data, dev, given_options(task))]
+        return [Source(name or name_of(data), name is not None, data, dev, given_options(task))]
     parts = [source for part in data for source in _sources(name or "label", part)]
     if dev is not None:
         parts[0] = parts[0]._replace(dev=dev)
     return [part._replace(options=given_options(task) | part.options) for part in parts]
 
 
-def _name_of(data: Any) -> str:
-    if not isinstance(data, Path):
+def name_of(data: Any) -> str:
+    if not isinstance(data, str | os.PathLike):
         return "label"
+    data = Path(data)
     if data.is_dir():
         return Path(os.path.abspath(data)).name or "label"  # noqa: PTH100  (Keeps a link's name.)
     name = data.name[:-3] if data.name.lower().endswith(".gz") else data.name
@@ -123,6 +124,11 @@ def _described(path: Path) -> Plan:
         place = f"{path}, [tasks.{name}]: "
         data, dev = options.pop("data", None), options.pop("dev", None)
         TaskOptions.parse(options, place, others=("data", "dev"))
+        if isinstance(options.get("labels"), str):
+            options["labels"] = path.parent / Path(options["labels"]).expanduser()
+        if data is None and "labels" in options and isinstance(dev, str | None):
+            sources.append(Source(name, True, None, dev and path.parent / dev, options))
+            continue
         parts = data if _are_parts(data) else [data]
         if not (isinstance(parts[0], str) and all(parts)) or not isinstance(dev, str | None):
             raise SettingError(f'{place}give its file or folder as data = "PATH".')

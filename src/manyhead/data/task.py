@@ -1,6 +1,7 @@
 """A task as the user describes it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal, Self, TypeAlias
 
@@ -30,6 +31,8 @@ class Task:
     Args:
         data: A file, a folder of splits, a frame, a list of dicts, or `(inputs, labels)`. A list of
             paths or of `Task`s is one task made of several data sets.
+        labels: The labels' names, `{name: description}`, or a file of them. The task learns from
+            these too, so some labels or all may have no rows.
         dev: Held-out data in any of those forms, in place of a folder's dev split.
         text: The column of the text. Several are joined.
         pair: The columns of the two texts of a pair.
@@ -51,14 +54,16 @@ class Task:
             example of that label.
         min_confidence: The confidence under which the model abstains.
         min_precision: The share of answers that should be right; sets `min_confidence`.
+        max_novelty: The novelty above which the model abstains.
         format: The file's format, where its name and content mislead.
         encoding: The file's encoding, where it is not UTF-8, UTF-16, UTF-32 or Windows-1252.
         sheet: The sheet of an xlsx workbook.
     """
 
-    data: Any
+    data: Any = None
     _: KW_ONLY
     dev: Any = None
+    labels: Sequence[Label] | Mapping[Any, str] | str | os.PathLike[str] | None = None
     text: str | Sequence[str] | None = None
     pair: tuple[str, str] | None = None
     label: str | Sequence[str] | None = None
@@ -77,6 +82,7 @@ class Task:
     name_weight: float = 3.0
     min_confidence: float | None = None
     min_precision: float | None = None
+    max_novelty: float | None = None
     format: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -99,6 +105,7 @@ def given_options(task: Task) -> dict[str, Any]:
 class TaskOptions(Settings):
     """The options of `Task`, checked. They may come as strings from the command line."""
 
+    labels: dict[Label, str] | str | None = None  # A path, until the data is loaded.
     text: tuple[str, ...] = ()
     pair: tuple[str, str] | None = None
     label: tuple[str, ...] = ()
@@ -117,6 +124,7 @@ class TaskOptions(Settings):
     name_weight: float = Field(3.0, ge=0, le=100)
     min_confidence: float | None = Field(None, ge=0, le=1)
     min_precision: float | None = Field(None, gt=0, le=1)
+    max_novelty: float | None = Field(None, ge=0, le=1)
     format: Format | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -124,6 +132,19 @@ class TaskOptions(Settings):
     @property
     def columns(self) -> Columns:
         return Columns(text=self.text, pair=self.pair, label=self.label)
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _described(cls, value: Any) -> Any:
+        if isinstance(value, str | os.PathLike):
+            return os.fspath(value)
+        if not isinstance(value, Iterable):
+            return value
+        names: Any = value.tolist() if hasattr(value, "tolist") else [*value]
+        if not names or not all(isinstance(n, Label) and str(n).strip() for n in names):
+            raise ValueError("Give the names as strings or numbers, and none blank")
+        about = value if isinstance(value, Mapping) else {}
+        return {n.strip() if isinstance(n, str) else n: about.get(n) or "" for n in names}
 
     @field_validator("text", "label", mode="before")
     @classmethod

@@ -58,12 +58,13 @@ def label_warnings(dataset: Dataset) -> list[str]:
     """The cheap checks, which training makes too."""
     task, warnings = f"Task {dataset.name!r}", []
     counts = dict(zip(dataset.labels, dataset.label_counts().tolist(), strict=True))
+    named = dataset.options.labels is not None  # Then few rows are expected.
     if dataset.unlabelled:
         warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label.")
     inputs = map("".join, dataset.train.inputs) if dataset.pair else dataset.train.inputs
     if blank := [row for row, text in enumerate(inputs) if not text.strip()]:
         warnings.append(f"{task} has {_rows(len(blank))} without text, {_where(dataset, blank)}.")
-    if rare := [label for label, count in counts.items() if count < _RARE]:
+    if rare := [label for label, count in counts.items() if count < _RARE and not named]:
         warnings.append(
             f"{task} has under {_RARE} rows of {listed(rare)}. Add more, or merge them."
         )

@@ -99,6 +99,9 @@ class FastFamily:
     def common_words(self, task: str) -> list[str]:
         return self._backbone.linear[task].common.tobytes().decode("utf-8", "replace").split()
 
+    def seen(self, task: str) -> Array:
+        return self._tasks[task].seen
+
     def without(
         self, names: Collection[str]
     ) -> tuple[dict[str, LinearHead | PairHead], dict[str, Trained]]:

@@ -1,6 +1,5 @@
 """Fitting the head of a task on single texts: one convex problem for each of its scores."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -9,17 +8,17 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Examples
+from manyhead.data.label_names import name_texts
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.features import build_design
 from manyhead.fast.linear_head import LinearHead
+from manyhead.fast.name_prior import with_prior
 from manyhead.fast.objective import Objective
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.solver import solve
 from manyhead.progress import log
 
 _PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
-_JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
-_MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7".
 
 
 def _names(dataset: Dataset) -> Examples:
@@ -27,15 +26,13 @@ def _names(dataset: Dataset) -> Examples:
 
     All labels get one or none does, since an extra example would favour its label.
     """
-    names = [_JOINTS.sub(" ", name).strip() or name for name in map(str, dataset.labels)]
-    spelled = (n for n, label in zip(names, dataset.labels, strict=True) if isinstance(label, str))
-    count = len(names) if any(map(_MEANINGFUL.search, spelled)) else 0
+    names = name_texts(dataset)
     each = (
         np.eye(dataset.width, dtype=bool)
         if dataset.kind == "multi-label"
         else np.arange(dataset.width)
     )
-    return Examples(names[:count], each[:count])
+    return Examples(names, each[: len(names)])
 
 
 def fit_linear(
@@ -50,7 +47,8 @@ def fit_linear(
     """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
     width = objective.own_width
     train, pseudo = dataset.train, dataset.pseudo
-    names = _names(dataset) if dataset.options.name_weight else train.take(np.arange(0))
+    named = dataset.options.labels is not None
+    names = _names(dataset) if named or dataset.options.name_weight else train.take(np.arange(0))
     parts = [train, *([pseudo.rows] if pseudo else []), names]
     rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
     first_name = len(rows) - len(names)
@@ -59,7 +57,7 @@ def fit_linear(
 
     def problem(without: int, column: int) -> tuple[Array, Array]:
         targets, weights = objective.problem(rows.targets, column)
-        weights[first_name:] = dataset.options.name_weight
+        weights[first_name:] = dataset.options.name_weight * (first_name > 0)  # Else the prior.
         if pseudo:
             sureness = objective.sureness(pseudo.probabilities, column)
             weights[len(train) : first_name] *= _PSEUDO * sureness
@@ -91,4 +89,12 @@ def fit_linear(
         )
     keys, gains, unseen, common = vocabulary
     shared, bias = dense[: table.dimensions], dense[-1]
-    return LinearHead(keys, sparse.T, gains, unseen, shared, bias, common), scores
+    head = LinearHead(keys, sparse.T, gains, unseen, shared, bias, common)
+    if named:
+        spare = max(most - count, 0)
+        head, sums = with_prior(
+            head, names.inputs, rows.inputs[:first_name], objective, table, spare
+        )
+        for own, some in zip(scores, held_out, strict=True):
+            own += sums[some] * design.scales[some, None]
+    return head, scores

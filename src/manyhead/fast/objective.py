@@ -45,8 +45,13 @@ class Objective:
         targets = dataset.train.targets
         units = (targets.mean(), targets.std()) if dataset.kind == "regression" else (0, 1)
         counts = dataset.label_counts()
-        width = len(counts) or 1
-        return cls(dataset.kind, width, dataset.balanced, counts, len(targets), *map(float, units))
+        width, rows = len(counts) or 1, len(targets)
+        if dataset.pseudo and dataset.options.labels and dataset.kind != "multi-label":
+            # A label with few rows would otherwise give each of its many raw rows a huge weight.
+            counts = counts + np.bincount(dataset.pseudo.rows.targets, minlength=width)
+            rows += len(dataset.pseudo.rows)
+        balanced = dataset.balanced and rows > 0
+        return cls(dataset.kind, width, balanced, counts, rows, *map(float, units))
 
     @property
     def own_width(self) -> int:

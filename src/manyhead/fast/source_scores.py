@@ -18,9 +18,9 @@ def shares_rows(seen: Array, pair: bool, borrower: Dataset) -> bool:
     """Tell whether a lender was trained on the borrower's inputs. `seen` holds its digests."""
     if pair and not borrower.pair:
         return False
-    parts = filter(None, (borrower.train, borrower.dev))
+    parts = [borrower.train, *filter(None, [borrower.dev])]
     theirs = np.concatenate([rows.digests if pair else rows.text_digests for rows in parts])
-    return bool(np.isin(theirs, seen).mean() > _SHARED)
+    return bool(np.isin(theirs, seen).sum() > _SHARED * theirs.size)
 
 
 class SourceScores:

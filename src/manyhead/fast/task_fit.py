@@ -73,7 +73,9 @@ class Fitted:
             return []
         folds = assign_folds(self.dataset, self._seed)
         sets = [
-            rows for fold in range(folds.max() + 1) if len(rows := np.flatnonzero(folds == fold))
+            rows
+            for fold in range(folds.max(initial=-1) + 1)
+            if len(rows := np.flatnonzero(folds == fold))
         ]
         if all_folds:
             return sets
@@ -110,6 +112,9 @@ class Fitted:
 
         def fit(without: int, rows: Evidence = rows) -> Stacker:
             some = rows.take(tuning[parts != without])
+            if dataset.partly_named:
+                stacker = fit_stacker(some._replace(borrowed={}), objective, weights, usual_gain)
+                return replace(stacker, bias=0 * stacker.bias)
             stacker = fit_stacker(some, objective, weights, usual_gain)
             return matched(stacker, some) if for_f1 else stacker
 

@@ -60,6 +60,14 @@ class Staged(Protocol):
         """Return what `Model.summary` says about the task's routes."""
 
 
+@runtime_checkable
+class Remembering(Protocol):
+    """A family that knows which inputs it was trained on."""
+
+    def seen(self, task: str) -> Array:
+        """Return their digests."""
+
+
 class Family(Protocol):
     """Its methods may be called from several threads at once, with inputs already checked."""
 

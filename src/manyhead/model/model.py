@@ -18,16 +18,17 @@ from manyhead.data.column_inference import inputs_for
 from manyhead.data.dataset import Inputs
 from manyhead.data.task import Label
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.io.readers.memory import wide_frame
-from manyhead.io.table import dicts
-from manyhead.model import serialization
+from manyhead.io.readers.memory import as_inputs, wide_frame
+from manyhead.io.table import Columns, dicts
+from manyhead.model import selection, serialization
 from manyhead.model.batches import accepted, map_batches
 from manyhead.model.card import card
 from manyhead.model.evaluation.data import evaluate
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.explanation import explain
-from manyhead.model.family import Contextual, Family, Staged, no_context, no_shared
+from manyhead.model.family import Contextual, Family, Remembering, Staged, no_context, no_shared
 from manyhead.model.head import Head
+from manyhead.model.input_vectors import first_stage_of, input_vectors
 from manyhead.model.registry import capabilities_of
 from manyhead.progress import log
 from manyhead.version import __version__
@@ -140,8 +141,7 @@ class Model:
         routed = escalating(self, escalate)
         heads = routed._chosen(tasks, items)
         check_threshold(min_confidence)
-        if not isinstance(top_k, Integral) or top_k < 1:
-            raise SettingError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
+        check_count("top_k", top_k)
 
         def annotated(batch: Inputs) -> list[dict[str, Any]]:
             names = [head.name for head in heads]
@@ -152,6 +152,20 @@ class Model:
             return []
         batches = map_batches(annotated, items, sum(head.width for head in heads))
         return list(chain.from_iterable(batches))
+
+    def suggest(self, inputs: Iterable[Any], n: int, task: str | None = None) -> list[int]:
+        """Return the positions of the `n` inputs that are most worth labelling, the best first.
+
+        The model is unsure of them, and they are unlike each other. Blanks, repeats and the rows
+        that the task was trained on are left out, so there may be fewer.
+        """
+        items = as_inputs(self._accepted(inputs, task or self._main), "The inputs")
+        head = self._head(task, items)
+        check_count("n", n)
+        first = first_stage_of(self._family)
+        labelled = first.seen(head.name) if isinstance(first, Remembering) else np.zeros(0)
+        score, embed = partial(self._scores_for, head), partial(input_vectors, first)
+        return selection.suggest(head, items, labelled, int(n), score, embed)
 
     def embed(self, inputs: Iterable[Any], part: str = "shared", normalize: bool = True) -> Array:
         """Return a float32 row for each input, of length one if `normalize` is set.
@@ -261,6 +275,8 @@ class Model:
         """From a table, take the columns that these tasks were trained on."""
         if (frame := wide_frame(inputs, "The inputs")) is None:
             return accepted(inputs)
+        if not self._heads:
+            return inputs_for(frame, {"shared": Columns(text=("text",))})
         return inputs_for(frame, {head.name: head.columns for head in self._chosen(tasks, [])})
 
     def _scores(self, items: Inputs, heads: Sequence[Head]) -> list[Array]:
@@ -307,6 +323,8 @@ class Model:
         return head
 
     def _chosen(self, tasks: str | Sequence[str] | None, items: Inputs) -> list[Head]:
+        if not self._heads:
+            raise SettingError("The model has no tasks, so it only embeds. Train it on some data.")
         if tasks is None:
             heads = self._heads.values()
             tasks = [h.name for h in heads if not items or h.pair != isinstance(items[0], str)]
@@ -399,6 +417,11 @@ def embeds_pairs(model: Model, part: str) -> bool:
 
 def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array]:
     return model._scores(inputs, heads)
+
+
+def check_count(name: str, count: int) -> None:
+    if not isinstance(count, Integral) or count < 1:
+        raise SettingError(f"{name} cannot be {count!r}. Give a whole number of 1 or more.")
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -33,6 +33,8 @@ class Capabilities(NamedTuple):
     learns_from_teacher: bool = False
     contextual_words: bool = False  # Its family is `Contextual`.
     exports: frozenset[str] = frozenset()
+    labelling: bool = False  # It learns from names, holds out the folds it is given, has novelty.
+    untuned: tuple[tuple[str, Any], ...] = ()  # The settings of a model that is soon thrown away.
 
 
 class Fit(NamedTuple):

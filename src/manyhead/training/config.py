@@ -55,7 +55,7 @@ def configure(
     if not is_encoder(encoder := name_of(general.encoder)):
         hint = " A Hugging Face model is encoder=transformer with pretrained=NAME."
         raise SettingError(unknown("encoder", encoder, [*FAMILIES, "module:Class"]) + hint)
-    if (general.teacher is None) != (general.unlabelled is None):
+    if general.teacher is not None and general.unlabelled is None:
         raise SettingError("A teacher labels raw text. Give teacher and unlabelled together.")
     if general.teacher is not None and not capabilities_of(encoder).learns_from_teacher:
         able = listed(name for name in FAMILIES if capabilities_of(name).learns_from_teacher)

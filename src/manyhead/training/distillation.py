@@ -36,10 +36,7 @@ def with_pseudo_labels(
 ) -> list[Dataset]:
     heads = _heads(datasets, teacher)
     shared = [dataset for dataset in datasets if dataset.name in heads]
-    inputs = {name: _new(items, shared) for name, items in _raw_inputs(raw, shared).items()}
-    if not any(inputs.values()):
-        raise DataError("Every unlabelled row is blank or in the labelled data. Give other text.")
-    found = []
+    inputs, found = new_inputs(raw, shared), []
     for dataset in datasets:
         if items := inputs.get(dataset.name):
             head, blocks = heads[dataset.name], []
@@ -57,6 +54,13 @@ def with_pseudo_labels(
             log.info(f"Task {dataset.name!r} learns nothing from the teacher.")
         found.append(dataset)
     return found
+
+
+def new_inputs(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
+    inputs = {name: _new(items, datasets) for name, items in _raw_inputs(raw, datasets).items()}
+    if not any(inputs.values()):
+        raise DataError("Every unlabelled row is blank or in the labelled data. Give other text.")
+    return inputs
 
 
 def _heads(datasets: Sequence[Dataset], teacher: Model) -> dict[str, Head]:
@@ -94,6 +98,8 @@ def _places(dataset: Dataset, head: Head) -> tuple[Array, list[Any]]:
 def _check(dataset: Dataset, teacher: Model, head: Head) -> None:
     """Refuse a teacher whose answers fit the labelled rows little better than shuffled ones do."""
     rng, labelled = np.random.default_rng(0), dataset.dev or dataset.train
+    if not len(labelled):
+        return
     rows = labelled.take(rng.permutation(len(labelled))[:_TRIED])
     answers = _lesson(dataset, head, rows.inputs, scores_of(teacher, rows.inputs, [head])[0])
     theirs, gold = answers.rows.targets, rows.targets
@@ -152,7 +158,8 @@ def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     places = {d: remembered_columns(frame, d.columns, Columns()) for d in datasets}
     if not any(places.values()):
         missing = no_inputs(frame, first.name, first.columns)
-        raise DataError(missing.rpartition(" Name the")[0] + " Name it as in the labelled data.")
+        remedy = " Name it as in the labelled data." if len(first.train) else " Name it with --text."
+        raise DataError(missing.rpartition(" Name the")[0] + remedy)
     if len(frame.header) == 1 and not names_input(frame.header, first.columns.text):
         log.warning(
             f"{frame.source}: its one column, {frame.header[0]!r:.60}, is taken as the text."

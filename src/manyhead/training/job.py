@@ -16,7 +16,7 @@ from manyhead.data.validation import label_warnings
 from manyhead.errors import SettingError, listed, unknown
 from manyhead.model.head import Head
 from manyhead.model.model import Model, family_of, heads_of
-from manyhead.model.registry import name_of, spec_of
+from manyhead.model.registry import FAMILIES, capabilities_of, name_of, spec_of
 from manyhead.progress import log
 from manyhead.training.config import Config, General, configure
 
@@ -40,12 +40,23 @@ class Job(NamedTuple):
         ]
         return digest_of([vectors, self.general.main, settings, tasks])
 
+    def quick(self, datasets: Sequence[Dataset]) -> "Job":
+        """Return the job for a throwaway model of these tasks, with no fine-tuning or raw text."""
+        general = self.general.model_copy(update=dict.fromkeys(("main", "teacher", "unlabelled")))
+        family = self.family.model_copy(update=dict(capabilities_of(general.encoder).untuned))
+        return self._replace(datasets=[*datasets], general=general, family=family)
+
     def announce(self) -> None:
         """Say how the data was understood."""
         for dataset in self.datasets:
             log.info(dataset.described())
             for warning in label_warnings(dataset):
                 log.warning(warning)
+            if not (len(dataset.train) or dataset.dev):
+                log.warning(
+                    f"Task {dataset.name!r} has no labelled rows, so its confidences are not "
+                    "calibrated and its accuracy is unknown. Label some: see manyhead suggest."
+                )
             if self.base and dataset.name in self.base.tasks:
                 log.warning(
                     f"The model has a task {dataset.name!r} already. It is replaced by one fitted "
@@ -81,6 +92,17 @@ def _lost_options(old: Head, new: Dataset) -> list[str]:
     return [f"{name}={spelled(value)}" for name, value in had.items() if name not in given]
 
 
+def require_labelling(encoder: Any, what: str) -> None:
+    if not capabilities_of(encoder).labelling:
+        able = listed(name for name in FAMILIES if capabilities_of(name).labelling)
+        raise SettingError(f"{what} needs one of the encoders {able}. Choose one of those.")
+
+
+def teach_themselves(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Return the tasks that can learn from raw text without a teacher."""
+    return [d for d in datasets if d.options.labels and d.kind != "multi-label"]
+
+
 def digest_of(content: Any) -> str:
     """Digest JSON that may hold arrays, paths and the user's classes."""
 
@@ -110,6 +132,16 @@ def job_of(config: Config, datasets: Sequence[Dataset]) -> Job:
         raise SettingError(f"{general.main!r} is not trained again. Leave out auxiliary.")
     main = None if general.main in old else general.main
     chosen = with_auxiliary(datasets, main, general.auxiliary)
+    named = [dataset for dataset in chosen if dataset.options.labels]
+    if named or not chosen:
+        require_labelling(general.encoder, "Training from labels' names, or from nothing,")
+    if named and general.vectors == "none":
+        raise SettingError("Names are understood through vectors. Leave out vectors=none.")
+    if general.unlabelled is not None and general.teacher is None and not teach_themselves(chosen):
+        raise SettingError(
+            "Raw text needs a teacher, or a task with one label a row and its names as labels. "
+            "Give teacher and unlabelled together, or give labels."
+        )
     spec, trained = spec_of(general.encoder), base and family_of(base)
     family, vectors = spec.for_data(family, chosen, general.vectors, trained)
     return Job(chosen, general, family, "wordllama" if vectors is None else vectors, given, base)

@@ -16,10 +16,11 @@ from manyhead.model.loading import opened
 from manyhead.model.model import Model, family_of, heads_of, main_of
 from manyhead.model.registry import Fit, spec_of
 from manyhead.progress import Report, reporting
-from manyhead.storage.files import is_inside
+from manyhead.storage.files import is_inside, with_ending
 from manyhead.training.config import configure
-from manyhead.training.distillation import with_pseudo_labels
-from manyhead.training.job import Job, job_of
+from manyhead.training.distillation import new_inputs, with_pseudo_labels
+from manyhead.training.job import Job, job_of, teach_themselves
+from manyhead.training.self_training import self_labelled
 from manyhead.training.vectors import load_table
 
 
@@ -39,8 +40,8 @@ def run(
 ) -> Trained:
     """Resolve, read, check, fit, calibrate and save. Checkpoints go beside any `output`."""
     folder = output and Path(os.path.abspath(output.expanduser()))  # noqa: PTH100  (Keeps links.)
-    plan = resolve(data)
-    config = configure({**plan.settings, **given}, base, folder and Path(f"{folder}.run"))
+    plan = resolve(data, needed=not isinstance(data, dict))
+    config = configure({**plan.settings, **given}, base, folder and with_ending(folder, ".run"))
     if folder and (kept := getattr(config.family, "checkpoints", None)) and is_inside(kept, folder):
         raise SettingError(f"{output} is for the model alone. Put the checkpoints elsewhere.")
     datasets = load_datasets(plan.sources, config.options, config.general.seed)
@@ -64,6 +65,13 @@ def fit_and_calibrate(
     if general.teacher is not None:
         teacher = opened(general.teacher, "teacher")
         datasets = with_pseudo_labels(datasets, teacher, general.unlabelled, report)
+    elif general.unlabelled is not None:
+        raw = new_inputs(general.unlabelled, named := teach_themselves(datasets))
+        first = fit_and_calibrate(job.quick(named), report, table).model
+        datasets = [
+            self_labelled(d, first, raw[d.name], general.seed, report) if raw.get(d.name) else d
+            for d in datasets
+        ]
 
     encoder, main, seed = general.encoder, general.main, general.seed
     fit = Fit(datasets, table, settings, encoder, main, seed, report, old, precompile)

@@ -28,8 +28,9 @@ def train(
     Args:
         data: `{name: source}`, or one source, or a list of paths. A source is a `Task` or anything
             that `Task` takes as data. A TOML file may describe the tasks and these arguments;
-            those given here win.
-        encoder: `"fast"` (the default), `"bilstm"`, `"biattention"`, `"dan"`, `"conditional"`,
+            those given here win. `{}` gives a model without tasks, which only embeds.
+        encoder: `"fast"` (the default), `"cascade"`,
+            `"bilstm"`, `"biattention"`, `"dan"`, `"conditional"`,
             `"transformer"`, or a `manyhead.neural.Encoder` of your own.
         sharing: `"none"` or `"private"`; for neural encoders also `"full"` or `"adversarial"`.
         vectors: The shared table: `"wordllama"` (the default), `"english-large"`,
@@ -41,7 +42,8 @@ def train(
         base: A trained model, or its folder, to add the tasks to. Its tasks answer as before,
             but for any that the data has too, which are replaced. `base` itself is not changed.
         teacher: A better model with the same tasks, or its folder, for `fast` to learn from.
-        unlabelled: The raw text that the teacher labels: files, a frame, or a list of inputs.
+        unlabelled: Raw text, as files, a frame or a list of inputs. The teacher labels it. Without
+            a teacher, the tasks that have `labels` learn from it by themselves.
         progress: Whether to show progress on standard error.
         settings: The family's further settings, and any option of `Task` as a default for all.
     """

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import manyhead
 from manyhead.cli import options
@@ -14,8 +14,15 @@ from manyhead.progress import log
 
 
 def train(
-    data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
+    data: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="DATA...",
+            help="Files, folders of splits, or a TOML file. NAME=PATH gives the task's name.",
+        ),
+    ] = None,
+    labels: options.Labels = None,
     encoder: options.Encoder = None,
     sharing: options.Sharing = None,
     vectors: options.Vectors = None,
@@ -29,7 +36,7 @@ def train(
         str | None, Option(metavar="MODEL", help="A better model, for fast to learn from.")
     ] = None,
     unlabelled: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Raw text for the teacher. May be repeated.")
+        list[Path] | None, Option(metavar="FILE", help="Raw text to learn from, with --labels or --teacher."),
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")
@@ -80,10 +87,12 @@ def train(
         format=format,
         encoding=encoding,
         sheet=sheet,
+        **options.label_files(labels),
     )
     old = manyhead.load(base, trust_code=trust_code) if base else None
     shown = not (quiet or follower)
-    job, model, held = pipeline.run(sources(data), chosen, old, shown, output, saves=not follower)
+    tasks = sources(data or []) if data or not labels else {}
+    job, model, held = pipeline.run(tasks, chosen, old, shown, output, saves=not follower)
     if follower:
         return
     (display.as_json if json else display.training)(model.summary())

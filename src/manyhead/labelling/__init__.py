@@ -1,0 +1,1 @@
+"""Better labels: finding wrong ones, near-duplicates and neighbours."""

@@ -1,0 +1,78 @@
+"""Active learning: which rows to label next.
+
+The rows that the model is least sure of are clustered, and each cluster gives its most central one
+(Zhdanov 2019, "Diverse mini-batch Active Learning").
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from manyhead.arrays import Array, unit_rows
+from manyhead.data.dataset import Inputs
+from manyhead.data.digests import digests, identity
+from manyhead.model.head import Head
+
+_MOST_SCORED = 50_000  # A larger pile is sampled.
+_CANDIDATES, _MOST_CANDIDATES = 30, 10_000  # For each row that is wanted, and in all.
+_STEPS, _BLOCK = 5, 2048
+
+
+def suggest(
+    head: Head,
+    items: Inputs,
+    labelled: Array,
+    count: int,
+    score: Callable[[Inputs], Array],
+    embed: Callable[[Inputs], Array],
+) -> list[int]:
+    """Return positions in `items`. `labelled` holds the digests of the inputs to leave out."""
+    rng = np.random.default_rng(0)
+    firsts = {identity(items[row]): row for row in reversed(range(len(items)))}
+    rows = np.array(sorted(row for key, row in firsts.items() if str(key).strip()), np.int64)
+    rows = rows[~np.isin(digests(items[row] for row in rows), labelled)]
+    rows = rng.permutation(rows)[: max(_MOST_SCORED, 2 * count)]
+    if not len(rows):
+        return []
+    scores = score([items[row] for row in rows])
+    doubts = _doubts(head, scores).clip(1e-9)
+    most = max(min(_CANDIDATES * count, _MOST_CANDIDATES), 2 * count)
+    # Of a small pile, the surer half is not wanted for its variety alone.
+    kept = np.argsort(-doubts, kind="stable")[: max(min(most, len(rows) // 2), count)]
+    if len(kept) <= count:
+        return rows[kept].tolist()
+    vectors = embed([items[row] for row in rows[kept]])
+    vectors = vectors if vectors.shape[1] else scores[kept].astype(np.float32)
+    chosen = _central(unit_rows(vectors - vectors.mean(axis=0)), doubts[kept], count, rng)
+    return rows[kept[chosen]].tolist()
+
+
+def _doubts(head: Head, scores: Array) -> Array:
+    if head.kind == "regression":  # It has no confidence, so variety alone decides.
+        return np.ones(len(scores))
+    probabilities = head.probabilities(scores)
+    if head.kind == "multi-label":
+        return 1 - head.confidences(probabilities, head.decide(scores))
+    return 1 - np.diff(np.sort(probabilities)[:, -2:])[:, 0]
+
+
+def _central(vectors: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Run weighted k-means, and return a member of each cluster, the heaviest cluster's first."""
+    from scipy.sparse import csr_array
+
+    seeds, distances = [], np.full(len(vectors), 2.0)
+    for _ in range(count):  # k-means++
+        chances = weights * distances
+        seeds.append(seed := rng.choice(len(vectors), p=chances / chances.sum()))
+        distances = np.minimum(distances, (1 - vectors @ vectors[seed]).clip(1e-6))
+        distances[seed] = 0
+    centres, rows = vectors[seeds], np.arange(len(vectors))
+    for _ in range(_STEPS):
+        blocks = np.split(vectors, rows[_BLOCK::_BLOCK])
+        clusters = np.concatenate([(block @ centres.T).argmax(axis=1) for block in blocks])
+        members = csr_array((weights.astype(np.float32), (clusters, rows)), (count, len(rows)))
+        centres = unit_rows(members @ vectors)
+    order = np.argsort(-np.einsum("ij,ij->i", vectors, centres[clusters]), kind="stable")
+    filled, firsts = np.unique(clusters[order], return_index=True)
+    chosen = order[firsts][np.argsort(-members.sum(axis=1)[filled], kind="stable")]
+    return np.concatenate([chosen, np.setdiff1d(rows, chosen)])[:count]  # If some are empty.
