@@ -28,7 +28,8 @@ def by_position(parts):
 
 @pytest.mark.parametrize(("kind", "name", "parts"), PROMISED)
 def test_it_is_still_there_and_asks_for_nothing_more(today, kind, name, parts):
-    now = today[kind][name]
+    # What had to be given may have gained a default.
+    now = [bare if (bare := p.partition(" = ")[0]) in parts else p for p in today[kind][name]]
     assert [part for part in parts if part not in now] == []
     assert by_position(now)[: len(by_position(parts))] == by_position(parts)
     added = [part for part in now if part not in parts]

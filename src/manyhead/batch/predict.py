@@ -104,7 +104,7 @@ def _answers(
     records = []
     for head in heads:
         values, confidences, _ = head.answers(scores[head.name], threshold)
-        example = _example(head)
+        example = example_of(head)
         columns.append(Column(f"{head.name}_predicted", values, example))
         columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
         if as_json:
@@ -124,7 +124,7 @@ def _answers(
     return columns
 
 
-def _example(head: Head) -> Any:
+def example_of(head: Head) -> Any:
     """Return a value of the type that a head predicts."""
     if head.kind == "regression":
         return 0.0

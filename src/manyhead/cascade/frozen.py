@@ -19,8 +19,7 @@ from manyhead.model.family import HeldOut
 from manyhead.progress import Report
 
 _BLOCK = 512
-_NAME_SCALE = 30.0  # From the cosine with a label's name to its logit.
-_NAME_WEIGHT = 1.0
+_NAME_SCALE = 40.0  # From the cosine with a label's name to its logit.
 _PSEUDO = 0.4  # The weight of a sure pseudo-label, against a given one.
 
 
@@ -62,15 +61,16 @@ class FrozenHeads:
         matrix = units.T * np.float32(_NAME_SCALE / np.linalg.norm(names, axis=1).mean())
         rows = np.concatenate([dataset.train.targets, np.arange(dataset.width)])
         features = np.vstack([features, names])
-        weights = np.where(np.arange(len(rows)) < len(dataset.train), 1, _NAME_WEIGHT)
         with one_blas_thread():
-            objective, prior = Objective.of(replace(dataset, pseudo=None)), Prior(matrix, weights)
+            objective, prior = Objective.of(replace(dataset, pseudo=None)), Prior(matrix)
             *head, logits = fit_linear(features, rows, objective, folds, prior)
         if pseudo := dataset.pseudo:
-            features = np.vstack([features, self._features(dataset.name, pseudo.rows.inputs, False)])
+            features = np.vstack(
+                [features, self._features(dataset.name, pseudo.rows.inputs, False)]
+            )
             rows = np.concatenate([rows, pseudo.rows.targets])
             sure = np.max(cast("Array", pseudo.probabilities), axis=1)
-            prior = Prior(matrix, np.concatenate([weights, _PSEUDO * sure]))
+            prior = Prior(matrix, np.append(np.ones(len(rows) - len(sure)), _PSEUDO * sure))
             with one_blas_thread():
                 head = [*fit_linear(features, rows, Objective.of(dataset), [], prior)[:2]]
         if not (len(dataset.train) or pseudo):

@@ -21,9 +21,7 @@ class Prior(NamedTuple):
 
 
 class _Problem:
-    def __init__(
-        self, features: Array, targets: Array, objective: Objective, prior: Prior
-    ) -> None:
+    def __init__(self, features: Array, targets: Array, objective: Objective, prior: Prior) -> None:
         # Centring and rotating leave the features uncorrelated, so L-BFGS needs few steps.
         self._centre = features.mean(axis=0)
         centred = features - self._centre
@@ -77,7 +75,11 @@ class _Problem:
 
 
 def fit_linear(
-    features: Array, targets: Array, objective: Objective, folds: Sequence[Array], prior: Prior | None = None
+    features: Array,
+    targets: Array,
+    objective: Objective,
+    folds: Sequence[Array],
+    prior: Prior | None = None,
 ) -> tuple[Array, Array, Array]:
     """Return the matrix and bias from all rows, and the out-of-fold logits of the folds' rows."""
     problem = _Problem(features, targets, objective, prior or Prior())

@@ -20,7 +20,13 @@ ALONE: dict[str, str] = {}
 
 def capabilities(encoder: str) -> Capabilities:
     untuned = ("tune", False), ("escalate", 1.0)
-    return Capabilities(extra="cascade", seed_sensitive=True, labelling=True, untuned=untuned, exports=frozenset({"compact"}))
+    return Capabilities(
+        extra="cascade",
+        seed_sensitive=True,
+        labelling=True,
+        untuned=untuned,
+        exports=frozenset({"compact"}),
+    )
 
 
 def fixed(base: CascadeFamily) -> dict[str, Any]:

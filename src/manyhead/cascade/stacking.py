@@ -76,7 +76,9 @@ def stack(
     return Route(config, thresholds, matrix, bias), routes.scores(share)
 
 
-def _fit(both: Array, targets: Array, objective: Objective, for_f1: bool, biased: bool) -> tuple[Array, Array]:
+def _fit(
+    both: Array, targets: Array, objective: Objective, for_f1: bool, biased: bool
+) -> tuple[Array, Array]:
     """Return the likeliest weight of each stage, and a bias for each label."""
     from scipy.optimize import minimize
 

@@ -16,8 +16,8 @@ from manyhead.errors import ManyheadError
 from manyhead.progress import escape_controls, log
 
 # Each is a function, in the module of its name.
-_COMMANDS = """train predict evaluate embed explain check compare neighbors serve export senteval
-probe reproduce"""
+_COMMANDS = """train predict evaluate embed explain check compare suggest neighbors
+serve export senteval probe reproduce"""
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
     "rich_markup_mode": None,

@@ -22,6 +22,10 @@ ModelFolder = Annotated[
 Input = Annotated[
     Path, Argument(metavar="[FILE]", help="A table, plain lines, or a folder of them; - is stdin.")
 ]
+Table = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="OUT", help="A csv, tsv, json, jsonl, parquet or xlsx."),
+]
 Backend = Annotated[str, Option(metavar="local|ray", help="What works through a folder.")]
 Text = Annotated[
     list[str] | None,

@@ -142,7 +142,9 @@ def _with_batch(
         return old
     if old:
         options = options.model_copy(update={"kind": old.kind, "labels": None, "negatives": 0})
-    dataset = _dataset(name, frame, inputs, group, columns, options, seed, old.labels if old else ())
+    dataset = _dataset(
+        name, frame, inputs, group, columns, options, seed, old.labels if old else ()
+    )
     dataset = replace(dataset, table=name, origin=source.data)
     if source.dev is not None:
         dev = read_frame(source.dev, reading_for(options, columns), f"The dev data of {name!r}")
@@ -204,7 +206,8 @@ def _label_groups(
         raise DataError(
             f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "
             "with --label (label= in Python), or for pairs that all match, set negatives=1."
-            + " Give raw text as --unlabelled (unlabelled= in Python)." * bool(options.labels)
+            + " Give raw text as --unlabelled (unlabelled= in Python)."
+            * bool(options.labels)
         )
     flags = [column for column in found if column.binary or (options.kind and column.ticks)]
     if options.kind == "multi-label" and len(flags) > 1:

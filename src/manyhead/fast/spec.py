@@ -21,7 +21,11 @@ ALONE: dict[str, str] = {}
 def capabilities(encoder: str) -> Capabilities:
     formats = frozenset({"compact", "static"})
     return Capabilities(
-        low_latency=True, cheap_refit=True, learns_from_teacher=True, labelling=True, exports=formats
+        low_latency=True,
+        cheap_refit=True,
+        learns_from_teacher=True,
+        labelling=True,
+        exports=formats,
     )
 
 

@@ -64,7 +64,9 @@ def _restore(
         )
     heads = [Head.model_validate(task) for task in (tasks if isinstance(tasks, list) else [])]
     names = [head.name for head in heads]
-    require(isinstance(tasks, list) and len(set(names)) == len(names), "its list of tasks is invalid")
+    require(
+        isinstance(tasks, list) and len(set(names)) == len(names), "its list of tasks is invalid"
+    )
     require(main is None or main in names, "its main task is unknown")
     require(isinstance(recipe := manifest.get("recipe"), str | None), "its recipe is invalid")
     family = spec_of(encoder).restore(

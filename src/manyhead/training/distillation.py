@@ -158,7 +158,9 @@ def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
     places = {d: remembered_columns(frame, d.columns, Columns()) for d in datasets}
     if not any(places.values()):
         missing = no_inputs(frame, first.name, first.columns)
-        remedy = " Name it as in the labelled data." if len(first.train) else " Name it with --text."
+        remedy = (
+            " Name it as in the labelled data." if len(first.train) else " Name it with --text."
+        )
         raise DataError(missing.rpartition(" Name the")[0] + remedy)
     if len(frame.header) == 1 and not names_input(frame.header, first.columns.text):
         log.warning(

@@ -1,7 +1,7 @@
 """A model's own labels for raw text, for tasks that start from their labels' names.
 
 A first model scores the raw rows. Each row's scores are then pulled towards the labels of the rows
-most like it, while no label is let to take all rows or none. The final model learns from the result.
+most like it, while no label may take all rows or none. The final model learns from the result.
 """
 
 from dataclasses import replace

@@ -36,7 +36,8 @@ def train(
         str | None, Option(metavar="MODEL", help="A better model, for fast to learn from.")
     ] = None,
     unlabelled: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Raw text to learn from, with --labels or --teacher."),
+        list[Path] | None,
+        Option(metavar="FILE", help="Raw text to learn from, with --labels or --teacher."),
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in MODEL.run.")

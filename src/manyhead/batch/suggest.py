@@ -1,0 +1,59 @@
+"""`manyhead suggest`: some rows of a file, with the model's guesses and room for their labels."""
+
+from pathlib import Path
+
+from manyhead.batch.batch_reader import Source
+from manyhead.batch.predict import example_of
+from manyhead.batch.whole_file import WholeFile, target_beside, write_table
+from manyhead.data.batch_files import CONFIDENCE, GUESS, ROW
+from manyhead.data.cells import is_missing
+from manyhead.errors import DataError, SettingError, listed
+from manyhead.io.column_names import plain
+from manyhead.io.table import ABSENT
+from manyhead.io.writers.columns import Column
+from manyhead.model.model import Model, heads_of, main_of, scores_of
+from manyhead.progress import log
+
+
+def write_batch(
+    model: Model, source: Source, output: Path | None, count: int, task: str | None
+) -> None:
+    target, heads = target_beside(output, [source.path], as_json=False), heads_of(model)
+    if target.path and target.path.is_file():
+        raise SettingError(f"{target.path} exists, and may hold labels. Give the batch a new name.")
+    model.labels(task or next(iter(heads), None))  # Refuses a task that the model lacks.
+    file = WholeFile.read(
+        source, {name: heads[name].columns for name in ([task] if task else heads)}
+    )
+    if len(file.inputs) > 1 and main_of(model) not in file.inputs:
+        raise SettingError(f"Name the task to label with --task: {listed(file.inputs)}.")
+    head = heads[str(main_of(model)) if len(file.inputs) > 1 else next(iter(file.inputs))]
+    inputs = file.inputs[head.name]
+
+    label = head.columns.label[0] if len(head.columns.label) == 1 else head.name
+    given = next((c for c in file.columns if plain(c.name) == plain(label)), None)
+    rows = list(range(len(inputs)))
+    if given and not (rows := [row for row in rows if _is_empty(given.values[row])]) and inputs:
+        raise DataError(
+            f"Every row of {file.sheet.source} has a label in {given.name!r}. Give unlabelled "
+            "rows, or look for wrong labels with manyhead audit."
+        )
+    chosen = model.suggest([inputs[row] for row in rows], count, head.name)
+    if not (rows := [rows[place] for place in chosen]):
+        raise DataError(f"{file.sheet.source} has no text that is not labelled yet. Give more.")
+    scores = scores_of(model, [inputs[row] for row in rows], [head])[0]
+    guesses, confidences, _ = head.answers(scores, 0)
+    added = [
+        Column(head.name + GUESS, guesses, example_of(head)),
+        Column(head.name + CONFIDENCE, confidences, 0.0, rounded=True),
+        Column(label, [None] * len(rows), example_of(head)),
+    ]
+    taken = {plain(name) for name in (ROW, *(column.name for column in added))}
+    kept = [column for column in file.take(rows) if plain(column.name) not in taken]
+    write_table(target, file.sheet, [Column(ROW, [row + 1 for row in rows], 0), *kept, *added])
+    if target.path:
+        log.info(f"Wrote {len(rows):,} rows to {target.path}. Fill in its column {label!r}.")
+
+
+def _is_empty(cell: object) -> bool:
+    return cell is ABSENT or is_missing(cell) or not str(cell).strip()

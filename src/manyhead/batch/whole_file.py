@@ -1,0 +1,69 @@
+"""A file held whole, for the commands that compare its rows with each other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from manyhead.batch.batch_reader import Batch, BatchReader, Source, View
+from manyhead.data.dataset import Inputs
+from manyhead.errors import SettingError
+from manyhead.io.table import ABSENT, Columns, RowStream
+from manyhead.io.writers.columns import Column, json_values
+from manyhead.io.writers.destination import Target, open_writer
+
+
+class WholeFile(NamedTuple):
+    sheet: RowStream
+    columns: list[Column]
+    inputs: dict[str, Inputs]  # By task. Those of a row that was skipped are empty.
+
+    @classmethod
+    def read(cls, source: Source, tasks: Mapping[str, Columns]) -> Self:
+        """Read the inputs of those tasks whose columns the file has."""
+        columns: list[list[Any]] = []
+        with BatchReader(source, tasks, all_needed=False).opened() as reader:
+            inputs: dict[View, Inputs] = {view: [] for view in reader.views.values()}
+
+            def keep(batch: Batch) -> None:
+                before = reader.count - batch.rows
+                columns.extend([ABSENT] * before for _ in batch.columns[len(columns) :])
+                for column, more in zip(columns, batch.columns, strict=True):
+                    column += more
+                for view, items in inputs.items():
+                    first = len(items)
+                    items += batch.inputs[view]
+                    for row in batch.errors:
+                        items[first + row] = ("", "") if view.pair else ""
+
+            reader.run(keep)
+        header = reader.sheet.header
+        named = list(map(Column, map(str, header), columns or [[] for _ in header]))
+        return cls(reader.sheet, named, {t: inputs[view] for t, view in reader.views.items()})
+
+    @property
+    def texts(self) -> Inputs:
+        return next(iter(self.inputs.values()))
+
+    def take(self, rows: Sequence[int]) -> list[Column]:
+        return [Column(c.name, [c.values[row] for row in rows]) for c in self.columns]
+
+
+def target_beside(output: Path | None, inputs: Iterable[Path | None], as_json: bool) -> Target:
+    """Refuse an output that would replace one of the inputs."""
+    target = Target.of(output, as_json, exact=False)
+    there = [other for other in inputs if other and other.exists()]
+    if (path := target.path) and path.exists() and any(map(path.samefile, there)):
+        raise SettingError(f"{path} is an input, and would be lost. Write to another file.")
+    return target
+
+
+def write_table(target: Target, sheet: RowStream, columns: Sequence[Column]) -> None:
+    """Write the columns in the format of the target's name, or else in that of `sheet`."""
+    form = target.form_for(sheet.format)
+    as_text = form in ("json", "jsonl") and sheet.format in ("parquet", "xlsx")
+    step = len(columns[0].values) + 1 if form == "parquet" else 8192  # Its types need all rows.
+    with open_writer(target, form, sheet) as writer:
+        for first in range(0, max(len(columns[0].values), 1), step):
+            parts = (column.values[first : first + step] for column in columns)
+            values = map(json_values, parts) if as_text else parts
+            writer.write([c._replace(values=v) for c, v in zip(columns, values, strict=True)])

@@ -1,0 +1,94 @@
+"""Choosing rows to label, and the way of the batch back into training."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manyhead
+from tests.samples import EXAMPLES, THEMES, answers, dataset, themed
+
+TEXTS, LABELS = themed(120)
+NAMES = "\n".join(THEMES)
+
+
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("named") / "m"
+    manyhead.train({"theme": manyhead.Task(labels=[*THEMES])}).save(folder)
+    return folder
+
+
+def test_chosen_rows_are_unsure_varied_and_new():
+    model = manyhead.train((TEXTS[:30], LABELS[:30]))
+    unsure = [f"{word} number {n}" for word in ("invoice", "violin", "volcano") for n in range(9)]
+    pile = ["", " ", *TEXTS[:30], *map(str.upper, TEXTS), *unsure, *unsure]
+    chosen = [pile[row] for row in model.suggest(pile, 5)]
+    assert {text.split()[0] for text in chosen} >= {"invoice", "violin", "volcano"}
+    everything = model.suggest(pile, 1000)
+    assert sorted(pile[row].lower() for row in everything) == sorted({*TEXTS[30:], *unsure})
+    assert model.suggest([], 3) == []
+
+
+@pytest.mark.parametrize("kind", ["multi-label", "regression", "pairs", "no vectors"])
+def test_every_kind_of_task_gets_as_many_rows_as_asked(kind):
+    inputs = list(zip(TEXTS, TEXTS[::-1], strict=True)) if kind == "pairs" else TEXTS
+    gold = {"multi-label": [[x] for x in LABELS], "regression": np.linspace(0, 1, 120).tolist()}
+    settings = {"kind": kind} if kind in gold else {} if kind == "pairs" else {"vectors": "none"}
+    model = manyhead.train((inputs[:30], gold.get(kind, LABELS)[:30]), **settings)
+    chosen = model.suggest(inputs, 20)
+    assert len({*chosen}) == 20
+    assert min(chosen) >= 30
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+def test_a_filled_in_batch_trains_and_is_not_suggested_again(run, write, named, tmp_path, suffix):
+    pile = pd.DataFrame({"id": range(120), "team": ["x", "y"] * 60})
+    pile["message"] = [f"@desk {text}" for text in TEXTS]
+    raw, batch = write("raw.csv", pile.to_csv(index=False)), tmp_path / f"batch.{suffix}"
+    run("suggest", named, raw, "-n", 12, "-o", batch)
+    form = {"xlsx": "excel", "jsonl": "json"}.get(suffix, suffix)
+    lines = {"lines": True} if suffix == "jsonl" else {}
+    rows = getattr(pd, f"read_{form}")(batch, **lines).astype({"id": int})
+    added = ["theme_model_guess", "theme_model_confidence", "theme"]
+    assert [*rows] == ["manyhead_row", "id", "team", "message", *added]
+    assert (rows.manyhead_row == rows.id + 1).all()
+    assert rows.theme.isna().all()
+
+    rows["theme"] = [LABELS[row] for row in rows.id[:9]] + [None] * 3
+    layout = {"orient": "records"} if lines else {"index": False}
+    getattr(rows, f"to_{form}")(batch, **lines, **layout)
+    run("train", batch, "--labels", write("names.txt", NAMES), "-o", tmp_path / "m")
+    assert {t: s["rows"] for t, s in manyhead.load(tmp_path / "m").summary().items()} == {
+        "theme": 9
+    }
+    run("suggest", tmp_path / "m", raw, "-n", 500, "-o", tmp_path / "next.csv")
+    assert {*pd.read_csv(tmp_path / "next.csv").id} == {*range(120)} - {*rows.id[:9]}
+    assert "may hold labels" in run("suggest", named, raw, "-o", batch, status=2).err
+
+
+def test_a_batch_joins_its_task_among_several(run, desk_folder, write):
+    new = EXAMPLES / "new.csv"
+    assert "--task" in run("suggest", desk_folder, new, status=2).err
+    header, first, *rest = run("suggest", desk_folder, new, "--task", "urgency").out.splitlines()
+    batch = write("batch.csv", "\n".join([header, first + "low", *rest]))
+    summary = manyhead.train([batch, EXAMPLES / "tickets.csv"]).summary()
+    assert {task: s["rows"] for task, s in summary.items()} == {"topic": 230, "urgency": 231}
+
+
+def test_a_guess_is_never_taken_for_a_label(write):
+    rows = "text,t_model_guess{}\na dog,animal{}\nsoup,animal{}\nrice,food{}\n"
+    with pytest.raises(manyhead.DataError, match="never taken for labels"):
+        dataset(write("cut.csv", rows.format(*[""] * 4)))
+    with pytest.raises(manyhead.DataError, match="no labels yet"):
+        dataset(write("empty.csv", rows.format(",t", *[","] * 3)))
+    noted = write("noted.csv", rows.format(",notes,t", ",hm,animal", ",odd,food", ",later,"))
+    assert answers(dataset(noted)) == ["animal", "food"]
+
+
+def test_rows_that_the_file_labels_are_passed_over(run, write, named):
+    partly = write("partly.csv", "text,theme\na dog,animal\nsome soup,\n")
+    assert [line[:11] for line in run("suggest", named, partly).out.splitlines()[1:]] == [
+        "2,some soup"
+    ]
+    full = write("full.csv", "text,theme\na dog,animal\n")
+    assert "manyhead audit" in run("suggest", named, full, status=2).err
