@@ -19,13 +19,13 @@ def named(tmp_path_factory):
 
 
 def test_chosen_rows_are_unsure_varied_and_new():
-    model = manyhead.train((TEXTS[:30], LABELS[:30]))
+    model = manyhead.train((TEXTS[:100], LABELS[:100]))  # It knows each theme's words.
     unsure = [f"{word} number {n}" for word in ("invoice", "violin", "volcano") for n in range(9)]
-    pile = ["", " ", *TEXTS[:30], *map(str.upper, TEXTS), *unsure, *unsure]
+    pile = ["", " ", *TEXTS[:100], *map(str.upper, TEXTS), *unsure, *unsure]
     chosen = [pile[row] for row in model.suggest(pile, 5)]
     assert {text.split()[0] for text in chosen} >= {"invoice", "violin", "volcano"}
     everything = model.suggest(pile, 1000)
-    assert sorted(pile[row].lower() for row in everything) == sorted({*TEXTS[30:], *unsure})
+    assert sorted(pile[row].lower() for row in everything) == sorted({*TEXTS[100:], *unsure})
     assert model.suggest([], 3) == []
 
 
