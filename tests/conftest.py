@@ -41,6 +41,7 @@ def browser():
     if not (program := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
     quiet = "--disable-background-networking", "--disable-component-update", "--disable-quic"
+    quiet += ("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",)  # No other host.
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=quiet)
 

@@ -50,7 +50,7 @@ def fill(cache):
 def test_the_tutorial_runs_and_trains_what_compare_recommends(cache, tmp_path):
     fill(cache)
     printed = [shell(block, tmp_path) for block in blocks("tutorial.md")]
-    assert printed[1].splitlines()[-1] == blocks("tutorial.md")[2].splitlines()[0]
+    assert blocks("tutorial.md")[2].splitlines()[0] in map(str.strip, printed[1].splitlines())
     assert "card_arrival" in printed[-1]
     assert len(pd.read_csv(tmp_path / "labelled.csv")) == 1421
 

@@ -33,6 +33,26 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
     assert scores[1]["macro_f1"] - scores[0]["macro_f1"] == pytest.approx(gain["gain"], abs=0.2)
 
 
+def test_only_what_clearly_helps_is_recommended(run, write):
+    """A few more rows of the same task may lower the loss, and yet be too few to prove it."""
+    unsure = 0
+    for first in range(0, 900, 300):
+        parts = {"small": SMALL, "few": [part[first : first + 300] for part in LARGE]}
+        files = [
+            write(f"{name}.csv", pd.DataFrame({"text": texts, "label": labels}).to_csv(index=False))
+            for name, (texts, labels) in parts.items()
+        ]
+        found = json.loads(run("compare", *files, "--main=small", "--repeats=1", "--json").out)
+        assert bool(found["recommended"]) == (found["candidates"]["few"]["verdict"] == "helps")
+        if found["promising"]:
+            unsure += 1
+            assert (found["promising"]["tasks"], found["together"]["gain"]) == (["few"], 0)
+            assert found["promising"]["low"] <= 0 < found["promising"]["gain"]
+            assert "auxiliary=few" in found["promising"]["command"]
+            assert "auxiliary= " in found["command"]
+    assert unsure
+
+
 def test_a_trial_scores_as_real_training_does():
     tasks = datasets({"small": SMALL, "large": LARGE})
     model = manyhead.train({"small": SMALL, "large": LARGE})

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from manyhead.cli import app
+from manyhead.report.number_format import interval
 from tests.samples import EXAMPLES, nonsense, sentence, themed
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&{{ 7*7 }}"
@@ -55,18 +56,30 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(crowded):
     assert all(target.startswith(("data:image/svg+xml;", "#task")) for target in targets)
 
 
-@pytest.mark.parametrize("width", [1200, 400])
-def test_in_a_browser(crowded, width, browser):
+CLIPPED = """sides => [...document.querySelectorAll("html, .scrolls")].filter(
+    box => sides.some(side => box["scroll" + side] > box["client" + side] + 1)
+).map(box => box.className)"""
+
+
+@pytest.mark.parametrize(("width", "media"), [(1200, "screen"), (360, "screen"), (720, "print")])
+def test_in_a_browser(crowded, width, media, browser):
     page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.emulate_media(media=media)
     for kind in ("console", "dialog", "pageerror"):
         page.on(kind, lambda event: events.append(event))
     page.goto(crowded.as_uri())
-    assert page.locator("#gains td[title]").count() == 10 * 9
+    verdicts = page.locator("#gains .verdict:visible").all_inner_texts()
+    assert len(verdicts) == 10 * 9
+    assert {*verdicts} <= {"helps", "hurts", "unclear", "no effect"}
     assert page.locator("#task1 .classes td.label").count() == 77
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.get_by_role("link", name="<b>odd").click()
-    assert page.locator("#task10 h2").bounding_box()["y"] < 800
+    assert page.evaluate(CLIPPED, ["Width"]) == []
+    assert page.locator("#task10 .place").first.is_visible()
+    if media == "print":
+        assert page.evaluate(CLIPPED, ["Height"]) == [""]  # Only the page itself.
+    else:
+        page.get_by_role("link", name="<b>odd").click()
+        assert page.locator("#task10 h2").bounding_box()["y"] < 800
     assert events == []
 
 
@@ -92,6 +105,44 @@ def test_each_command_and_kind_of_task(run, write, tmp_path, desk_folder):
     assert re.search("(?s)old model.*confidence be trusted.*Confusions", Page(page).text)
     run("train", pairs, "-o", model, "--encoder=dan", "--set=epochs=1", "--report", page)
     assert re.search("(?s)run manyhead compare.*held out rows.*label errors", Page(page).text)
+
+
+def test_each_likely_label_error_is_placed_and_what_is_left_out_is_said(run, write, tmp_path):
+    def table(name, rows, seed, wrong):
+        texts, themes = themed(rows, seed)
+        lines = [f"{text},{theme}" for text, theme in zip(texts, themes, strict=True)]
+        lines[3:3] = ["no label,", f"dog cat horse {seed},{wrong}"]
+        return write(name, "\n".join(["text,label", *lines]))
+
+    def listed(*command):
+        run(*command, "--report", page := tmp_path / "r.html")
+        text = " ".join(Page(page).text.split())
+        return {*re.findall(r"dog cat horse (\d)\S*[/\\](\S+, line \d+)", text)}, text
+
+    one, two = table("a/train.csv", 60, 1, "food"), table("more.csv", 30, 2, "city")
+    table("a/dev.csv", 120, 3, "food")
+    tiny = write("tiny.csv", "text,label\na,x\nb,y\n")
+    found, text = listed("train", f"a={one.parent}", f"a={two}", tiny, "-o", tmp_path / "m")
+    assert found == {
+        ("1", "train.csv, line 6"),
+        ("2", "more.csv, line 6"),
+        ("3", "dev.csv, line 6"),
+    }
+    assert "too few rows to hold any out: tiny." in text
+
+    found, text = listed("compare", one.parent, two, "--main=a", "--repeats=1")
+    assert found == {("3", "dev.csv, line 6")}
+    assert "Of the task's 182 rows, 61 were not held out" in text
+    assert "Recommended for a: train it alone, since nothing clearly helps." in text
+
+    swapped = write("swapped.csv", "text,label\n" + "my dog,food\n" * 30)
+    found, text = listed("evaluate", tmp_path / "m", f"a={swapped}", f"a={two}")
+    assert re.search(r"disagrees with 3\d of 61 rows, and only the 20 where", text)
+    assert "swapped.csv, line 2" in text
+
+
+def test_no_gain_is_shown_as_minus_zero():
+    assert interval("f1", {"gain": -1e-5, "low": -0.01, "high": -0.0}) == "+0.0 (-1.0 to +0.0)"
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv/r.html"])

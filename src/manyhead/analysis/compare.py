@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from manyhead.analysis.executor import runner_for
 from manyhead.analysis.gains import Gains
 from manyhead.analysis.resampling import Rounds
+from manyhead.data.dataset import Dataset
 from manyhead.errors import SettingError
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.registry import capabilities_of
@@ -19,6 +20,7 @@ class Compared(NamedTuple):
     figures: dict[str, Any]
     curve: list[dict[str, Any]]
     evaluated: Evaluation
+    task: Dataset
 
 
 def compare(
@@ -44,7 +46,8 @@ def compare(
     Returns:
         With a main task, its score `alone`; for each of the `candidates` the `gain`, its 95%
         interval from `low` to `high`, and a `verdict`; and the `recommended` names, which `train`
-        takes as `auxiliary`. Without one, `{"tasks": {name: the same}}`.
+        takes as `auxiliary`, or none where nothing clearly helps. Without a main task,
+        `{"tasks": {name: the same}}`.
     """
     given = {key: value for key, value in {**settings, "main": main}.items() if value is not None}
     job = prepare(data, given)
@@ -85,12 +88,9 @@ def measured(
     with reporting(progress) as report, runner_for(job, workers, report) as runner:
         for rounds in mains:
             gains = Gains(rounds, [t for t in job.datasets if t.name != rounds.task.name], runner)
-            figures, chosen = gains.summary(), gains.greedy() if choose else ()
-            if choose:
-                figures |= {"recommended": [*chosen], "together": gains.gain(chosen)}
-            found.append(
-                Compared(figures, gains.curve() if curves else [], gains.evaluated(chosen))
-            )
+            figures = gains.summary() | (gains.advice() if choose else {})
+            evaluated = gains.evaluated(tuple(figures.get("recommended", ())))
+            found.append(Compared(figures, gains.curve() if curves else [], evaluated, rounds.task))
             gains.close()
     return found
 

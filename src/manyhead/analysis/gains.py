@@ -9,6 +9,7 @@ from manyhead.analysis.executor import Outcome, Refit, Runner
 from manyhead.analysis.resampling import LARGE, Round, Rounds, varies
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
+from manyhead.metrics import ERRORS
 from manyhead.model.calibration import plain_head
 from manyhead.model.evaluation.bootstrap import Bootstrap, Estimate, verdict
 from manyhead.model.evaluation.results import Evaluation
@@ -17,6 +18,7 @@ from manyhead.model.head import Head
 Names: TypeAlias = tuple[str, ...]
 
 _PROGRESS = 1e-3  # The share of the loss that one more partner must save.
+_VISIBLE = 1e-3  # The least gain that is worth a partner: of a score, or as a share of an error.
 _FEWEST_ROWS = 15  # Of a point on the learning curve.
 # The noise on a logit, the rows beyond which it shrinks, and how often it is drawn.
 _BLUR, _BLUR_ROWS, _DRAWS = 0.25, 200, 10
@@ -57,7 +59,21 @@ class Gains:
     def _gain(self, new: Estimate, old: Estimate) -> dict[str, Any]:
         return verdict(self._bootstrap.gain(new, old, self._rounds.seeds_matter), "helps", "hurts")
 
-    def greedy(self) -> Names:
+    def advice(self) -> dict[str, Any]:
+        """Recommend only what clearly helps. A set that merely may is named as `promising`."""
+        best = self._greedy()
+        least = _VISIBLE * (self._alone.score if self._head.metric in ERRORS else 1)
+        gains = {names: self.gain(names) for names in (best, *((name,) for name in self._others))}
+        clear = [n for n, gain in gains.items() if gain["low"] > 0 and gain["gain"] >= least]
+        chosen = min(clear, key=lambda names: self._losses(names).sum(), default=())
+        unsure = best and not chosen and gains[best]["gain"] >= least
+        return {
+            "recommended": [*chosen],
+            "together": self.gain(chosen),
+            "promising": {"tasks": [*best], **gains[best]} if unsure else None,
+        }
+
+    def _greedy(self) -> Names:
         """Add the best partner until none improves on the set."""
         chosen: Names = ()
         while left := [name for name in self._others if name not in chosen]:

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manyhead.cli.display import say, table
-from manyhead.errors import listed
 from manyhead.model.registry import spec_of
-from manyhead.report.number_format import bounds, interval, score, scored_on
+from manyhead.report.number_format import advice, bounds, score, scored_on, verdict
 from manyhead.training.job import Job
 
 _FLAGS = {"encoder", "sharing", "vectors", "main", "seed", "preset"}
@@ -23,18 +22,17 @@ def comparison(tasks: Sequence[Mapping[str, Any]]) -> None:
         print()
         ranked = sorted(task["candidates"].items(), key=lambda entry: -entry[1]["gain"])
         rows = [
-            (other, "0", "", "no effect")
-            if gain["low"] == gain["high"] == 0
-            else (other, score(metric, gain["gain"], "+"), bounds(metric, gain), gain["verdict"])
+            (other, "0", "", word)
+            if (word := verdict(gain)) == "no effect"
+            else (other, score(metric, gain["gain"], "+"), bounds(metric, gain), word)
             for other, gain in ranked
         ]
         table(("with", ">gain", ">95% interval", "verdict"), rows)
         print()
-        if chosen := task["recommended"]:
-            gain = interval(metric, task["together"])
-            say(f"Recommended for {name}: add {listed(chosen, len(chosen))}, which gained {gain}.")
-        else:
-            say(f"Recommended for {name}: train it alone.")
+        for sentence in advice(task):
+            say(sentence)
+        if task["promising"]:
+            say(f"  {task['promising']['command']}")
         print()
     for task in tasks:
         say(task["command"])
@@ -43,7 +41,13 @@ def comparison(tasks: Sequence[Mapping[str, Any]]) -> None:
 def command(
     data: Sequence[str], given: Mapping[str, Any], job: Job, task: Mapping[str, Any]
 ) -> str:
-    """Return the shell command that trains a task with its recommended set."""
+    """Return the shell command that trains a task with its recommended set.
+
+    A promising set gets its own, as its `command`.
+    """
+    if unsure := task.get("promising"):
+        tried = {"main": task["main"], "recommended": unsure["tasks"]}
+        unsure["command"] = command(data, given, job, tried)
     names = io.StringIO()
     csv.writer(names, lineterminator="").writerow(task["recommended"])
     settings = {**given, "main": task["main"], "auxiliary": names.getvalue()}

@@ -11,7 +11,7 @@ from manyhead.metrics import ERRORS
 from manyhead.report.diagnostics import Section
 
 _INK = "#2166ac"
-_POINTS = 500
+POINTS = 500
 
 
 def curve(section: Section) -> str:
@@ -41,7 +41,7 @@ def calibration(section: Section) -> str:
 
 def values(section: Section) -> str:
     gold, predicted = section.evaluated.rows.targets, section.evaluated.decided
-    some = np.random.default_rng(0).permutation(len(gold))[:_POINTS]
+    some = np.random.default_rng(0).permutation(len(gold))[:POINTS]
     axes, ends = _axes("gold", "predicted"), [gold.min(), gold.max()]
     axes.plot(ends, ends, "--", color="grey", linewidth=1)
     axes.scatter(gold[some], predicted[some], 10, color=_INK, alpha=0.4, linewidths=0)

@@ -8,6 +8,7 @@ from typing import Any
 
 from manyhead.analysis.compare import Compared, measured
 from manyhead.analysis.resampling import Rounds
+from manyhead.data.dataset import Dataset
 from manyhead.errors import DataError, SettingError, require_extra
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.family import HeldOut
@@ -46,7 +47,7 @@ def of_training(
                 mains.append(Rounds(dataset, job.general.seed, None))
         found = measured(job, mains, None, progress, curves=True, choose=False)
     curves = {task.figures["main"]: task.curve for task in found}
-    sections = []
+    sections, unscored = [], []
     for dataset in job.datasets:
         head, scored = heads_of(model)[dataset.name], held[dataset.name]
         if head.summary and head.summary.held_out_rows:
@@ -54,22 +55,39 @@ def of_training(
                 head, *(scored.dev or scored.folds), dataset.source, head.summary.held_out
             )
             pooled = Evaluation(head, *scored.pooled(), dataset.source)
-            sections.append(Section(evaluated, pooled, curves.get(dataset.name, [])))
-    _write(path, "Training", sections, found)
+            curve = curves.get(dataset.name, [])
+            sections.append(Section(evaluated, pooled, _size(dataset), curve))
+        else:
+            unscored.append(dataset.name)
+    _write(path, "Training", sections, found, unscored)
+
+
+def _size(dataset: Dataset) -> int:
+    return len(dataset.train) + len(dataset.dev or ())
 
 
 def of_comparison(path: Path, found: Sequence[Compared]) -> None:
-    _write(path, "Comparison", [Section(t.evaluated, t.evaluated, t.curve) for t in found], found)
+    sections = [Section(t.evaluated, t.evaluated, _size(t.task), t.curve) for t in found]
+    _write(path, "Comparison", sections, found)
 
 
 def of_evaluation(
     path: Path, evaluated: Mapping[str, Evaluation], results: Mapping[str, Mapping[str, Any]]
 ) -> None:
-    sections = [Section(task, task, [], results[n].get("against")) for n, task in evaluated.items()]
+    sections = [
+        Section(task, task, len(task.rows), [], results[name].get("against"))
+        for name, task in evaluated.items()
+    ]
     _write(path, "Evaluation", sections, [])
 
 
-def _write(path: Path, title: str, sections: Sequence[Section], found: Sequence[Compared]) -> None:
+def _write(
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    found: Sequence[Compared],
+    unscored: Sequence[str] = (),
+) -> None:
     from manyhead.report import render
 
-    render.write(path.expanduser(), title, sections, [task.figures for task in found])
+    render.write(path.expanduser(), title, sections, [task.figures for task in found], unscored)

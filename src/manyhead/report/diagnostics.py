@@ -32,12 +32,14 @@ class Mistake(NamedTuple):
     gold: str
     predicted: str
     confidence: float | None
+    place: str  # Its file and line.
 
 
 @dataclass(frozen=True)
 class Section:
     evaluated: Evaluation
     searched: Evaluation  # The rows among which to look for mistakes.
+    labelled_rows: int  # All that the task has, searched or not.
     curve: list[dict[str, Any]]
     against: Mapping[str, Any] | None = None
 
@@ -70,7 +72,7 @@ class Section:
         evaluated, labels = self.searched, self.searched.labels
         gold, decided = evaluated.rows.targets, evaluated.decided
         badness = evaluated.confidences if labels else np.abs(gold - decided)
-        wrong = np.flatnonzero(~evaluated.right)
+        wrong, places = np.flatnonzero(~evaluated.right), evaluated.rows.places
 
         def named(answer: Any) -> str:
             if gold.ndim == 2:
@@ -85,5 +87,6 @@ class Section:
                 for text in (item if evaluated.head.pair else [item])
             ]
             confidence = float(badness[row]) if labels else None
-            found.append(Mistake(texts, named(gold[row]), named(decided[row]), confidence))
+            place = "" if places is None else "{}, {} {}".format(*places[row])
+            found.append(Mistake(texts, named(gold[row]), named(decided[row]), confidence, place))
         return found

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from manyhead.errors import listed
 from manyhead.metrics import ERRORS
 
 HELD_OUT = {"folds": "cross-validated", "sample": "held out"}
@@ -12,8 +13,8 @@ def score(metric: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return "-"
     if metric not in ERRORS:
-        return f"{100 * value:{sign}.1f}"
-    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.3g}"
+        return f"{100 * value:{sign}z.1f}"
+    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}z.3g}"
 
 
 def bounds(metric: str, gain: Mapping[str, Any]) -> str:
@@ -22,6 +23,26 @@ def bounds(metric: str, gain: Mapping[str, Any]) -> str:
 
 def interval(metric: str, gain: Mapping[str, Any]) -> str:
     return f"{score(metric, gain['gain'], '+')} ({bounds(metric, gain)})"
+
+
+def verdict(gain: Mapping[str, Any]) -> str:
+    return "no effect" if gain["low"] == gain["high"] == 0 else gain["verdict"]
+
+
+def advice(task: Mapping[str, Any]) -> list[str]:
+    """Return what `compare` recommends for a task, and then any set that only may help."""
+    metric, unsure = task["metric"], task["promising"]
+    if names := task["recommended"]:
+        choice = (
+            f"add {listed(names, len(names))}, which gained {interval(metric, task['together'])}"
+        )
+    else:
+        choice = "train it alone, since nothing clearly helps"
+    said = [f"Recommended for {task['main']}: {choice}."]
+    if unsure:
+        names, gain = listed(unsure["tasks"], len(unsure["tasks"])), interval(metric, unsure)
+        said.append(f"Adding {names} gained {gain}, which may be chance. To try it on a test set:")
+    return said
 
 
 def scored_on(task: Mapping[str, Any]) -> str:

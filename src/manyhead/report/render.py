@@ -13,7 +13,11 @@ from manyhead.storage.files import atomic_write
 
 
 def write(
-    path: Path, title: str, sections: Sequence[Section], gains: Sequence[Mapping[str, Any]]
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    gains: Sequence[Mapping[str, Any]],
+    unscored: Sequence[str],
 ) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("manyhead.report", ""),
@@ -30,6 +34,7 @@ def write(
         sections=sections,
         gains=gains,
         columns=columns,
+        unscored=unscored,
         charts=charts,
         show=number_format,
     )
