@@ -90,9 +90,10 @@ def advice(scratch: Path) -> str:
             train, test = pool.take(order[:_ROWS]), test_split or pool.take(order[_ROWS:])
             data = {name: train, **_candidates(seed)}
             found = manyhead.compare(data, main=name, seed=seed)
+            tried = found["promising"]["tasks"] if found["promising"] else found["recommended"]
             models = (
                 manyhead.train(data, main=name, auxiliary=names, seed=seed)
-                for names in ([], found["recommended"])
+                for names in ([], found["recommended"], tried)
             )
             scores.append([measure.macro_f1(test.labels, m.predict(test.inputs)) for m in models])
             scores[-1].append(100 * found["together"]["gain"])
@@ -100,11 +101,12 @@ def advice(scratch: Path) -> str:
             more = {name: train, "more": pool.take(order[_ROWS : _ROWS + _SECOND_ROWS])}
             found = manyhead.compare(more, main=name, seed=seed)
             second += found["candidates"]["more"]["verdict"] == "helps"
-        alone, together, promised = np.mean(scores, axis=0).tolist()
+        alone, together, bolder, promised = np.mean(scores, axis=0).tolist()
         counts = (f"{count} of {_ADVICE_SAMPLES}" for count in (noise, second))
-        rows.append([name, alone, together, together - alone, promised, *counts])
-    header = "Alone", "Recommended set", "Gain on test", "Gain that `compare` showed"
-    return measure.table(("Task", *header, "Random labels help", "More of its rows help"), rows)
+        rows.append([name, alone, together, together - alone, promised, bolder - alone, *counts])
+    gains = "Gain on test", "Gain that `compare` showed", "Gain on test with `promising` sets too"
+    helps = "Random labels help", "More of its rows help"
+    return measure.table(("Task", "Alone", "Recommended set", *gains, *helps), rows)
 
 
 def comparing(scratch: Path) -> str:

@@ -47,7 +47,7 @@ def fill(cache):
     (cache / "mr" / "train.jsonl").write_text("\n".join(reviews))
 
 
-def test_the_tutorial_runs_and_trains_what_compare_recommends(cache, tmp_path):
+def test_the_tutorial_runs_and_trains_what_compare_suggests(cache, tmp_path):
     fill(cache)
     printed = [shell(block, tmp_path) for block in blocks("tutorial.md")]
     assert blocks("tutorial.md")[2].splitlines()[0] in map(str.strip, printed[1].splitlines())

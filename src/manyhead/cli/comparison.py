@@ -34,6 +34,7 @@ def comparison(tasks: Sequence[Mapping[str, Any]]) -> None:
         if task["promising"]:
             say(f"  {task['promising']['command']}")
         print()
+    say("To train as recommended:")
     for task in tasks:
         say(task["command"])
 
