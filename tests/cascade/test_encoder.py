@@ -1,0 +1,123 @@
+"""The graph, and the network that is fine-tuned, against transformers' own."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.numpy import load_file, save_file
+
+from manyhead.arrays import unit_rows
+from manyhead.cascade.checkpoint import read_checkpoint
+from manyhead.cascade.encoder import Encoder
+from manyhead.errors import SettingError
+from manyhead.neural.encoders.bert import Bert
+from manyhead.neural.ragged import Texts
+from tests.samples import ODD, themed
+
+SIZES = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES |= {"max_position_embeddings": 200, "initializer_range": 0.3}
+BERT = SIZES | {"intermediate_size": 24}
+KINDS = {
+    "BertModel": BERT,
+    "BertForMaskedLM": BERT,
+    "ElectraModel": BERT | {"embedding_size": 16},
+    "DistilBertModel": SIZES | {"hidden_dim": 24},
+    "RobertaModel": BERT,
+    "XLMRobertaModel": BERT,
+    "CamembertModel": BERT,
+    "MPNetModel": BERT,
+}
+INPUTS = ["the dog", "bread and soup " * 60, ("a cat", "rome was here today")]
+
+
+def written(bert, folder, name, dtype=torch.float16):
+    shutil.copytree(bert, folder, dirs_exist_ok=True)
+    torch.manual_seed(0)
+    kind = getattr(transformers, name)
+    model = kind(kind.config_class(**KINDS[name]))
+    for weights in model.parameters():  # Biases and norms start as constants.
+        weights.data += 0.1 * torch.randn_like(weights)
+    model.to(dtype).save_pretrained(folder)
+    return model.float().eval().base_model
+
+
+def encoder_of(folder, max_tokens=1024):
+    return Encoder.of(read_checkpoint(str(folder)), max_tokens)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [*((name, torch.float16) for name in KINDS), ("BertModel", torch.bfloat16)]
+)
+def test_the_graph_and_the_network_agree_with_transformers(bert, tmp_path, name, dtype):
+    model, encoder = written(bert, tmp_path, name, dtype), encoder_of(tmp_path)
+    tokenizer, wanted = transformers.AutoTokenizer.from_pretrained(bert), []
+    for item in INPUTS:
+        tokens = tokenizer(*([item] if isinstance(item, str) else item), return_tensors="pt")
+        if name in ("DistilBertModel", "MPNetModel"):
+            del tokens["token_type_ids"]
+        wanted.append(model(**tokens).last_hidden_state.mean(dim=1).detach().numpy())
+    assert np.allclose(encoder.vectors(INPUTS), np.vstack(wanted), atol=1e-4)
+
+    sizes, longer = encoder.config.sizes, [*INPUTS, "a horse " * 300, ("a cat " * 200, "rome")]
+    network = Bert(encoder.weights, sizes.heads, sizes.epsilon, encoder.windows.window).eval()
+    found = network(Texts.of(encoder.read(longer), False, None, torch.device("cpu"))).vectors
+    assert np.allclose(found.detach().numpy(), encoder.vectors(longer), atol=1e-4)
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_an_input_gets_the_same_bits_in_any_batch(bert, tmp_path, quantized):
+    written(bert, tmp_path, "BertModel")
+    exact, texts = encoder_of(tmp_path), [*themed(40)[0], *ODD, "a dog " * 400]
+    encoder = exact.changed(quantized=quantized)
+    together = encoder.vectors(texts)
+    assert np.array_equal(together, np.vstack([encoder.vectors([text]) for text in texts]))
+    assert np.array_equal(together, exact.vectors(texts)) != quantized
+    assert (unit_rows(together) * unit_rows(exact.vectors(texts))).sum(axis=1).min() > 0.99
+
+
+def test_a_long_text_is_read_in_windows_up_to_a_limit(bert, caplog):
+    encoder, start = encoder_of(bert, 256), "the dog " * 100
+    assert not np.array_equal(*encoder.vectors([f"{start} rome", f"{start} soup"]))
+    assert not np.array_equal(*encoder.vectors([(f"{start} rome", "a"), (f"{start} soup", "a")]))
+    assert not caplog.text
+    assert np.array_equal(*encoder.vectors([f"{start} {start} rome", f"{start} {start} soup"]))
+    assert "higher max_tokens" in caplog.text
+
+
+def test_a_special_token_in_a_text_is_only_text(bert):
+    typed, separator = (encoder_of(bert).read([item]).values for item in ("a [SEP] a", ("a", "a")))
+    assert (typed == separator[2]).sum() == 1  # The one at the end.
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"model_type": "t5"}, "its type is 't5'"),
+        ({"hidden_act": "relu"}, "activation is 'relu'"),
+        ({"position_embedding_type": "relative_key"}, "positions are"),
+        ({"is_decoder": True}, "decoder"),
+        ({"num_hidden_layers": 2}, "lacks 'encoder.layer.1"),
+        ({"num_attention_heads": 3}, "do not fit"),
+        ("tokenizer.json", "no tokenizer.json"),
+        ("model.safetensors", "no model.safetensors"),
+        ("embeddings", "more tokens than embeddings"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_the_reason(train, bert, tmp_path, change, cause):
+    folder = shutil.copytree(bert, tmp_path / "source")
+    if isinstance(change, dict):
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | change))
+    elif change == "embeddings":
+        weights, words = (
+            load_file(folder / "model.safetensors"),
+            "embeddings.word_embeddings.weight",
+        )
+        save_file(weights | {words: weights[words][:-1]}, folder / "model.safetensors")
+    else:
+        (folder / change).unlink()
+    with pytest.raises(SettingError, match=cause):
+        train(themed(12), pretrained=folder)

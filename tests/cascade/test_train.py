@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+
+import manyhead
+from manyhead import Task
+from manyhead.errors import SettingError
+from manyhead.neural.training import fine_tuning
+from manyhead.neural.training.objective import Objective
+from manyhead.neural.training.trainer import Trainer
+from tests.cascade.parts import alike, every_kind, first_word, noisy
+from tests.neural.parts import ordered_pairs, same_weights
+from tests.samples import real, themed
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_every_kind_of_task_is_learned_in_its_own_units(train, tuned, tune):
+    model = tuned if tune else train(every_kind(), tune=False)
+    scores = model.evaluate(every_kind(seed=1), escalate=1)
+    assert scores["theme"]["accuracy"] > 0.7
+    assert min(scores["tags"]["macro_f1"], scores["side"]["accuracy"]) > 0.85
+    assert scores["stars"]["accuracy"] > 0.85
+    assert scores["price"]["mae"] < 1.5e5
+
+
+def test_the_encoder_learns_what_fast_cannot(train):
+    model, test = train({"first": first_word(400)}, epochs=12), {"first": first_word(200, 1)}
+    fast, usual = (model.evaluate(test, escalate=s)["first"]["accuracy"] for s in (0, None))
+    assert fast < 0.7 < 0.9 < usual
+    summary = model.summary()["first"]
+    assert summary["escalate"] > 0.5
+    assert summary["escalation"][0]["score"] < 0.7 < 0.9 < summary["escalation"][-1]["score"]
+
+
+def test_no_row_goes_on_where_fast_is_always_right(train):
+    (summary,) = train(themed(300), tune=False).summary().values()
+    assert summary["escalate"] <= 0.1
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_confidences_are_calibrated_on_both_routes(tuned, share):
+    texts, labels = noisy(1500, 2)
+    found = tuned.predict_proba(texts, "theme", escalate=share)
+    right = np.array(tuned.labels("theme"))[found.argmax(axis=1)] == labels
+    assert found.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.07)
+
+
+def test_an_added_task_leaves_the_others_as_they_were(tuned, tmp_path):
+    texts, themes = themed(60, 3)
+    new = texts, [theme == "food" for theme in themes]
+    manyhead.train({"food": new, "pairs": ordered_pairs(40)}, base=tuned).save(tmp_path / "model")
+    grown = manyhead.load(tmp_path / "model")
+    assert grown.fingerprint == tuned.fingerprint
+    assert grown.annotate(texts, [*tuned.annotate(["a"])[0]]) == tuned.annotate(texts)
+    assert grown.evaluate({"food": new})["food"]["accuracy"] > 0.9
+    for setting in {"tune": True}, {"pretrained": "other/model"}:
+        with pytest.raises(SettingError, match=next(iter(setting))):
+            manyhead.train({"food": new}, base=tuned, **setting)
+
+
+def test_a_task_of_weight_zero_does_not_tune_the_encoder(train):
+    alone = train({"theme": noisy(40)}, quantize=False)
+    beside = train({"theme": noisy(40), "x": Task(first_word(40), weight=0)}, quantize=False)
+    assert alone.fingerprint == beside.fingerprint
+    assert alone.fingerprint != train(noisy(40), tune=False, quantize=False).fingerprint
+
+
+def test_only_a_small_similarity_task_reads_its_texts_apart(train, monkeypatch):
+    def apart(**data):
+        routes = train(data, epochs=1)._family.routes
+        return [name for name, route in routes.items() if route.config.sides]
+
+    assert apart(alike=alike(80), side=ordered_pairs(80)) == ["alike"]
+    monkeypatch.setattr(fine_tuning, "SMALL", 80)
+    assert apart(alike=alike(80)) == []
+
+
+def test_a_small_task_is_tuned_on_last_and_held_out_rows_are_unseen(train, monkeypatch):
+    events, forward, logits = [], Objective.forward, Objective.logits
+
+    def learned(self, task, rows, epoch):
+        events.append((task, {*rows.tolist()}))
+        return forward(self, task, rows, epoch)
+
+    def scored(self, task, rows):
+        seen = set().union(*(ids for name, ids in events if name == task))
+        assert len(rows) > 0
+        assert seen.isdisjoint(rows.examples.ids.tolist())
+        return logits(self, task, rows)
+
+    monkeypatch.setattr(Objective, "forward", learned)
+    monkeypatch.setattr(Objective, "logits", scored)
+    train({"large": noisy(1200), "small": first_word(50)}, epochs=2)
+    small = [n for n, (task, _) in enumerate(events) if task == "small"]
+    assert small[0] > len(events) / 2
+    assert set().union(*(events[n][1] for n in small)) == {*range(50)}
+
+
+@pytest.mark.parametrize("steps", [2, 7])
+def test_a_resume_equals_an_unbroken_run(train, tmp_path, monkeypatch, steps):
+    data, step, left = noisy(60), Trainer._step, iter(range(steps, -100, -1))
+
+    def interrupted(*given):
+        if not next(left):
+            raise KeyboardInterrupt
+        step(*given)
+
+    monkeypatch.setattr(Trainer, "_step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(data, checkpoints=tmp_path, checkpoint_seconds=0)
+    resumed = train(data, checkpoints=tmp_path, resume=True)
+    assert -next(left) == 9 - steps + 1  # Of its nine steps, none was taken twice.
+    assert same_weights(resumed, train(data))
+
+
+@pytest.mark.parametrize("tune", [False, True])
+@pytest.mark.parametrize(
+    "task",
+    [
+        Task((["a dog", "the soup"], ["x", "y"])),
+        Task(noisy(30), dev=noisy(9, 1)),
+        Task((["a dog", "a cat", "a dog"], [1.5, 1.5, 2.0]), kind="regression"),
+        Task(([("a dog", "a cat"), ("soup", "")], ["x", "y"])),
+    ],
+)
+def test_little_data_trains(train, task, tune):
+    model, inputs = train({"t": task}, tune=tune), task.data[0]
+    assert None not in model.predict(inputs)
+    assert model.summary()["t"]["escalate"] == 1
+
+
+def test_it_teaches_a_fast_model(tuned):
+    few, raw, test = noisy(6, 5), themed(300, 6)[0], {"theme": themed(90, 7)}
+    alone = manyhead.train({"theme": few}, vectors="none")
+    taught = manyhead.train({"theme": few}, vectors="none", teacher=tuned, unlabelled=raw)
+    before, after = (model.evaluate(test)["theme"]["accuracy"] for model in (alone, taught))
+    assert before < 0.8 < 0.9 < after
+
+
+def test_compare_takes_it(bert):
+    data = {"theme": noisy(40), "first": first_word(40)}
+    found = manyhead.compare(data, main="theme", encoder="cascade", pretrained=bert, tune=False)
+    assert "first" in str(found)
+
+
+def test_senteval_takes_it(tuned):
+    assert manyhead.senteval(tuned, real(""), ["STSBenchmark"])
+
+
+def test_the_default_encoder_from_the_hub():
+    try:
+        model = manyhead.train(themed(60), encoder="cascade", epochs=1, vectors="none", escalate=1)
+    except SettingError as error:
+        if "hub did not give" not in str(error):
+            raise
+        pytest.skip("needs the Hugging Face hub")
+    kitten, cat, pizza = model.embed(["a kitten", "a cat", "a pizza"])
+    assert kitten @ cat > kitten @ pizza + 0.2
+    assert next(iter(model.summary().values()))["quantized"]
