@@ -9,7 +9,7 @@ import manyhead
 from manyhead.cascade.encoder import Encoder
 from manyhead.errors import SettingError
 from tests.cascade.parts import every_kind, noisy
-from tests.samples import python
+from tests.samples import python, themed
 
 TEXTS = noisy(400, 1)[0]
 
@@ -77,7 +77,7 @@ def test_all_joins_the_static_embedding_to_the_encoder(train):
 
 @pytest.mark.parametrize(("share", "method"), [(0, "sum"), (1, "occlusion")])
 def test_an_explanation_is_of_the_route_that_the_text_takes(train, share, method):
-    model, text = train(noisy(90), escalate=share, tune=False), "the dog was here"
+    model, text = train(themed(90), escalate=share, tune=False), "the dog was here"
     found = model.explain(text)
     assert (found["method"] == "sum") == (method == "sum")
     assert found["label"] == model.predict([text])[0] == "animal"

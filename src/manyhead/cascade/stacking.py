@@ -16,8 +16,9 @@ from manyhead.metrics import ERRORS
 from manyhead.model.family import Scored, in_units
 from manyhead.model.head import Head
 
-# The prior on the weights of fast's logits and the encoder's. Few rows leave them near it.
-_USUAL, _WIDTH = np.array([0.5, 0.5]), 0.15
+# The prior on the weights of fast's logits and the encoder's. Few rows leave them near its centre,
+# but it is Student's t, whose heavy tails give way where one stage is plainly useless.
+_USUAL, _WIDTH, _FREEDOM = np.array([0.5, 0.5]), 0.15, 3
 _BIAS_WIDTH = {"single-label": 0.3, "ordinal": 0.3, "multi-label": 1.0, "regression": 0.2}
 _BALANCE = 0.6  # As in `fast.stacking`.
 _MATCHED_FROM = 200  # Held-out rows from which biases are matched to the classes' counts.
@@ -86,8 +87,6 @@ def _fit(
         return _USUAL, np.zeros(objective.width)
     wanted, bias_width = objective.wanted(targets), _BIAS_WIDTH[objective.kind]
     row_weights = objective.row_weights(targets, _BALANCE).astype(np.float64)
-    if objective.units:
-        row_weights /= max(np.mean((both @ _USUAL - wanted) ** 2), 1e-3)
 
     def unpacked(point: Array) -> tuple[Array, Array]:
         return (_USUAL + _WIDTH * point[:2]).clip(0), bias_width * point[2:]
@@ -95,10 +94,16 @@ def _fit(
     def loss(point: Array) -> tuple[float, Array]:
         weights, bias = unpacked(point)
         expected, partitions = objective.respond(logits := both @ weights + bias)
-        value = row_weights @ (partitions - (logits * wanted).sum(axis=1)) + point @ point / 2
+        value = row_weights @ (partitions - (logits * wanted).sum(axis=1))
         errors = (expected - wanted) * row_weights[:, None]
+        if objective.units:  # Gaussian noise of the likeliest variance.
+            variance = np.mean((logits - wanted) ** 2) + 1e-3
+            value, errors = len(logits) / 2 * np.log(variance), (logits - wanted) / variance
         slopes = _WIDTH * np.einsum("ij,ijk->k", errors, both), bias_width * errors.sum(axis=0)
-        return value, np.concatenate(slopes) + point
+        moved, shift = point[:2], point[2:]
+        room = _FREEDOM + moved @ moved
+        prior = (_FREEDOM + 2) / 2 * np.log(room) + shift @ shift / 2
+        return value + prior, np.concatenate(slopes) + np.r_[(_FREEDOM + 2) * moved / room, shift]
 
     bounds = [(-usual / _WIDTH, None) for usual in _USUAL] + [(None, None)] * objective.width
     start = np.zeros(len(bounds))

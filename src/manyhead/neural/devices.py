@@ -11,7 +11,7 @@ from llvmlite.binding import get_host_cpu_features
 from torch import distributed, nn
 
 from manyhead.errors import SettingError
-from manyhead.neural.training.sampling import seed_of
+from manyhead.neural.seeds import seed_of
 from manyhead.parallel import usable_cores
 
 

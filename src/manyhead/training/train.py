@@ -29,9 +29,8 @@ def train(
         data: `{name: source}`, or one source, or a list of paths. A source is a `Task` or anything
             that `Task` takes as data. A TOML file may describe the tasks and these arguments;
             those given here win. `{}` gives a model without tasks, which only embeds.
-        encoder: `"fast"` (the default), `"cascade"`,
-            `"bilstm"`, `"biattention"`, `"dan"`, `"conditional"`,
-            `"transformer"`, or a `manyhead.neural.Encoder` of your own.
+        encoder: `"fast"` (the default), `"cascade"`, `"bilstm"`, `"biattention"`, `"dan"`,
+            `"conditional"`, `"transformer"`, or a `manyhead.neural.Encoder` of your own.
         sharing: `"none"` or `"private"`; for neural encoders also `"full"` or `"adversarial"`.
         vectors: The shared table: `"wordllama"` (the default), `"english-large"`,
             `"multilingual-large"`, a GloVe, word2vec or fastText text file, a Hugging Face model's

@@ -11,7 +11,7 @@ from manyhead.arrays import Array, Ragged
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import assign_folds
 from manyhead.neural.protocols import Shape
-from manyhead.neural.training.sampling import seed_of
+from manyhead.neural.seeds import seed_of
 from manyhead.neural.vocabulary import Read, text_numbers, texts_of
 
 _MOST_HELD_OUT = 5000

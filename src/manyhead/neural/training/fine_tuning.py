@@ -18,11 +18,12 @@ from manyhead.neural.devices import Team, has_bf16, seeded
 from manyhead.neural.encoders.bert import Bert
 from manyhead.neural.network import Network
 from manyhead.neural.protocols import Encoded
+from manyhead.neural.seeds import seed_of
 from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.training.checkpoints import RunFolder
 from manyhead.neural.training.corpus import Corpus, Split
 from manyhead.neural.training.objective import Objective
-from manyhead.neural.training.sampling import Turn, seed_of
+from manyhead.neural.training.sampling import Turn
 from manyhead.neural.training.trainer import Trainer
 from manyhead.neural.vocabulary import Read
 from manyhead.progress import Report

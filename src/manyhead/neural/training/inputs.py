@@ -11,11 +11,11 @@ from manyhead.neural.devices import Team, seeded
 from manyhead.neural.family import Member, Runner
 from manyhead.neural.network import Network
 from manyhead.neural.protocols import Shape
+from manyhead.neural.seeds import seed_of
 from manyhead.neural.settings import NeuralSettings
 from manyhead.neural.torch_runner import TorchRunner, arrays_of
 from manyhead.neural.training.corpus import Corpus
 from manyhead.neural.training.objective import Objective
-from manyhead.neural.training.sampling import seed_of
 from manyhead.neural.vocabulary import Reader, Vocabulary
 from manyhead.storage.tensors import Stored
 

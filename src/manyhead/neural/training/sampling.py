@@ -1,18 +1,13 @@
 """Which task and which rows each step trains on. All follows from the seed, so nothing is saved."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.neural.seeds import seed_of
 from manyhead.neural.settings import NeuralSettings
-
-
-def seed_of(*names: int | str) -> int:
-    return int.from_bytes(hashlib.sha256(json.dumps(names).encode()).digest()[:7])
 
 
 class Turn(NamedTuple):
