@@ -36,15 +36,27 @@ def test_the_first_accent_may_come_late(write, encoding):
     assert read(write("t.csv", content, encoding)) == content
 
 
-def test_a_pipe_may_cut_a_character(monkeypatch):
-    content = "x" + "где моя посылка\n" * 9000
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+@pytest.mark.parametrize("first", [7, 1448, 1 << 16])
+def test_a_pipe_may_cut_a_character(monkeypatch, first):
+    class Packets(io.BytesIO):
+        def readinto1(self, buffer):
+            return super().readinto1(memoryview(buffer)[:first])
+
+    content = "xy" + "где моя посылка" * 200 + "\n" + "где моя посылка\n" * 3000
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Packets(content.encode())))
     assert read(STDIN) == content
 
 
-def test_a_byte_that_windows_leaves_unassigned_is_read(write):
-    content = "text,label\n" + "a plain row,x\n" * 20 + "caf\xe9 \x90,y\n"
-    assert read(write("t.csv", content, "latin-1")) == content
+@pytest.mark.parametrize("rows", [9, 2000])
+def test_a_byte_that_windows_leaves_unassigned_is_read(write, rows):
+    content = "text,label\nit is a “plain” row" + ",x\na plain row" * rows + " and so on "
+    path = write("t.csv", content.encode("cp1252") + b"\x90,y\n")
+    assert read(path) == content + "\x90,y\n"
+
+
+@pytest.mark.parametrize("content", ["€\n", "…\n", "a\u200bb\n", "½ ± §", "Ã©"])
+def test_utf_8_may_be_all_symbols(write, content):
+    assert read(write("t.txt", content)) == content
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -23,10 +23,8 @@ from manyhead.progress import log
 STDIN, STDIN_NAME = Path("-"), "standard input"
 _BLOCK = 1 << 12
 _RUN = 1 << 17  # Characters
-# Each encoding, with the most "chaos" that charset_normalizer may find in its text. Bytes are
-# seldom valid UTF-8 by chance, so that may be as odd as it likes, short of UTF-16's zeros.
-_ENCODINGS = {"utf_8": 3, "cp1252": 0.5, "latin_1": 0.5}
-_ENCODINGS |= dict.fromkeys(("utf_16", "utf_16_le", "utf_16_be", "utf_32"), 0.9)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_TO_A_BLANK = re.compile(rb"(?:.{4})*...[\0- ]", re.DOTALL)
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
     b"PK\x03\x04": "a zip archive. Unpack it first",
@@ -40,6 +38,9 @@ _FOREIGN = {
 _TOO_LONG = "\udfff"
 _UNREADABLE = re.compile("[\ud800-\udfff]")
 TOO_LONG = f"the row has over {limits.ROW_CHARACTERS:,} characters. Split or shorten it."
+
+# Python refuses the five bytes that Windows-1252 leaves unassigned. Windows reads them as Latin-1.
+codecs.register_error("manyhead-cp1252", lambda e: (chr(e.object[e.start]), e.start + 1))  # type: ignore[attr-defined]
 
 
 def first_line(head: str) -> str:
@@ -72,6 +73,7 @@ class TextStream:
         self._count = 0
         self.head = binary.peek().decode(encoding, "ignore").removeprefix("\ufeff")
         errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+        errors = "manyhead-cp1252" if encoding == "cp1252" else errors
         self._text = io.TextIOWrapper(binary, encoding, errors, newline="")
 
     def read(self, size: int) -> str:
@@ -171,7 +173,7 @@ def open_text(path: Path, reading: Reading) -> Iterator[TextStream]:
                 if head.startswith(magic):
                     raise DataError(f"{source} is {what}.")
             blocks = _blocks(binary, most, source) if regular else iter([head])
-            encoding = _named(reading.encoding or _detected(_sample(blocks), source))
+            encoding = _named(reading.encoding or _detected(_sample(blocks, regular), source))
             if regular:
                 if most:
                     sum(map(len, blocks))  # Checks the size.
@@ -195,7 +197,7 @@ def _named(encoding: str) -> str:
     return "utf-8-sig" if name == "utf-8" else name
 
 
-def _sample(blocks: Iterator[bytes]) -> bytes:
+def _sample(blocks: Iterator[bytes], regular: bool) -> bytes:
     """Return the first line that is more than ASCII, with the plain lines near it.
 
     So a file need not fit in memory, and a stray byte further on is an error that names its line.
@@ -203,31 +205,30 @@ def _sample(blocks: Iterator[bytes]) -> bytes:
     first = next(blocks, b"")
     block = next((block for block in chain([first], blocks) if not block.isascii()), first)
     block += next(blocks, b"")
-    cut = len(block) % _BLOCK == 0  # Then its last character may not be whole.
-    if b"\0" in block or block >= b"\xfe":  # Its units are wider than a byte.
-        blanks = (end for end in range(len(block), 0, -4) if block[end - 1] <= ord(" "))
-        return block[: next(blanks, None)] if cut else block
-    lines = (block.rstrip(bytes(range(0x80, 0xC0)))[:-1] if cut else block).splitlines(True)
+    whole = regular and len(block) % _BLOCK  # Otherwise its last character may be cut.
+    if b"\0" in block or block >= b"\xfe":  # A byte that ends a line may be half of a character.
+        return block if whole or not (found := _TO_A_BLANK.match(block)) else found[0]
+    lines = (block if whole else block.rstrip(bytes(range(128, 256)))).splitlines(keepends=True)
     chosen = next((line for line in lines if not line.isascii()), b"")
     return b"".join(line for line in lines if line.isascii() or line is chosen)
 
 
 def _detected(sample: bytes, source: str) -> str:
     found = charset_normalizer.from_bytes(
-        sample, threshold=9, cp_isolation=[*_ENCODINGS], preemptive_behaviour=False
+        sample, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
-    fits = (match for match in found if match.bom or match.chaos < _ENCODINGS[match.encoding])
-    match = min(
-        fits, key=lambda m: (not m.bom, m.encoding != "utf_8", m.encoding != "cp1252"), default=None
-    )
-    if match is None:
+    # The library would rank UTF-8 that is rich in symbols below its own mojibake.
+    sure = [m for m in found if m.bom or (m.encoding == "utf_8" and b"\0" not in sample)]
+    match = sure[0] if sure else found.best()
+    if match is None or (match.chaos > 0.5 and not sure):
         raise DataError(
             f"{source} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252. Save it as UTF-8, or "
             "give its encoding, as in --encoding cp1251."
         )
-    if not match.bom and match.encoding != "utf_8":
+    encoding = match.encoding.replace("latin_1", "cp1252")  # As browsers take it.
+    if not sure and encoding != "utf_8":
         log.warning(
-            f"{source} is not UTF-8, and is read as {match.encoding}. If that is wrong, give "
-            "--encoding; --encoding utf-8 names the first line that is not UTF-8."
+            f"{source} is not UTF-8, and is read as {encoding}. If that is wrong, give --encoding; "
+            "--encoding utf-8 names the first line that is not UTF-8."
         )
-    return match.encoding
+    return encoding
