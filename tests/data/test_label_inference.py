@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -29,7 +31,40 @@ def test_lists_of_labels_however_they_are_spelled(write, spelled):
 
 
 @pytest.mark.parametrize(
-    "spelled", [list, np.array, lambda bits: np.array(bits, float), lambda bits: str(bits)[1:-1]]
+    "spelled",
+    [
+        *(mark.join for mark in ("\n", ";#", " ", "+", " / ")),
+        lambda labels: f"{{{','.join(labels)}}}",
+        lambda labels: f"List({', '.join(labels)})",
+        lambda labels: "".join(f"<{label}>" for label in labels),
+        lambda labels: f"c({json.dumps(labels)[1:-1]})" if labels[1:] else labels[0],
+        lambda labels: repr(np.array(labels, object)),
+        lambda labels: str([*np.array(labels)]),
+        lambda labels: json.dumps([f"__label__{label}" for label in labels]),
+        lambda labels: json.dumps([{"name": n, "selected": n in labels} for n in NAMES]),
+    ],
+)
+def test_lists_as_other_programs_print_them(write, spelled):
+    rows = zip(TEXTS, map(spelled, SETS), strict=True)
+    assert_read(write("t.csv", delimited(rows, ("text", "tags"))), SETS)
+
+
+@pytest.mark.parametrize(("mark", "form"), [("+", "{}"), (" ", "{}"), (" ", "[{}]")])
+def test_a_mark_that_names_hold_too_is_asked_about(write, run, mark, form):
+    path = table(write, (form.format(mark.join(labels)) for labels in SETS))
+    assert f"set separator to {mark!r}" in run("check", path).out
+    assert_read(path, SETS, separator=mark)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        *(list, tuple, np.array),
+        lambda bits: np.array(bits, float),
+        lambda bits: [*np.array(bits)],
+        lambda bits: [*np.array(bits, bool)],
+        lambda bits: str(bits)[1:-1],
+    ],
 )
 def test_a_0_or_1_for_each_label(write, spelled):
     hot = [spelled([int(name in labels) for name in NAMES]) for labels in SETS]
@@ -46,6 +81,8 @@ def test_a_0_or_1_for_each_label(write, spelled):
         (["C", "C#", "F#"], None),
         (["C", "C#"], None),
         (["FOOD#PRICE", "FOOD#QUALITY", "SERVICE#GENERAL"], None),
+        (["(A)", "(B)"], None),
+        (["good", "very good", "bad", "very bad"], None),
         (["(none)", "{name}", "(1, 5]"], None),
     ],
 )
@@ -70,7 +107,10 @@ def test_empty_lists_among_lists_of_one_get_a_warning(write, run):
     assert answers(dataset(path, kind="single-label")) == ["a", "b"]
 
 
-@pytest.mark.parametrize("mark", [",", ", ", ";", "\t", " "])
+@pytest.mark.parametrize("mark", [",", ", ", " , ", ";", "\t", " "])
 def test_fasttext_labels_may_end_in_a_mark(write, mark):
     rows = ("".join(f"__label__{name}{mark}" for name in labels) + text for text, labels in MULTI)
+    assert_read(write("t.txt", "\n".join(rows)), SETS)
+    between = mark.replace(" , ", ",")
+    rows = (between.join(f"__label__{x}" for x in labels) + f" {text}" for text, labels in MULTI)
     assert_read(write("t.txt", "\n".join(rows)), SETS)

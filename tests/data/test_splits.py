@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import manyhead
@@ -33,11 +34,23 @@ def test_class_folders_in_splits(write, caplog):
     assert "unsup holds unlabelled texts" in caplog.text
 
 
+@pytest.mark.parametrize("inner", ["", "/test"])
+def test_class_folders_are_predicted_as_one_table(write, run, desk_folder, tmp_path, inner):
+    classes(write, f"set{inner}", rows := [*ROWS, ("Two\nlines", "power")])
+    classes(write, f"set{inner and '/train'}", rows)
+    lines = run("predict", desk_folder, tmp_path / "set", "--json").out.splitlines()
+    found = [(row["text"], row["label"]) for row in map(json.loads, lines)]
+    assert sorted(found) == sorted(rows * (1 + bool(inner)))
+    run("embed", desk_folder, tmp_path / "set", "-o", tmp_path / "v.npy")
+    assert len(np.load(tmp_path / "v.npy")) == len(found)
+
+
 @pytest.mark.parametrize(
     "names",
     [
         ("train.csv", "validate.csv", "test.csv"),
         ("train.csv", "eval.csv", "holdout.csv"),
+        ("traindata.csv", "valdata.csv", "tst.csv"),
         ("trainSet.csv", "devel.csv", "testset.csv"),
         ("data/train-00000-of-00001.csv", "data/valid-00000-of-00001.csv", "data/test.csv"),
         ("train/part-0.csv", "val/part-0.csv", "test/part-0.csv"),
@@ -52,8 +65,9 @@ def test_usual_names_of_splits(write, tmp_path, names):
 def test_a_file_that_is_not_read_is_named(write, tmp_path, caplog):
     for name, size in ("train", 7), ("dev", 3), ("eval", 2), ("more", 2):
         write(f"{name}.csv", delimited(ROWS[:size], HEADER))
+    write("other.tsv", delimited(ROWS, HEADER, delimiter="\t"))
     assert len(dataset(tmp_path).dev) == 3
-    assert "'more.csv' is not read" in caplog.text
+    assert "'more.csv', 'other.tsv' is not read" in caplog.text
     assert "and not 'eval.csv'" in caplog.text
 
 

@@ -12,6 +12,7 @@ TWO = [1, 2, 1, 2, 2, 1, 1]
         *("username", "Assignee", "created_by", "author", "annotator", "Reporter Name", "name"),
         *("retweet_count", "Votes", "numComments", "trade:confidence", "sha256", "_view_id"),
         *("trade_predicted", "trade_top1", "suggested label", "model_label", "user_timezone"),
+        *("Assigned to", "ProfileName", "month", "from", "gpt4_label", "AssignmentStatus"),
     ],
 )
 def test_bookkeeping_is_no_task_unless_named(name):
@@ -32,13 +33,17 @@ def test_dates_durations_and_handles_are_no_tasks(cell):
     assert dataset(table).columns.label == ("trade",)
 
 
-@pytest.mark.parametrize("name", ["user_intent", "category_name", "score", "Class Index", "model"])
+@pytest.mark.parametrize(
+    "name",
+    ["user_intent", "category_name", "score", "Class Index", "model", "assignment_group", "is_llm"],
+)
 def test_names_that_only_resemble_those(name):
     assert list(datasets({"text": TEXTS, name: TWO, "trade": LABELS})) == [name, "trade"]
 
 
-def test_an_author_is_the_label_where_nothing_else_is():
-    assert dataset({"text": TEXTS, "author": LABELS}).columns.label == ("author",)
+@pytest.mark.parametrize("name", ["author", "year", "category_id"])
+def test_some_of_them_are_the_label_where_nothing_else_is(name):
+    assert dataset({"text": TEXTS, name: TWO}).columns.label == (name,)
 
 
 @pytest.mark.parametrize(
@@ -51,12 +56,18 @@ def test_a_label_about_a_target_is_about_a_pair(write, names):
     assert_read(write("t.csv", delimited(rows, ("text", *names))), labels, pairs)
 
 
+def test_one_aspect_a_text_is_a_pair_too():
+    table = {"text": TEXTS, "aspect": [text.split()[1] for text in TEXTS], "polarity": TWO}
+    assert dataset(table).columns.pair == ("aspect", "text")
+
+
 def test_a_target_that_is_the_label_stays_so():
     assert dataset({"text": TEXTS, "target": LABELS, "sentiment": TWO}).columns.label == ("target",)
 
 
-def test_a_text_that_spills_into_nameless_columns_is_named(write, caplog):
-    path = write("t.csv", "v1,v2,,\n" + "".join(f"{x},{t},\n" for t, x in ROWS))
+@pytest.mark.parametrize("header", ["v1,v2,,\n", "v1,v2,Unnamed: 2,Unnamed: 3\n"])
+def test_a_text_that_spills_into_nameless_columns_is_named(write, caplog, header):
+    path = write("t.csv", header + "".join(f"{x},{t},\n" for t, x in ROWS))
     found = dataset(path)
     assert (found.columns.text, found.columns.label) == (("v2",), ("v1",))
     predicted_on(path, found.columns)

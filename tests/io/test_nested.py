@@ -19,6 +19,15 @@ SHAPES = {
     "cats": lambda t, x: {"text": t, "cats": {name: float(name == x) for name in NAMES}},
     "cats-true": lambda t, x: {"text": t, "cats": {name: name == x for name in NAMES}},
     "vertex": lambda t, x: {"textContent": t, "classificationAnnotation": {"displayName": x}},
+    "fields": lambda t, x: {"fields": [{"name": "text", "value": t}, {"name": "y", "value": x}]},
+    "turns": lambda t, x: {
+        "prompt": [{"role": "user", "content": t}],
+        "completion": [{"role": "assistant", "content": x}],
+    },
+    "bare-turns": lambda t, x: [
+        {"role": "user", "content": t},
+        {"role": "assistant", "content": x},
+    ],
     "two-items": lambda t, x: {"id": 1, "example": [t, x]},
     "list": lambda t, x: [t, x],
     "list-label-first": lambda t, x: [x, t],
@@ -45,6 +54,16 @@ BY_LABEL = {name: [text for text, label in ROWS if label == name] for name in NA
         {"intents": [{"tag": x, "patterns": t, "responses": ["Hi"]} for x, t in BY_LABEL.items()]},
         {"columns": ["text", "label"], "index": [*range(7)], "data": ROWS},
         {"data": ROWS},
+        {"took": 1, "hits": {"total": {"value": 7}, "hits": [{"_source": o} for o in OBJECTS]}},
+        {"features": [{"name": "text"}], "rows": [{"row_idx": 0, "row": o} for o in OBJECTS]},
+        {"version": 1, "data": {"train": ROWS, "dev": ROWS[:2]}},
+        {
+            "intents": [
+                {"intent": x, "description": "", "examples": [{"text": t} for t in texts]}
+                for x, texts in BY_LABEL.items()
+            ],
+            "entities": [{"entity": "room"}],
+        },
         [["text", "label"], *ROWS],
         BY_LABEL,
     ],

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from manyhead.batch.batch_reader import Source
 from manyhead.errors import DataError, ManyheadError, SettingError, listed, require_extra, unknown
+from manyhead.io.readers.class_folders import has_classes
 from manyhead.io.readers.formats import FORMATS, format_by_name
 from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
@@ -44,22 +45,30 @@ class Outcome(NamedTuple):
     error: ManyheadError | OSError | None
 
 
-def is_folder_run(source: Source, backend: str) -> bool:
+def is_folder_run(source: Source, output: Path | None, backend: str) -> bool:
+    """A folder for each class is one table instead, where the output is one file."""
     if backend not in ("local", "ray"):
         raise SettingError(unknown("--backend", backend, ("local", "ray")))
     if backend == "ray" and not source.path.is_dir():
         raise SettingError(f"Ray shares out the files of a folder, and {source.path} is none.")
-    return source.path.is_dir()
+    if not source.path.is_dir():
+        return False
+    return backend == "ray" or not (_is_file(output) and has_classes(source.path))
+
+
+def _is_file(output: Path | None) -> bool:
+    path = (output or Path("-")).expanduser()
+    named = path == Path("-") or path.suffix == ".npy" or bool(format_by_name(path))
+    named &= path.suffix != ".parquet"  # Spark names its folders so.
+    return (named or path.exists()) and not path.is_dir()
 
 
 def run(model: Model, source: Source, output: Path | None, work: Work, backend: str) -> None:
     if backend == "ray":
         require_extra("ray", "--backend ray", "ray", "pandas")
-    output = (output or Path("-")).expanduser()
-    like_file = output == Path("-") or output.suffix == ".npy" or bool(format_by_name(output))
-    like_file &= output.suffix != ".parquet"  # Spark names its folders so.
-    if (like_file or output.exists()) and not output.is_dir():
+    if output is None or _is_file(output):
         raise SettingError(f"{source.path} is a folder, so give -o a folder for the outputs.")
+    output = output.expanduser()
     if is_inside(output, source.path) or is_inside(source.path, output):
         raise SettingError(
             f"{output} and {source.path} lie in one another. Give -o a folder apart."

@@ -60,6 +60,11 @@ def predict(
             if as_json and sheet.format in ("parquet", "xlsx"):
                 given = [Column(column.name, json_values(column.values)) for column in given]
             added = _answers(model, running, reader, batch, top_k, threshold, as_json)
+            if as_json and RECORDS in {column.name for column in given}:  # As in Label Studio's.
+                sheet.warn_once(
+                    f"{sheet.source} has {RECORDS!r}, so ours are 'manyhead_{RECORDS}'."
+                )
+                added[-1] = added[-1]._replace(name=f"manyhead_{RECORDS}")
             if source.skip_errors:
                 errors = list(map(batch.errors.get, range(batch.rows)))
                 added.append(Column(ERROR, errors, ""))

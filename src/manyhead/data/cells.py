@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -79,13 +80,19 @@ def as_label(cell: Any) -> Label | tuple[Label, ...] | None:
     if isinstance(cell, list | tuple | set | frozenset):
         items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
         if not any(isinstance(item, list | tuple | set | np.ndarray) for item in items):
-            parts = [part if isinstance(part, tuple) else (part,) for part in map(as_label, items)]
+            found = map(as_label, filterfalse(_unticked, items))
+            parts = [part if isinstance(part, tuple) else (part,) for part in found]
             labels = [label for part in parts for label in part if label is not None]
             named = any(isinstance(item, Mapping) for item in items)
             return tuple(dict.fromkeys(labels) if named else labels)
     if isinstance(cell, Mapping):
         return _label_in({key: value for key, value in cell.items() if value is not None})
     raise CellError(f"holds {cell!r:.60}. Give a label, a number, or a flat list of labels.")
+
+
+def _unticked(item: Any) -> bool:
+    ticks = ("value", "selected", "checked") if isinstance(item, dict) and len(item) > 1 else ()
+    return any(item.get(key) is False for key in ticks)
 
 
 def _label_in(cell: dict[Any, Any]) -> Label | tuple[Label, ...] | None:
@@ -112,7 +119,13 @@ def as_written(text: str, marks: bool) -> Label | tuple[Label, ...] | None:
     if marks and label.startswith("__label__"):
         labels = tuple(filter(None, _FASTTEXT.split(label)))
         return labels[0] if len(labels) == 1 else labels or None
-    return as_label(parsed(label) if label.startswith(("{", "[{", "('", '("')) else label)
+    return as_label(
+        parsed(label) if label.startswith(("{", "[{", "('", '("', "array([")) else label
+    )
+
+
+def unmarked(label: Label) -> Label:
+    return label.removeprefix("__label__") if isinstance(label, str) else label
 
 
 def key_of(label: Label) -> str:

@@ -108,8 +108,10 @@ def _target_of(frame: Frame, text: int, reserved: Sequence[str]) -> list[int]:
             rows = {(str(a).lower(), str(b).lower()) for a, b in zip(*columns, strict=True)}
             mentioned = 2 * sum(a[1:].strip() != "" and a in b for a, b in rows) > len(rows)
             several = len({b for _, b in rows}) < 0.9 * len(rows)  # Targets for one text.
-            unlabelled = name == "target" and not judged & {*column_names.LABELS}
-            if (mentioned or several) if unlabelled else (mentioned and several):
+            unlabelled = name != "entity" and not judged & {*column_names.LABELS}
+            if (mentioned and (several or unlabelled)) or (
+                several and unlabelled and name == "target"
+            ):
                 return [place]
     return []
 
@@ -149,9 +151,10 @@ def input_columns(frame: Frame, given: Columns, reserved: Sequence[str]) -> Colu
         )
     found = tuple(frame.header[place] for place in places)
     if len(found) == 1 and not given.text and (name := _datum_in_header(frame, found[0])):
+        remedy = _BY_PLACE if frame.header[1:] else "Put a tab between each text and its label."
         raise DataError(
             f"{frame.source} seems to have no header: its first row holds {name!r:.60}. "
-            f"{_BY_PLACE} If that row is the header, give the text's name with --text."
+            f"{remedy} If that row is the header, give the text's name with --text."
         )
     return Columns.model_validate({"pair" if pair else "text": found})
 
@@ -208,7 +211,7 @@ def _other_columns(table: Frame, known: Columns) -> list[int]:
 def warn_of_spills(table: Frame, places: Sequence[int]) -> bool:
     """Warn of cells in a nameless column right after the text, where a bare comma put them."""
     after = max(places) + 1
-    if not table.delimiter or table.header[after : after + 1] != [""]:
+    if not table.delimiter or table.header[after : after + 1] not in ([""], [f"Unnamed: {after}"]):
         return False
     cells = zip(table.lines, table.columns[after], strict=False)
     if lines := [line for line, cell in cells if isinstance(cell, str) and cell.strip()]:

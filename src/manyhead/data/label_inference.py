@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -12,9 +12,12 @@ from manyhead.errors import DataError
 from manyhead.io.column_names import plain
 from manyhead.io.table import Frame
 
-SEPARATORS = "|;,#"
+_SEPARATORS = (";#", "|", ";", ",", "#", "\n")
+_PLURAL = re.compile("(label|tag|topic|intent|genre|emotion|categorie|classe)s$")
+# A list as PostgreSQL, R, Scala or Stack Exchange prints one: {a,b}, c("a", "b"), <a><b>.
+_PRINTED = re.compile(r"(c|[A-Z]?[a-z]*(?:List|Array|Set|Vector|Seq)|)[({<]([^(){}]*)[)}>]")
 _BARE_LIST = re.compile(r"""\[[^\[\]"]*\]""")
-_BITS = re.compile(r"[01]([ ,;|]+[01]){2,}")
+_BITS = re.compile(r"[({]?[01]([ ,;|]+[01]){2,}[)}]?")
 _WITH_UNIT = re.compile(r"-?([$€£¥₹]\s?|)-?\d[\d.,' ]*?(\s?[$€£¥₹%]|\s[^\W\d]{1,5}|)")
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
@@ -92,28 +95,39 @@ class LabelColumn:
         return {len({*labels}) for labels in lists if labels is not None}
 
     @cached_property
+    def _texts(self) -> dict[str, str]:
+        """Each distinct text, less the brackets and quotes if it is a printed list."""
+        found = {v: _PRINTED.fullmatch(v) for v in self.counts if isinstance(v, str)}
+        every = all(found.values())
+        return {
+            v: m[2].replace("><", ",").replace('"', "") if m and (every or m[1]) else v
+            for v, m in found.items()
+        }
+
+    @cached_property
     def separator(self) -> str | None:
         """What parts several labels in a cell: only where the parts recur in other combinations."""
-        texts = [value for value in self.counts if isinstance(value, str)]
+        texts = {*self._texts.values()}
         for separator in _separators_in(texts):
             combined = [_split(text, separator) for text in texts if separator in text]
             parts = Counter(part for labels in combined for part in labels)
             # In "Billing|Refund" and "Billing|Invoice" a part recurs, but always in one place.
             firsts = {labels[0] for labels in combined if labels}
-            free = {part for part in parts if part in self.counts}
+            free = {part for part in parts if part in texts}
             free |= firsts & {part for labels in combined for part in labels[1:]}
             recurring = sum(count > 1 for count in parts.values())
             if free and 2 * max(len(free), recurring) > len(parts):
                 return separator
-        return None
+        plural = _PLURAL.search(plain(self.name)) or all(text[:1] == "#" for text in texts)
+        return joining_mark(texts) if plural else None
 
     def likeliest_separator(self) -> str | None:
         """Return the separator of a column that is known to hold several labels a cell."""
         if self.has_lists:
             return None
-        texts = [value for value in self.counts if isinstance(value, str)]
+        texts = {*self._texts.values()}
         marks = (mark for mark in _separators_in(texts) if mark != "#")
-        return self.separator or next(marks, None)
+        return self.separator or next(marks, None) or joining_mark(texts)
 
     @cached_property
     def _unit(self) -> tuple[str, str]:
@@ -195,11 +209,15 @@ class LabelColumn:
             elif (listed := cells.as_listed(value)) is not None:
                 sets[value] = listed
             elif _BARE_LIST.fullmatch(value) and not re.search(r"[\[, ]'", value):
-                sets[value] = _split(re.sub("[|;]", ",", value[1:-1]), ",")
+                sets[value] = _split(
+                    re.sub("[|;]", ",", value[1:-1]).replace(separator or ",", ","), ","
+                )
             elif self.has_lists and value.startswith("["):
                 self._refuse_value(value, 'which is no valid list. Write it as ["a", "b"].')
             else:
-                sets[value] = _split(value, separator) if separator else (value,)
+                sets[value] = _split(self._texts[value], separator) if separator else (value,)
+        if self.frame.format != "memory":
+            sets = {v: labels and tuple(map(cells.unmarked, labels)) for v, labels in sets.items()}
         return [sets[value] for value in self.values]
 
     def flags(self) -> list[bool | None]:
@@ -234,10 +252,19 @@ def _given(value: Any) -> bool:
     return value is not None
 
 
-def _separators_in(texts: Sequence[str]) -> list[str]:
+def joining_mark(labels: Set[str]) -> str | None:
+    """Return a mark, common within names too, by which several labels consist of other ones."""
+    for mark in "+/& ":
+        joined = [parts for label in labels if len(parts := _split(label, mark)) > 1]
+        if len(joined) > 1 and all(part in labels for parts in joined for part in parts):
+            return mark
+    return None
+
+
+def _separators_in(texts: Set[str]) -> list[str]:
     """Return the marks that may part labels. A `#` at either end, as in `C#`, is part of one."""
     ends = any(text.startswith("#") or text.endswith("#") for text in texts)
-    return [m for m in SEPARATORS if any(m in text for text in texts) and not (m == "#" and ends)]
+    return [m for m in _SEPARATORS if any(m in text for text in texts) and not (m == "#" and ends)]
 
 
 def _split(text: str, separator: str) -> tuple[Label, ...]:

@@ -50,8 +50,13 @@ def split_of(data: Any, split: str) -> Any:
         return split_of(path / "data", split)
     name = _pick(list(entries), split, str(path))
     if name and split == "train":
-        like = [n for n in entries if Path(n).suffix == Path(name).suffix and not split_in(n)]
-        if others := [n for n in like if not re.match("readme|licen[cs]e", n, re.IGNORECASE)]:
+        forms = "csv", "tsv", "jsonl", "parquet", "xlsx"
+        like = [
+            n
+            for n in entries
+            if Path(n).suffix == Path(name).suffix or format_by_name(Path(n)) in forms
+        ]
+        if others := [n for n in like if not (split_in(n) or re.match("(?i)readme|licen[cs]e", n))]:
             log.warning(
                 f"{path}: {listed(others)} is not read. Its name is not train, dev or test."
             )

@@ -16,6 +16,7 @@ _NO_LABEL = re.compile(
     r"[\da-f-]{24,}|\S*@\w\S*|https?://\S+|pt?\d[\d.dthms]*|\d+ \w+ ago|\d+[dhm]( ?\d+[hms])+",
     re.IGNORECASE,
 )
+_LAST_RESORT = re.compile("author|year|(category|intent|topic|sentiment)(id|idx|index|no)")
 _NUMBERED = re.compile(r"(class|label)_(id|idx|index|no|nr|number)")
 
 
@@ -41,8 +42,8 @@ def likely_labels(frame: Frame, taken: Sequence[str]) -> list[LabelColumn]:
         inner = [name for name in frame.derived if name not in taken and _may_be_task(frame, name)]
         outer = [name for name in inner if not name.startswith(tuple(f"{n}." for n in inner))]
         found = usual_label(frame, taken) or _label_like(frame, outer) or _label_like(frame, inner)
-        authors = [name for name in own if plain(name) == "author"]  # Telling who wrote a text.
-        found = found or _label_like(frame, authors) or constant
+        rest = [name for name in own if _LAST_RESORT.fullmatch(plain(name))]
+        found = found or _label_like(frame, rest) or constant
     return found
 
 

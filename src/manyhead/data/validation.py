@@ -10,6 +10,7 @@ from manyhead.data.cells import as_number, key_of
 from manyhead.data.column_inference import inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Inputs
 from manyhead.data.digests import identity
+from manyhead.data.label_inference import joining_mark
 from manyhead.data.loading import reading_for
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.task import Label
@@ -82,6 +83,12 @@ def label_warnings(dataset: Dataset) -> list[str]:
                 f"{task} learns that no label applies to {_rows(int((sizes == 0).sum()))} with an "
                 "empty list. If those are unlabelled, set the kind to single-label."
             )
+    inferred = dataset.kind == "single-label" and dataset.options.kind is None
+    if inferred and (mark := joining_mark({*map(key_of, counts)})):
+        warnings.append(
+            f"{task} has labels that are others joined by {mark!r}. If a row can have several, "
+            f"set separator to {mark!r}."
+        )
     for labels in _lookalikes(counts)[:10]:
         warnings.append(f"{task} has the near-identical labels {listed(labels)}. Are they one?")
     return warnings

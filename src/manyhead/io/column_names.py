@@ -20,7 +20,10 @@ PAIRS = (
 )
 LABELS = ("goldlabel", "label", "labels", "class", "isduplicate", "target", "y")
 INPUTS = frozenset((*TEXTS, *TITLES, *(name for pair in PAIRS for name in pair))) - {"positive"}
-LABEL_LIKE = re.compile("label|class|categor|^cats$|tags?$|intent|topic|sentiment|annotation")
+LABEL_LIKE = re.compile(
+    "label|class|categor|^cats$|tags?$|intent|topic|sentiment|annotation|issuetype|priority"
+    "|components$|genre"
+)
 TARGETS = ("target", "aspect", "aspectterm", "term", "entity", "aspectcategory")
 
 _SPLITS = {
@@ -29,10 +32,10 @@ _SPLITS = {
 }
 # These count only where no file has one of the words above for the same split.
 _RARE_SPLITS = {
-    **dict.fromkeys(("validate", "validating", "devel", "devset", "valset", "validset"), "dev"),
-    **dict.fromkeys(("eval", "evaluation", "evaluate", "tune", "tuning", "validationset"), "dev"),
-    **dict.fromkeys(("testset", "holdout", "heldout"), "test"),
-    **dict.fromkeys(("trainset", "trainingset"), "train"),
+    **dict.fromkeys(("validate", "validating", "devel", "develop", "vld", "vali"), "dev"),
+    **dict.fromkeys(("eval", "evaluation", "evaluate", "tune", "tuning"), "dev"),
+    **{"holdout": "test", "heldout": "test", "tst": "test", "trn": "train"},
+    **{word + end: split for word, split in _SPLITS.items() for end in ("set", "data")},
 }
 SPLITS = _SPLITS | _RARE_SPLITS
 
@@ -44,7 +47,7 @@ DATE = re.compile(
 )
 _PEOPLE = (
     "user|author|assignee|reporter|annotator|labell?er|reviewer|rater|coder|worker|owner|creator"
-    "|agent|sender|recipient|requester|customer|watcher"
+    "|agent|sender|recipient|requester|customer|watcher|submitter|approver|commenter|assigned_to"
 )
 _GUESSES = "predicted|predictions?|pred|guess(ed|es)?|suggested|suggestions?"
 _OF_OTHERS = re.compile(rf"(^|_)(({_PEOPLE})s?|{_GUESSES}|by|model)$")
@@ -54,11 +57,13 @@ _BOOKKEEPING = re.compile(
     r"|unnamed|split|fold|email|phone|zip|postcode|no|nr|number|row|confidence|probability|prob"
     rf"|{_GUESSES}|duration|elapsed|hash"
     r"|timezone|manyhead)\d*($|[^a-z])|^[qp]id\d*$|_at$|^_[a-z]|_top\d+$"
-    rf"|(^|_)(({_PEOPLE})s?|({_PEOPLE}|screen|first|last|full|nick|display|file)_?name|by|login"
+    rf"|(^|_)(({_PEOPLE})s?|({_PEOPLE}|screen|first|last|full|nick|display|file|profile)_?name|by|login"
     r"|handle|counts?|(up|down)?votes|likes|retweets|replies|views|shares|followers|comments"
     r"|reactions|favou?rites|md5|sha\d*|checksum|conf|proba|seconds|secs|ms|minutes|mins|hours"
-    r"|tz|agreement|was_cancelled|ground_truth)$|^name$|^(num|n|total|model|auto)_"
-    r"|^(user|author)_(location|verified|friends)$"
+    r"|tz|agreement|was_cancelled|ground_truth|reopens|numerator|denominator)$"
+    r"|^(name|from|to|start|end|year|month|day|weekday|hour)$|^(num|n|total|model|auto)_"
+    r"|^(user|author|tweet|text)_(location|verified|friends|length|len)$"
+    r"|^(llm|(chat)?gpt)\w*_(label|class|category|answer)$|assignment_status|approval_rate$"
 )
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -17,12 +18,18 @@ def parsed(cell: Any) -> Any:
     """Return the list or object that was printed into a text cell, or else the cell."""
     if not isinstance(cell, str):
         return cell.tolist() if hasattr(cell, "tolist") else cell
-    if cell[:1] + cell[-1:] in ("[]", "{}", "()") and len(cell) < 100_000:
-        for parse in (json.loads, ast.literal_eval):
+    if (cell[:1] + cell[-1:] in ("[]", "{}", "()") or cell[:7] == "array([") and len(cell) < 1e5:
+        for parse in (json.loads, ast.literal_eval, _without_numpy):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(value := parse(cell), list | tuple | set | dict):
                     return value
     return cell
+
+
+def _without_numpy(cell: str) -> Any:
+    """Read `array(['a'], dtype=object)` or `[np.int64(1)]`."""
+    cell = re.sub(r"\bnp\.(True|False)_", r"\1", cell)
+    return ast.literal_eval(re.sub(r"\b(array|np\.\w+)(?=\()|,\s*dtype=[^)]*+", "", cell))
 
 
 def objects_in(cell: Any) -> list[Mapping[str, Any]]:
@@ -38,6 +45,7 @@ def at(value: Any, path: str) -> Any:
     """Follow keys and positions. In a list of objects, a key gives that of each."""
     key, dot, rest = path.partition(".")
     value = parsed(value)
+    value = fields if key in (fields := _fields(value)) else value
     if isinstance(value, Mapping):
         if path in value:
             return value[path]
@@ -53,6 +61,13 @@ def at(value: Any, path: str) -> Any:
         flat = [item for inner in found for item in (inner if isinstance(inner, list) else [inner])]
         return flat if found or not value else ABSENT
     return at(value, rest) if dot else value
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Read `[{"name": "text", "value": ...}, ...]` as one object."""
+    items = value if isinstance(value, list) else ()
+    named = (item for item in items if isinstance(item, dict) and "value" in item)
+    return {str(key): item["value"] for item in named if (key := item.get("name", item.get("key")))}
 
 
 def last_turns(chat: Any) -> dict[str, dict[str, Any]]:
@@ -91,8 +106,8 @@ def paths_in(frame: Frame) -> list[str]:
 
 def _paths(path: str, value: Any, depth: int) -> Iterator[str]:
     if isinstance(value, list) and len(value) == 2 and " " in str(value[0]) + str(value[1]):
-        value = dict(enumerate(value)) if isinstance(value[0], str) else None
-    if depth and isinstance(value, Mapping):
+        value = dict(enumerate(value)) if isinstance(value[0], str) else value
+    if depth and isinstance(value := _fields(value) or value, Mapping):
         for key, inner in value.items():
             yield f"{path}.{key}"
             yield from _paths(f"{path}.{key}", inner, depth - 1)

@@ -205,15 +205,29 @@ def test_jira(write):
     assert predicted_on(path, plain) == found["Labels"].train.inputs
 
 
+@pytest.mark.parametrize("header", [("Labels", "Labels"), ("Labels", "Labels.1")])
+def test_a_column_for_each_of_a_rows_labels(write, header):
+    rows = [(text, *[*labels, ""][:2]) for text, labels in MULTI]
+    assert_read(write("t.csv", delimited(rows, ("text", *header))), SETS)
+
+
+def test_jiras_api(write):
+    def issue(text, label):
+        fields = {"summary": text, "issuetype": {"name": label}, "assignee": {"name": text[0]}}
+        return {"id": 1, "key": "K-1", "fields": fields}
+
+    assert_read(write("t.json", json.dumps({"total": 7, "issues": [issue(*r) for r in ROWS]})))
+
+
 def test_an_export_through_every_command(write, run, tmp_path):
     path, model = write("t.json", EXPORTS["studio-field.json"]), tmp_path / "model"
     assert "data.complaint" in run("check", path).out
     run("train", path, "-o", model, "--vectors", "none")
     scores = json.loads(run("evaluate", model, path, "--json").out)
     assert scores["t"]["rows"] == len(ROWS)
-    out = [
-        json.loads(line) for line in run("predict", model, path, "--keep", "data").out.splitlines()
-    ]
+    out = [json.loads(line) for line in run("predict", model, path).out.splitlines()]
+    assert out[0]["predictions"] == json.loads(path.read_text())[0]["predictions"]
+    assert out[0]["manyhead_predictions"]["t"]["value"] == LABELS[0]
     assert [row["t_predicted"] for row in out[:-1]] == LABELS
     assert [row["data"]["complaint"] for row in out] == [*TEXTS, LATER]
     table = write("new.csv", delimited([(1, t) for t in TEXTS], ["id", "complaint"]))

@@ -32,7 +32,10 @@ MARKDOWN = """## intent:no
 """
 
 
-@pytest.mark.parametrize(("name", "content"), [("nlu.yml", YAML), ("nlu.md", MARKDOWN)])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("nlu.yml", YAML), ("all.yml", "intents:\n  - no\n" + YAML), ("nlu.md", MARKDOWN)],
+)
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_intents_are_labels_and_entities_plain_text(write, name, content, end):
     texts = ["not in Oslo, thanks", "never on Monday", "call him now"]
@@ -41,7 +44,12 @@ def test_intents_are_labels_and_entities_plain_text(write, name, content, end):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"), [("- never", "never", "line 7: begin"), ("calm}", "", "not valid")]
+    ("old", "new", "message"),
+    [
+        ("- never", "never", "line 7: begin"),
+        ("calm}", "", "not valid"),
+        ("nlu:", "rows:", "without Rasa's"),
+    ],
 )
 def test_a_slip_is_named(write, old, new, message):
     with pytest.raises(manyhead.DataError, match=message):

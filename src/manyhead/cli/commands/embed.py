@@ -37,7 +37,7 @@ def embed(
     chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
     source = batch_reader.Source.of(file, chosen, on_error)
     loaded = manyhead.load(model, trust_code=trust_code)
-    if folder_job.is_folder_run(source, backend):
+    if folder_job.is_folder_run(source, output, backend):
         work = folder_job.Work(embedding.embed, (part, normalize), ".npy")
         folder_job.run(loaded, source, output, work, backend)
     else:

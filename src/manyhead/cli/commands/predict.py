@@ -53,7 +53,7 @@ def predict(
     source = batch_reader.Source.of(file, chosen, on_error)
     loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     asked = json, exact, task, keep, top_k, min_confidence
-    if folder_job.is_folder_run(source, backend):
+    if folder_job.is_folder_run(source, output, backend):
         work = folder_job.Work(predicting.predict, asked, ".jsonl" if json else None)
         folder_job.run(loaded, source, output, work, backend)
     else:

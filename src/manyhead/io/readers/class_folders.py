@@ -5,6 +5,7 @@ from pathlib import Path
 
 from manyhead.errors import DataError
 from manyhead.io import limits
+from manyhead.io.column_names import split_in
 from manyhead.io.table import Fault, Reading, Row, RowStream
 from manyhead.io.text_stream import TOO_LONG, open_text
 from manyhead.progress import log
@@ -37,12 +38,17 @@ def has_classes(folder: Path) -> bool:
     return len(suffixes) > 1 and not {*suffixes} & {*_TABLES}
 
 
+def _classes(folder: Path) -> Iterator[Path]:
+    for path in filter(Path.is_dir, visible(folder)):
+        yield from _classes(path) if split_in(path.name) and has_classes(path) else [path]
+
+
 def read_classes(folder: Path, reading: Reading) -> RowStream:
     if not has_classes(folder):
         raise DataError(f"{folder} has no folder of texts for each class. Give a file's path.")
 
     def files() -> Iterator[tuple[Path, str | None]]:
-        for path in filter(Path.is_dir, visible(folder)):
+        for path in _classes(folder):
             unlabelled = path.name.lower() in _UNLABELLED
             if unlabelled and not reading.streaming:
                 log.warning(f"{path} holds unlabelled texts, and is left out.")

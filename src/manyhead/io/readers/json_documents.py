@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from manyhead.io.column_names import is_prose, split_in
+from manyhead.io.nested import last_turns
 from manyhead.io.readers.header import names_input
 from manyhead.io.readers.headerless import LOOK_AHEAD, names_for, starts_with_data
 from manyhead.io.table import Fault, Reading
@@ -22,8 +23,11 @@ def rows_in(value: Any, reading: Reading) -> list[Any]:
     parts, named = list(value.values()), names_input(list(value), reading.wanted)
     if isinstance(value.get("columns"), list) and _holds(value.get("data"), list):
         return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"]]
-    if len(parts) == 1 and isinstance(parts[0], dict) and _tables(parts[0]) and not named:
-        return rows_in(parts[0], reading)
+    inner = [part for part in parts if isinstance(part, dict) and _tables(part)]
+    if len(inner) == 1 and not named and not _tables(value):
+        rows = rows_in(inner[0], reading)
+        if len(parts) == 1 or (rows not in (inner, []) and _has_text(rows[0], reading)):
+            return rows
     if parts and all(isinstance(part, dict) for part in parts):  # As pandas writes by default.
         if not named:
             return parts
@@ -36,9 +40,14 @@ def rows_in(value: Any, reading: Reading) -> list[Any]:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     if named and not any(_holds(table, dict) for table in tables):
         return [value]
-    with_text = [t for t in tables if _holds(t, dict) and names_input([*t[0]], reading.wanted)]
-    tables = with_text or tables
-    return [row for item in tables[0] for row in _examples(item)] if len(tables) == 1 else [value]
+    tables = [[row for item in table for row in _examples(item)] for table in tables]
+    tables = [table for table in tables if table and _has_text(table[0], reading)] or tables
+    return tables[0] if len(tables) == 1 else [value]
+
+
+def _has_text(row: Any, reading: Reading) -> bool:
+    objects = [row, *row.values()] if isinstance(row, dict) else []
+    return any(isinstance(o, dict) and names_input([*o], reading.wanted) for o in objects)
 
 
 def sections_in(value: dict[str, Any], reading: Reading) -> dict[str, list[dict[str, Any]]]:
@@ -62,6 +71,10 @@ def with_names(values: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[
         return
     ahead += islice(values, LOOK_AHEAD)
     rows = [row for _, row in ahead if type(row) is list]
+    if last_turns(rows[0]):
+        pairs = chain(ahead, values)
+        yield from ((n, {"messages": row} if type(row) is list else row) for n, row in pairs)
+        return
     if names_input(rows[0], reading.wanted) and not starts_with_data(rows, reading):
         names = list(map(str, ahead.pop(0)[1]))
     else:
@@ -88,6 +101,8 @@ def _examples(item: Any) -> list[Any]:
     if isinstance(item, dict) and not isinstance(item.get("text"), str):
         name = next((item[key] for key in ("tag", "intent", "name") if key in item), None)
         texts = next((item[key] for key in _EXAMPLES if isinstance(item.get(key), list)), None)
-        if isinstance(name, str) and texts is not None and all(isinstance(t, str) for t in texts):
-            return [{"text": text, "label": name} for text in texts]
+        if isinstance(name, str) and texts is not None:
+            texts = [text.get("text") if isinstance(text, dict) else text for text in texts]
+            if all(isinstance(text, str) for text in texts):
+                return [{"text": text, "label": name} for text in texts]
     return [item]

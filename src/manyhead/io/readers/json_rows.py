@@ -31,7 +31,7 @@ def read_json(stream: TextStream, reading: Reading, lines: bool) -> RowStream:
     first, _, rest = head.replace("\r", "\n").partition("\n")
     if head.startswith("[") and "]" in first:  # Each line may be a row that is a list.
         lines = rest.lstrip().startswith("[") and isinstance(_parsed(first.strip()), list)
-        lines = lines and not re.match(r"\[\s*[\[{]", first)
+        lines = lines and not re.match(r'\[\s*(\[|\{(?!\s*"role"))', first)
     elif head.startswith("{") and not lines:
         lines = bool(rest.strip()) and isinstance(_parsed(first), dict)
     elif lines:  # Whatever its name says, an array or an indented object is not line by line.

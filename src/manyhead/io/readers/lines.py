@@ -7,8 +7,8 @@ from itertools import repeat
 from manyhead.io.table import Columns, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TextStream, first_line
 
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
-_ENDED = re.compile(r"\s*(?:__label__[^\s,;|]+ +)*__label__[^\s,;|]+([,;|])")
+FASTTEXT_LABEL = re.compile(r"(?<![^\s,;|])__label__(\S+?)(?:[,;|]\s*(?=__label__)|\s+|$)")
+_ENDED = re.compile(r"\s*(?:__label__[^\s,;|]+[,;|]? *(?=__label__))*+__label__[^\s,;|]+ ?([,;|])")
 
 
 def opens_with_label(head: str) -> bool:
@@ -16,7 +16,7 @@ def opens_with_label(head: str) -> bool:
 
 
 def has_label(head: str, reading: Reading) -> bool:
-    return bool(FASTTEXT_LABEL.search(first_line(head)))
+    return bool(re.search(r"(?<!\S)__label__\S", first_line(head)))
 
 
 def read_lines(stream: TextStream, reading: Reading) -> RowStream:

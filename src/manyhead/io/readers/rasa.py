@@ -9,8 +9,8 @@ from manyhead.io import limits
 from manyhead.io.table import Fault, Reading, Row, RowStream
 from manyhead.io.text_stream import TextStream
 
-OPENING = re.compile(
-    r"""(?>\s*(?:#(?!#)|---|["']?version["']?:|<!--).*)*+\s*"""
+OPENING = re.compile(  # Comments and other keys may come first.
+    r"""(?>\s*(?:#(?!#)|---|["']?version["']?:|<!--).*|\s*(?!nlu:)\w+:\s*\n(?:[ -].*\n)+)*+\s*"""
     r"""(?:["']?nlu["']?:\s|## ?(?:intent|synonym|regex|lookup):)"""
 )
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\s*\])")

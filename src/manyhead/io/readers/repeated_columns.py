@@ -10,13 +10,16 @@ def merged(frame: Frame) -> Frame:
     """Make one column of lists from those of one name, if rows fill them from the left."""
     places = defaultdict(list)
     for place, name in enumerate(frame.header):
-        places[name].append(place)
+        first, _, number = str(name).rpartition(".")  # pandas reads them as `Labels.1` and so on.
+        again = first.endswith("s") and number == str(len(places.get(first, ())) or None)
+        places[first if again else name].append(place)
     gone = set[int]()
     for name, same in places.items():
         if name and len(same) > 1:
             rows = list(zip(*(frame.columns[place] for place in same), strict=True))
             lists = [[cell for cell in row if cell not in ("", None)] for row in rows]
-            if any(len(cells) < len(same) for cells in lists) and all(map(_fits, rows, lists)):
+            several = str(name).endswith("s") or any(len(cells) < len(same) for cells in lists)
+            if several and all(map(_fits, rows, lists)):
                 frame.columns[same[0]] = [cells or None for cells in lists]
                 gone.update(same[1:])
     kept = [place for place in range(len(frame.header)) if place not in gone]

@@ -1,24 +1,34 @@
-"""Jira's CSV export, most of whose columns are bookkeeping."""
+"""Jira's CSV export and the answers of its API, most of whose fields are bookkeeping."""
 
 from manyhead.io.column_names import plain
+from manyhead.io.nested import column_at, paths_in
 from manyhead.io.table import Frame
 
 _TASKS = ("issuetype", "worktype", "priority", "labels", "components")
 
 
+def _fields(frame: Frame) -> dict[str, str]:
+    """Return each field's column or path, by its plain name."""
+    paths = paths_in(frame) if {"key", "fields"} <= {*frame.header} else []
+    inner = {plain(path[7:]): path for path in paths if path.startswith("fields.")}
+    return {plain(name): name for name in frame.header} | inner
+
+
 def wrote(frame: Frame) -> bool:
-    names = {*map(plain, frame.header)}
+    names = _fields(frame).keys()
     marks = {"issuekey", "issueid", "issuetype", "workitemkey"}
     return "summary" in names and "text" not in names and bool(names & marks)
 
 
 def text(frame: Frame) -> list[str]:
-    names = {plain(name): name for name in frame.header}
+    names = _fields(frame)
     return [names[name] for name in ("summary", "description") if name in names]
 
 
 def labels(frame: Frame) -> list[str]:
-    columns = dict(zip(frame.header, frame.columns, strict=True))
-    own = [name for name in columns if plain(name) in ("label", "goldlabel", "class", "target")]
-    tasks = [name for name in columns if plain(name) in _TASKS]
-    return own[:1] or [name for name in tasks if len({*map(str, filter(None, columns[name]))}) > 1]
+    def varies(name: str) -> bool:
+        return len({*map(str, filter(None, frame.get(name) or column_at(frame, name) or []))}) > 1
+
+    fields = _fields(frame).items()
+    own = [name for key, name in fields if key in ("label", "goldlabel", "class", "target")]
+    return own[:1] or [name for key, name in fields if key in _TASKS and varies(name)]

@@ -26,11 +26,9 @@ def labels(frame: Frame) -> list[str]:
     else:
         found = [f if a == "accept" else None for f, a in zip(found, answers, strict=True)]
     left = Counter(str(a) for a, f in zip(answers, found, strict=True) if f is None)
-    if left["reject"] or left["ignore"]:
-        log.warning(
-            f"{frame.source}: {left['reject']:,} rejected and {left['ignore']:,} ignored rows "
-            "are left out."
-        )
+    words = {"reject": "rejected", "ignore": "ignored"}
+    if counts := [f"{left[answer]:,} {word}" for answer, word in words.items() if left[answer]]:
+        log.warning(f"{frame.source}: {' and '.join(counts)} rows are left out.")
     if "accept" not in frame.header and only:
         found = _by_text(frame.get("text") or [*range(len(found))], found)
     elif not any(isinstance(labels, list) and len(labels) > 1 for labels in found):
