@@ -209,6 +209,7 @@ def test_jira(write):
 def test_a_column_for_each_of_a_rows_labels(write, header):
     rows = [(text, *[*labels, ""][:2]) for text, labels in MULTI]
     assert_read(write("t.csv", delimited(rows, ("text", *header))), SETS)
+    assert_read(write("t.csv", delimited(map(reversed, rows), (*header, "text"))), SETS)
 
 
 def test_jiras_api(write):

@@ -85,3 +85,8 @@ def test_a_doubtful_first_row_is_settled_by_an_option(write):
 def test_sentences_with_commas_stay_plain_lines(write):
     texts = [f"Hello, {text.replace(',', '')}" for text in TEXTS]
     assert predicted_on(write("t.txt", "\n".join(texts)), dataset((TEXTS, LABELS)).columns) == texts
+
+
+def test_sentences_that_recur_are_no_labels(write):
+    pairs = [f"{TEXTS[3 + row % 2]}\t{text}" for row, text in enumerate(TEXTS)]
+    assert predicted_on(write("t.txt", "\n".join(pairs)), dataset((TEXTS, LABELS)).columns) == pairs

@@ -36,7 +36,7 @@ MARKDOWN = """## intent:no
     ("name", "content"),
     [("nlu.yml", YAML), ("all.yml", "intents:\n  - no\n" + YAML), ("nlu.md", MARKDOWN)],
 )
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_intents_are_labels_and_entities_plain_text(write, name, content, end):
     texts = ["not in Oslo, thanks", "never on Monday", "call him now"]
     found = assert_read(write(name, content.replace("\n", end)), ["no", "no", "007"], texts)

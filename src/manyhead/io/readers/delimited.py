@@ -11,7 +11,7 @@ from itertools import islice
 from manyhead.errors import DataError
 from manyhead.io import column_names, limits
 from manyhead.io.readers.header import SAMPLE, filled, guess_header, header_of, names_input
-from manyhead.io.readers.headerless import LOOK_AHEAD, header_for, starts_with_data
+from manyhead.io.readers.headerless import LOOK_AHEAD, has_labels, header_for, starts_with_data
 from manyhead.io.table import Fault, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TOO_LONG, Block, TextStream, first_line
 from manyhead.progress import log
@@ -50,7 +50,7 @@ def _has_labelled_rows(head: str, reading: Reading) -> bool:
         rows = _split(lines, delimiter, spaced=False)
         even = len({*map(len, rows)}) == 1 and len(rows[0]) > 1
         spaced = delimiter != "\t" and any(c.startswith(" ") for row in rows for c in row[1:])
-        if even and not spaced and starts_with_data(rows, reading):
+        if even and not spaced and starts_with_data(rows, reading) and has_labels(rows):
             return True
     return False
 

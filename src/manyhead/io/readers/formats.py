@@ -43,7 +43,7 @@ READERS = (
     Reader("dong-targets", corpus_formats.read_targets, evident=corpus_formats.TARGETS.match),
     Reader("semeval-topics", corpus_formats.read_topics, evident=corpus_formats.TOPICS.match),
     Reader("fasttext", lines.read_fasttext, evident=lines.opens_with_label, likely=lines.has_label),
-    Reader("rasa", rasa.read_rasa, evident=rasa.OPENING.match),
+    Reader("rasa", rasa.read_rasa, evident=rasa.like_rasa),
     Reader("json", partial(read_json, lines=False), (".json",), likely=like_json),
     Reader("jsonl", partial(read_json, lines=True), (".jsonl", ".ndjson")),
     Reader("tsv", partial(read_delimited, tabs=True), (".tsv", ".tab"), likely=like_tsv),

@@ -47,6 +47,10 @@ def starts_with_data(rows: Sequence[Sequence[Any]], reading: Reading) -> bool:
     return bool(recurring) or (len(numeric) == len(others) > 0 and is_prose(prose[0][:1]))
 
 
+def has_labels(rows: Sequence[Sequence[Any]]) -> bool:
+    return any(_may_be_labels(column) and not is_prose(column) for column in _columns(rows))
+
+
 def _recurs(column: list[str]) -> bool:
     first, *below = ({*map(str.strip, _BETWEEN_LABELS.split(cell))} - {""} for cell in column)
     return any(first & labels for labels in below)
@@ -93,4 +97,7 @@ def _are_titles(first: list[str], second: list[str]) -> bool:
 
 def _may_be_labels(column: list[str]) -> bool:
     cells = [*filter(None, column)]
+    parts = [part for cell in cells for part in _BETWEEN_LABELS.split(cell)]
+    if sum(len(part.split()) for part in parts) > 4 * len(parts):  # Sentences recur in pairs.
+        return False
     return len({*cells}) < len(cells) or any(re.fullmatch(r"-?\d+\.\d+|\D+", c) for c in cells)

@@ -9,12 +9,16 @@ from manyhead.io import limits
 from manyhead.io.table import Fault, Reading, Row, RowStream
 from manyhead.io.text_stream import TextStream
 
-OPENING = re.compile(  # Comments and other keys may come first.
+_OPENING = re.compile(  # Comments and other keys may come first.
     r"""(?>\s*(?:#(?!#)|---|["']?version["']?:|<!--).*|\s*(?!nlu:)\w+:\s*\n(?:[ -].*\n)+)*+\s*"""
     r"""(?:["']?nlu["']?:\s|## ?(?:intent|synonym|regex|lookup):)"""
 )
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\s*\])")
 _ITEM = re.compile(r"\s*[-*+]\s*(.*\S)\s*")
+
+
+def like_rasa(head: str) -> bool:
+    return bool(_OPENING.match(re.sub("\r\n?", "\n", head)))
 
 
 def read_rasa(stream: TextStream, reading: Reading) -> RowStream:

@@ -7,7 +7,7 @@ from manyhead.io.table import Frame
 
 
 def merged(frame: Frame) -> Frame:
-    """Make one column of lists from those of one name, if rows fill them from the left."""
+    """Make one column of lists from those of one name, if it is a plural or they fill in turn."""
     places = defaultdict(list)
     for place, name in enumerate(frame.header):
         first, _, number = str(name).rpartition(".")  # pandas reads them as `Labels.1` and so on.
@@ -18,8 +18,9 @@ def merged(frame: Frame) -> Frame:
         if name and len(same) > 1:
             rows = list(zip(*(frame.columns[place] for place in same), strict=True))
             lists = [[cell for cell in row if cell not in ("", None)] for row in rows]
-            several = str(name).endswith("s") or any(len(cells) < len(same) for cells in lists)
-            if several and all(map(_fits, rows, lists)):
+            ragged = min(map(len, lists)) < len(same) and all(map(_from_left, rows, lists))
+            distinct = all(len({*map(str, cells)}) == len(cells) for cells in lists)
+            if distinct and (ragged or str(name).endswith("s")):
                 frame.columns[same[0]] = [cells or None for cells in lists]
                 gone.update(same[1:])
     kept = [place for place in range(len(frame.header)) if place not in gone]
@@ -28,5 +29,5 @@ def merged(frame: Frame) -> Frame:
     return frame
 
 
-def _fits(row: tuple[Any, ...], cells: list[Any]) -> bool:
-    return list(row[: len(cells)]) == cells and len({*map(str, cells)}) == len(cells)
+def _from_left(row: tuple[Any, ...], cells: list[Any]) -> bool:
+    return list(row[: len(cells)]) == cells
