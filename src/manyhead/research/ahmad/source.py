@@ -27,7 +27,20 @@ LAPTOP_PAIRS, _DEV_ROWS = 20_000, {"laptop": 2000, "gpu": 5000, "paper": None}
 EVENLY = {"sampling": "round-robin", "epoch_length": "smallest"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     "laptop": {"epochs": 3, "sampling": "proportional"},
-    "gpu": {"hidden": 2048, "head_hidden": 512},
+    "gpu": {
+        "hidden": 2048,
+        "head_hidden": 512,
+        "difference": "absolute",
+        "activation": "relu",
+        "dropout": 0.1,
+        "learning_rate": 5e-4,
+        "decay": 0.8,
+        "batch_size": 256,
+        "epochs": 5,
+        "patience": 5,
+        "gamma": 4e-7,  # Orthogonality is a sum over pairs of units: this is 1e-4 at 128 units.
+        **EVENLY,
+    },
     "paper": {"preset": "paper"},
 }
 
