@@ -17,7 +17,7 @@ COMMIT = "c" * 40
 
 
 @contextmanager
-def serving(folder, key=None, limits=None):
+def serving(folder, key=None, limits=None, options=()):
     """`limits` replaces constants of the server's modules, as in `{"connection._X": 1}`."""
     environment = {k: v for k, v in os.environ.items() if k != "MANYHEAD_API_KEY"}
     environment |= {"MANYHEAD_API_KEY": key} if key else {}
@@ -26,7 +26,7 @@ def serving(folder, key=None, limits=None):
         for name, value in (limits or {}).items()
     )
     script += "import runpy; runpy.run_module('manyhead', run_name='__main__')"
-    command = [sys.executable, "-c", script, "serve", str(folder), "--port=0"]
+    command = [sys.executable, "-c", script, "serve", str(folder), "--port=0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             line = process.stderr.readline()

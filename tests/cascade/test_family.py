@@ -1,6 +1,7 @@
 """Prediction by two routes."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from manyhead.cascade.encoder import Encoder
 from manyhead.errors import SettingError
 from tests.cascade.parts import every_kind, noisy
 from tests.samples import python, themed
+from tests.servers import call, serving
 
 TEXTS = noisy(400, 1)[0]
 
@@ -111,3 +113,18 @@ def test_the_commands_take_the_share(run, bert, write, tmp_path, encoded):
             done = run(*command, "--escalate", share)
             assert len(encoded) == count
     assert json.loads(done.out)["themes"]["accuracy"] > 0.6
+
+
+def test_the_server_takes_the_share_for_all_requests_or_for_one(tuned, tmp_path):
+    tuned.save(tmp_path)
+    body = {"input": TEXTS[:8], "tasks": ["theme"]}
+    wanted = {share: tuned.annotate(TEXTS[:8], ["theme"], escalate=share) for share in (0, 0.5, 1)}
+    assert wanted[0] != wanted[0.5] != wanted[1]
+    with serving(tmp_path, options=["--escalate=1"]) as server, ThreadPoolExecutor(4) as threads:
+        asked = [body | {"escalate": share} for share in wanted] + [body]
+        answers = threads.map(lambda one: call(server, "/v1/predict", one)[1], asked)
+        assert [answer["predictions"] for answer in answers] == [*wanted.values(), wanted[1]]
+        explained = call(server, "/v1/explain", {"input": TEXTS[0], "tasks": ["theme"]})[1]
+        confidence = explained["explanations"]["theme"]["confidence"]
+        assert confidence == pytest.approx(wanted[1][0]["theme"]["confidence"], abs=1e-4)
+        assert call(server, "/v1/predict", body | {"escalate": 2})[0] == 400

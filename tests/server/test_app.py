@@ -86,6 +86,7 @@ def test_with_openais_client(server, desk):
         ("predict", {"input": "a", "task": "topic"}, 400, "Unknown key 'task'"),
         ("predict", {"input": "a", "tasks": ["topik"]}, 400, "Did you mean 'topic'"),
         ("predict", {"input": "a", "tasks": ["duplicates"]}, 400, "takes pairs"),
+        ("predict", {"input": "a", "escalate": 0.5}, 400, "is for a cascade"),
         ("predict", {"input": "a", "top_k": 0}, 400, "top_k"),
         ("predict", b'{"input": "a", "min_confidence": NaN}', 400, "min_confidence"),
         ("predict", {"input": "a" * (8 << 20)}, 413, "8 MiB"),
