@@ -32,6 +32,7 @@ TRICKY = [
     "a" * 63 + "é" * 40 + " " + "ж" * 33 + "x!" + "\u0301" * 70 + "𐐀" * 20,
     "b" * 64 + " " + "c" * 65 + " " + "d" * 16 + " " + "e" * 17,
     "dog dog dog cat dog cat \0 dog\x1fcat\x7fdog_cat ▁dog",
+    "dog\U0001d176cat \U000e0001",  # Spaces that take two UTF-16 units.
     "__proto__ constructor toString",
 ]
 VECTORS = "wordllama", "none", "several"

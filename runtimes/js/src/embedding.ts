@@ -8,7 +8,6 @@ export class Embedding {
   private readonly tokenizer: Tokenizer;
   private readonly weights: Weights;
   private readonly cosine: number;
-  private readonly own: Float64Array;
   private readonly sums: Float64Array;
 
   constructor(file: Container, number: number, scores: number) {
@@ -16,28 +15,31 @@ export class Embedding {
     this.tokenizer = readTokenizer(file, `embedding${number}`, config);
     this.weights = new Weights(file, `embedding${number}`, this.tokenizer.rows, scores + 1);
     this.cosine = config.cosine;
-    this.own = new Float64Array(scores + 1);
     this.sums = new Float64Array(scores);
   }
 
   /** Add the scores of a word's scaled vector to its row, and that vector's square. */
-  add(word: string, row: Float64Array): void {
-    const { own, sums } = this;
+  add(points: number[], wordKey: number, row: Float64Array): void {
+    const { sums } = this;
+    const { codes, steps } = this.weights;
     let total = 0;
     let squares = 0;
-    sums.fill(0);
-    for (const token of this.tokenizer.encode(word)) {
-      this.weights.add(token, own.fill(0));
-      const root = own[sums.length];
-      for (let column = 0; column < sums.length; column++) sums[column] += root * own[column];
+    for (const token of this.tokenizer.encode(points, wordKey)) {
+      const first = token * steps.length;
+      const root = codes[first + sums.length] * steps[sums.length];
+      for (let column = 0; column < sums.length; column++) {
+        sums[column] += root * codes[first + column];
+      }
       const length = root * root;
       total += length;
       squares += length * length;
     }
     const length = Math.sqrt(this.cosine * total * total + (1 - this.cosine) * squares);
     const scale = 1 / Math.sqrt(length || 1);
-    for (let column = 0; column < row.length; column++) {
-      row[column] += column < sums.length ? scale * sums[column] : length;
+    for (let column = 0; column < sums.length; column++) {
+      row[column] += scale * sums[column] * steps[column];
+      sums[column] = 0;
     }
+    for (let column = sums.length; column < row.length; column++) row[column] += length;
   }
 }

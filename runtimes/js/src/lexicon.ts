@@ -8,106 +8,109 @@ const ROOM = 1024;
 
 export class Lexicon {
   count = 0;
-  /** The words of the text that was split last. */
+  /** Of the text that was split last: each word's number. */
   numbers: Int32Array = new Int32Array(ROOM);
-  /** The high and the low half of each word's key. */
-  keys: Int32Array = new Int32Array(2 * ROOM);
+  /** The key 0, and then the high and the low half of each word's key. */
+  keys: Int32Array = new Int32Array(ROOM);
+  /** And the words that no earlier text had, in order. */
+  readonly fresh: string[] = [];
 
-  /** All words' code points. The word that is being read follows them. */
-  private points: Int32Array = new Int32Array(8 * ROOM);
-  private starts: Int32Array = new Int32Array(ROOM + 1);
-  /** An open-addressing table of (hash, number + 1), at most half full. */
-  private slots = new Int32Array(4 * ROOM);
+  /** The UTF-8 of the word that is being read. */
+  private readonly blocks = new Int32Array((WORD_BYTES + 16) / 4);
+  /** An open-addressing table of (high, low, number), at most half full. No key's high is 0. */
+  private slots = new Int32Array(3 * ROOM);
+  private shift = Math.clz32(ROOM - 1);
   // Unknown to whoever writes the texts, so that they cannot be made to crowd one slot.
-  private readonly seed = (Math.random() * 2 ** 32) | 0;
+  private readonly seed = (Math.random() * 2 ** 32) | 1;
   private readonly key = new Key();
 
   constructor(private readonly normaliser: Normaliser) {}
 
-  /** Fill `numbers`, and return how many words there are. */
+  /** Fill `numbers`, `keys` and `fresh`, and return how many words there are. */
   split(raw: string): number {
-    const { seed } = this;
+    const { blocks } = this;
     const { classes } = this.normaliser;
     const text = this.normaliser.normalise(raw);
-    const numbers = (this.numbers = withRoom(this.numbers, text.length));
-    let end = this.starts[this.count];
-    const points = (this.points = withRoom(this.points, end + text.length));
+    this.numbers = withRoom(this.numbers, text.length);
+    this.keys = withRoom(this.keys, 2 * text.length + 2);
+    if (this.fresh.length) this.fresh.length = 0;
     let words = 0;
     let bytes = 0;
-    let hash = seed;
+    let first = 0;
     let joins = MARK;
-    for (let at = 0; at < text.length; at++) {
-      let point = text.charCodeAt(at);
-      if ((point & 0xfc00) === 0xd800) point = text.codePointAt(at++)!;
+    for (let at = 0, point; at < text.length; at += point > 0xffff ? 2 : 1) {
+      point = text.charCodeAt(at);
+      if ((point & 0xfc00) === 0xd800) point = text.codePointAt(at)!;
       const kind = classes[point];
       if (bytes > 0 && ((kind !== joins && kind !== MARK) || bytes >= WORD_BYTES)) {
-        numbers[words++] = this.number(end, hash);
-        end = this.starts[this.count];
+        if (this.add(words++, bytes)) this.fresh.push(text.slice(first, at));
         bytes = 0;
-        hash = seed;
       }
       if (kind === SPACE) continue;
-      if (bytes === 0) joins = kind <= MARK ? LETTER : MARK;
-      points[end++] = point;
-      bytes += point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-      hash = Math.imul(hash ^ point, 0x9e3779b1);
-      hash ^= hash >>> 15;
+      if (bytes === 0) {
+        joins = kind <= MARK ? LETTER : MARK;
+        first = at;
+      }
+      if (point < 0x80) blocks[bytes >> 2] |= point << (bytes++ << 3);
+      else bytes = putWide(blocks, bytes, point);
     }
-    if (bytes > 0) numbers[words++] = this.number(end, hash);
+    if (bytes > 0 && this.add(words++, bytes)) this.fresh.push(text.slice(first));
     return words;
   }
 
-  word(number: number): string {
-    let word = "";
-    for (let at = this.starts[number]; at < this.starts[number + 1]; at++) {
-      word += String.fromCodePoint(this.points[at]);
+  /** Take the word that has just been read as the text's next one, and tell whether it is new. */
+  private add(place: number, bytes: number): boolean {
+    const { blocks, key, slots } = this;
+    key.ofWord(blocks, bytes);
+    for (let at = 0; 4 * at < bytes; at += 4) {
+      blocks[at] = blocks[at + 1] = blocks[at + 2] = blocks[at + 3] = 0;
     }
-    return word;
+    const high = (this.keys[2 * place + 2] = key.high);
+    const low = (this.keys[2 * place + 3] = key.low);
+    const slot = this.slot(high, low);
+    const isNew = slots[slot] === 0;
+    this.numbers[place] = isNew ? this.count++ : slots[slot + 2];
+    if (isNew) {
+      this.put(slot, high, low, this.count - 1);
+      if (6 * this.count > slots.length) this.grow();
+    }
+    return isNew;
   }
 
-  /** Return the number of the word that has just been read, up to `end`. */
-  private number(end: number, hash: number): number {
-    const { slots, starts, points } = this;
-    const first = starts[this.count];
-    const mask = slots.length - 1;
-    let slot = (hash << 1) & mask;
-    for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
-      if (slots[slot] !== hash) continue;
-      const number = slots[slot + 1] - 1;
-      let theirs = starts[number];
-      let ours = first;
-      if (starts[number + 1] - theirs !== end - first) continue;
-      while (ours < end && points[ours] === points[theirs++]) ours++;
-      if (ours === end) return number;
+  /** Return where a key is, or would go. */
+  private slot(high: number, low: number): number {
+    const { slots } = this;
+    let slot = 3 * (Math.imul(low, this.seed) >>> this.shift);
+    while (slots[slot] !== 0 && (slots[slot] !== high || slots[slot + 1] !== low)) {
+      if ((slot += 3) === slots.length) slot = 0;
     }
-    return this.add(slot, end, hash);
+    return slot;
   }
 
-  private add(slot: number, end: number, hash: number): number {
-    const number = this.count++;
-    this.slots[slot] = hash;
-    this.slots[slot + 1] = this.count;
-    this.starts = withRoom(this.starts, this.count + 1);
-    this.starts[this.count] = end;
-    this.keys = withRoom(this.keys, 2 * this.count);
-    this.keys[2 * number] = this.key.ofWord(this.word(number)).high;
-    this.keys[2 * number + 1] = this.key.low;
-    if (4 * this.count > this.slots.length) this.grow();
-    return number;
+  private put(slot: number, high: number, low: number, number: number): void {
+    this.slots[slot] = high;
+    this.slots[slot + 1] = low;
+    this.slots[slot + 2] = number;
   }
 
   private grow(): void {
     const old = this.slots;
-    const slots = (this.slots = new Int32Array(2 * old.length));
-    const mask = slots.length - 1;
-    for (let at = 0; at < old.length; at += 2) {
-      if (old[at + 1] === 0) continue;
-      let slot = (old[at] << 1) & mask;
-      while (slots[slot + 1] !== 0) slot = (slot + 2) & mask;
-      slots[slot] = old[at];
-      slots[slot + 1] = old[at + 1];
+    this.slots = new Int32Array(2 * old.length);
+    this.shift--;
+    for (let at = 0; at < old.length; at += 3) {
+      if (old[at]) this.put(this.slot(old[at], old[at + 1]), old[at], old[at + 1], old[at + 2]);
     }
   }
+}
+
+/** Add a character beyond ASCII after so many bytes, and return how many there are then. */
+function putWide(blocks: Int32Array, bytes: number, point: number): number {
+  const more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  blocks[bytes >> 2] |= (((0xff80 >> more) & 0xff) | (point >> (6 * more))) << (bytes++ << 3);
+  for (let shift = 6 * (more - 1); shift >= 0; shift -= 6) {
+    blocks[bytes >> 2] |= (0x80 | ((point >> shift) & 0x3f)) << (bytes++ << 3);
+  }
+  return bytes;
 }
 
 /** Return the array, or if it is shorter than this a longer copy that ends in zeros. */

@@ -5,7 +5,7 @@
 
 import type { Container } from "./container.js";
 import { Embedding } from "./embedding.js";
-import { codePoints, Key, LONGEST_GRAM, lowKey, SHORTEST_GRAM } from "./hashing.js";
+import { bigramKey, codePoints, Key, LONGEST_GRAM, SHORTEST_GRAM } from "./hashing.js";
 import { Lexicon, withRoom } from "./lexicon.js";
 import type { HeadConfig } from "./manifest.js";
 import { Keys, Weights } from "./tables.js";
@@ -28,9 +28,12 @@ export class Scorer {
   private readonly sums: Float64Array;
   private readonly row: Float64Array;
   private readonly key = new Key();
+  /** The rows that are to be added: for a text, and for one word of at most 67 bytes. */
+  private chosen: Int32Array = new Int32Array(0);
+  private readonly own = new Int32Array(70 * LONGEST_GRAM);
 
   private lexicon: Lexicon;
-  /** The rows of the lexicon's first so many words. */
+  /** The rows of the lexicon's first so many words, and then a row of zeros. */
   private readonly cache: Float64Array;
   private readonly room: number;
   /** Which text used each word and each bigram last, since each counts once in a text. */
@@ -52,7 +55,7 @@ export class Scorer {
     this.row = new Float64Array(width);
     this.lexicon = new Lexicon(this.normaliser);
     this.room = Math.min(Math.floor(CACHED_CELLS / width), CACHED_WORDS);
-    this.cache = new Float64Array(this.room * width);
+    this.cache = new Float64Array((this.room + 1) * width);
     this.bigramStamps = new Int32Array(this.featureKeys.count);
   }
 
@@ -62,6 +65,7 @@ export class Scorer {
     for (let column = 0; column < sums.length; column++) sums[column] = 0;
     const length = this.lexicon.split(text);
     this.stamp++;
+    this.chosen = withRoom(this.chosen, length + 3);
     this.addWords(length);
     this.addBigrams(length);
     for (let head = 0, column = 0; head < this.heads.length; head++) {
@@ -81,72 +85,73 @@ export class Scorer {
   }
 
   private addWords(length: number): void {
-    const { sums, cache, stamp, room } = this;
-    const { numbers, count } = this.lexicon;
-    const stamps = (this.wordStamps = withRoom(this.wordStamps, count));
+    const { sums, cache, chosen, stamp, room } = this;
+    const { numbers, keys, fresh } = this.lexicon;
+    const stamps = (this.wordStamps = withRoom(this.wordStamps, this.lexicon.count));
     const width = sums.length;
-    for (let at = 0; at < length; at++) {
+    let count = 0;
+    for (let at = 0, next = 0; at < length; at++) {
       const number = numbers[at];
       if (stamps[number] === stamp) continue;
-      if (stamps[number] === 0) this.compute(number);
+      if (stamps[number] === 0) {
+        const row = this.computed(fresh[next++], keys[2 * at + 3]);
+        if (number < room) cache.set(row, number * width);
+        else for (let column = 0; column < width; column++) sums[column] += row[column];
+      }
       stamps[number] = stamp;
-      const rows = number < room ? cache : this.row;
-      const first = number < room ? number * width : 0;
-      for (let column = 0; column < width; column++) sums[column] += rows[first + column];
+      if (number < room) chosen[count++] = number * width;
+    }
+    while (count % 4) chosen[count++] = room * width;
+    for (let at = 0; at < count; at += 4) {
+      const a = chosen[at];
+      const b = chosen[at + 1];
+      const c = chosen[at + 2];
+      const d = chosen[at + 3];
+      for (let n = 0; n < width; n++) {
+        sums[n] += cache[a + n] + cache[b + n] + cache[c + n] + cache[d + n];
+      }
     }
   }
 
   private addBigrams(length: number): void {
-    const { key, stamp, bigramStamps } = this;
-    const { numbers, keys } = this.lexicon;
-    key.set(0, 0);
+    const { chosen, stamp, bigramStamps, featureKeys } = this;
+    const { keys } = this.lexicon;
+    let count = 0;
+    for (let at = 0; at < length; at++) chosen[at] = bigramKey(keys, 2 * at);
     for (let at = 0; at < length; at++) {
-      const high = keys[2 * numbers[at]];
-      const low = keys[2 * numbers[at] + 1];
-      const feature = this.featureKeys.find(key.combine(high, low).low);
-      key.set(high, low);
+      const feature = featureKeys.find(chosen[at]);
       if (feature < 0 || bigramStamps[feature] === stamp) continue;
       bigramStamps[feature] = stamp;
-      this.features.add(feature, this.sums);
+      chosen[count++] = feature;
     }
+    this.features.add(chosen, count, this.sums);
   }
 
-  /** Leave a word's row in `row`, and in the cache if that has room. */
-  private compute(number: number): void {
+  /** Return a word's row, given the low half of its key. The next call overwrites the result. */
+  private computed(word: string, low: number): Float64Array {
+    const { own, key, heads, featureKeys } = this;
     const row = this.row.fill(0);
-    const low = this.lexicon.keys[2 * number + 1];
-    const precomputed = this.wordKeys.find(low);
-    if (precomputed >= 0) {
-      this.words.add(precomputed, row);
-    } else {
-      const word = this.lexicon.word(number);
-      this.addFeature(low);
-      const grams = this.addGrams(codePoints(` ${word} `));
-      this.heads.forEach((head, at) => {
-        row[this.count + at] += head.unseen_word + head.unseen_gram * grams;
-      });
-      for (const embedding of this.embeddings) embedding.add(word, row);
+    if ((own[0] = this.wordKeys.find(low)) >= 0) {
+      this.words.add(own, 1, row);
+      return row;
     }
-    if (number < this.room) this.cache.set(row, number * row.length);
-  }
-
-  /** Return how many character n-grams there are, known or not. */
-  private addGrams(points: number[]): number {
+    const points = codePoints(word);
+    let count = (own[0] = featureKeys.find(low)) < 0 ? 0 : 1;
     let grams = 0;
-    for (let first = 0; first < points.length; first++) {
-      this.key.startGram();
-      for (let size = 1; size <= Math.min(LONGEST_GRAM, points.length - first); size++) {
-        this.key.absorb(points[first + size - 1]);
-        if (size < SHORTEST_GRAM) continue;
-        this.addFeature(lowKey(this.key));
+    for (let first = -1; first < points.length; first++) {
+      key.startGram();
+      for (let at = first; at < first + LONGEST_GRAM && at <= points.length; at++) {
+        const gram = key.absorb(at < 0 || at === points.length ? 0x20 : points[at]);
+        if (at - first + 1 < SHORTEST_GRAM) continue;
+        if ((own[count] = featureKeys.find(gram)) >= 0) count++;
         grams++;
       }
     }
-    return grams;
-  }
-
-  private addFeature(low: number): void {
-    const feature = this.featureKeys.find(low);
-    if (feature >= 0) this.features.add(feature, this.row);
+    this.features.add(own, count, row);
+    for (let head = 0; head < heads.length; head++) {
+      row[this.count + head] += heads[head].unseen_word + heads[head].unseen_gram * grams;
+    }
+    for (const embedding of this.embeddings) embedding.add(points, low, row);
+    return row;
   }
 }

@@ -36,24 +36,35 @@ export class Keys {
 
 /** A weight is a signed byte times its column's step. The file has them column by column. */
 export class Weights {
-  private readonly codes: Int8Array;
-  private readonly steps: Float64Array;
+  readonly steps: Float64Array;
+  /** Row by row, and then a row of zeros. */
+  readonly codes: Int8Array;
+  private readonly zeros: number;
 
   constructor(file: Container, name: string, rows: number, columns: number) {
     const stored = file.bytes(`${name}.weights`);
     this.steps = Float64Array.from(file.manifest.steps[name]);
     const fits = this.steps.length === columns && stored.length === rows * columns;
     check(fits, `'${name}' has the wrong size`);
-    this.codes = new Int8Array(stored.length);
+    this.zeros = rows;
+    this.codes = new Int8Array(stored.length + columns);
     for (let column = 0, at = 0; column < columns; column++) {
       for (let row = 0; row < rows; row++) this.codes[row * columns + column] = stored[at++];
     }
   }
 
-  add(row: number, sums: Float64Array): void {
-    const { codes, steps } = this;
-    for (let column = 0, at = row * steps.length; column < steps.length; column++) {
-      sums[column] += codes[at + column] * steps[column];
+  /** Add the first so many of these rows to the sums. Four at a time is about twice as fast. */
+  add(rows: Int32Array, count: number, sums: Float64Array): void {
+    const { codes, steps, zeros } = this;
+    const width = steps.length;
+    for (let at = 0; at < count; at += 4) {
+      const a = width * rows[at];
+      const b = width * (at + 1 < count ? rows[at + 1] : zeros);
+      const c = width * (at + 2 < count ? rows[at + 2] : zeros);
+      const d = width * (at + 3 < count ? rows[at + 3] : zeros);
+      for (let n = 0; n < width; n++) {
+        sums[n] += (codes[a + n] + codes[b + n] + codes[c + n] + codes[d + n]) * steps[n];
+      }
     }
   }
 }
