@@ -9,7 +9,9 @@ import manyhead
 from manyhead import runtime
 from manyhead.errors import ModelError, SettingError
 from manyhead.model.compact import from_bytes
+from tests.cascade.parts import noisy
 from tests.embeddings.made_up import language_model
+from tests.neural.parts import write_transformer
 from tests.runtime.samples import VECTORS, compact, exported, generated, trained
 from tests.samples import EXAMPLES, ODD, real, themed
 from tests.servers import call, serving
@@ -97,6 +99,20 @@ def test_models_that_it_cannot_hold_are_refused(tmp_path):
         compact(manyhead.train((list(zip(texts, texts, strict=True)), themes)))
 
 
+def test_of_a_cascade_it_holds_the_fast_stage_and_other_formats_refuse(run, tmp_path):
+    write_transformer(bert := tmp_path / "bert")
+    model = manyhead.train(noisy(60), encoder="cascade", pretrained=bert, tune=False, escalate=1)
+    model.save(tmp_path / "m")
+    assert "--escalate 0" in run("export", tmp_path / "m", "--format=compact").err
+    texts, small = noisy(50, seed=9)[0], runtime.load(tmp_path / "m-compact.safetensors")
+    first, both = (model.predict_proba(texts, escalate=share) for share in (0, 1))
+    assert np.abs(small.predict_proba(texts) - first).mean() < 0.005 < np.abs(both - first).mean()
+    for form in "static", "onnx":
+        refusal = run("export", tmp_path / "m", "--format", form, status=2).err
+        assert "cannot hold a cascade model" in refusal
+        assert "Use --format compact" in refusal
+
+
 def test_the_commands_take_the_file(run, file, desk_folder, write, tmp_path):
     assert ",billing," in run("predict", file, EXAMPLES / "new.csv").out
     assert "topic: 230 rows" in run("evaluate", file, TICKETS, "--against", desk_folder).out
@@ -123,6 +139,11 @@ def test_it_only_predicts_and_says_so(run, file, tmp_path):
     with pytest.raises(SettingError, match="only predicts"):
         model.save(tmp_path / "m")
     assert not [*tmp_path.iterdir()]
+
+
+def test_predictions_do_not_replace_the_file(run, file):
+    assert "would be lost" in run("predict", file, TICKETS, "-o", file, status=2).err
+    assert manyhead.load(file).tasks
 
 
 def test_a_damaged_file_is_named(file, write):

@@ -62,5 +62,5 @@ def test_a_mistyped_path_is_not_looked_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "build").mkdir()
     for name in "build/model", "./maker/desk", tmp_path / "a" / "b":
-        with pytest.raises(manyhead.ModelError, match=r"no such folder\. Give"):
+        with pytest.raises(manyhead.ModelError, match=r"no such file or folder\. Give"):
             manyhead.load(name)

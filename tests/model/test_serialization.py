@@ -157,7 +157,7 @@ def test_a_path_that_looks_like_a_hub_name_is_named_in_full(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (shutil.rmtree, "no such folder"),
+        (shutil.rmtree, "no such file or folder"),
         (lambda f: (f / "manifest.json").unlink(), "no manifest.json"),
         (lambda f: (f / "manifest.json").write_text('{"format": "many'), "not valid JSON"),
         (lambda f: (f / "manifest.json").write_text("[" * 10**5), "not valid JSON"),

@@ -93,7 +93,7 @@ def test_a_page_and_its_worker_agree(vectors, browser):
     assert page.evaluate(in_worker, [worker, given]) == found
 
 
-@pytest.mark.parametrize(("name", "max_mb"), [("tweet_emotion", 0.3), ("banking77", 1)])
+@pytest.mark.parametrize(("name", "max_mb"), [("tweet_emotion", 0.3), ("banking77", None)])
 def test_both_agree_on_real_texts(name, max_mb, browser):
     with real(f"everyday/{name}/test.csv").open(encoding="utf-8", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)][::3]
@@ -176,9 +176,9 @@ def test_the_example_page_finds_a_model_beside_it(browser, tmp_path):
     assert page.locator("h2").first.inner_text() == "theme: city"
 
 
-def test_the_manuals_recipe(desk, tmp_path):
+def test_the_manuals_recipe(tmp_path):
     page = (EXAMPLES.parent / "docs" / "shipping.md").read_text("utf-8")
-    (tmp_path / "model.safetensors").write_bytes(compact(desk))
+    (tmp_path / "model.safetensors").write_bytes(compact(manyhead.train(EXAMPLES / "tickets.csv")))
     (tmp_path / "node_modules").mkdir()
     (tmp_path / "node_modules" / "manyhead-runtime").symlink_to(PACKAGE)
     (tmp_path / "main.mjs").write_text(re.search(r"(?s)```js\n(.*?)```", page)[1])

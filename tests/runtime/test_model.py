@@ -66,6 +66,7 @@ def test_a_full_cache_and_threads_change_nothing(model, monkeypatch):
         (lambda m: m.predict(["a"], "mood"), ValueError, "Unknown task 'mood'"),
         (lambda m: m.predict(["a"], min_confidence=80), ValueError, "from 0 to 1"),
         (lambda m: m.annotate(["a"], top_k=0), ValueError, "top_k"),
+        (lambda _: runtime.load("."), runtime.ModelError, "is a folder"),
         (lambda m: m.predict_proba(["a"], "price"), ValueError, "Use predict"),
     ],
 )

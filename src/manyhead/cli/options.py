@@ -17,7 +17,7 @@ Data = Annotated[
     ),
 ]
 ModelFolder = Annotated[
-    str, Argument(metavar="MODEL", help="The folder that training wrote, or a hub name.")
+    str, Argument(metavar="MODEL", help="A trained model's folder, compact file or hub name.")
 ]
 Input = Annotated[
     Path, Argument(metavar="[FILE]", help="A table, plain lines, or a folder of them; - is stdin.")

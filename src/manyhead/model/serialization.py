@@ -157,7 +157,7 @@ def read(folder: Path) -> tuple[dict[str, Any], Tensors]:
 
 def _manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
-        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such file or folder"
         raise ModelError(
             f"{folder.absolute()} is not a model: {cause}. Give the folder that training wrote."
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any
 
-from .container import Container, reporting_damage, require
+from .container import Container, ModelError, reporting_damage, require
 from .scorer import Scorer
 from .task import Task
 
@@ -21,6 +21,10 @@ def load(source: str | os.PathLike[str] | bytes) -> "Model":
     """Open a compact file, given as its path or its bytes. Raises `ModelError` if it is damaged."""
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(bytes(source), "The model")
+    if os.path.isdir(source):  # noqa: PTH112
+        raise ModelError(
+            f"{source} is a folder. Give the file of: manyhead export {source} --format compact"
+        )
     with open(source, "rb") as file:  # noqa: PTH123  pathlib is slow to import.
         return Model(file.read(), os.fspath(source))
 
