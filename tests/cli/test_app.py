@@ -159,3 +159,12 @@ def test_a_read_only_install_with_no_home_folder_works(desk_folder, tmp_path):
     )
     assert "billing" in done.stdout, done.stderr
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_model_with_checkpoints_may_have_the_longest_name(run, write, tmp_path):
+    data, model = (
+        write("t.csv", "text,label\n" + "a dog,x\nthe soup,y\n" * 3),
+        tmp_path / ("m" * 255),
+    )
+    run("train", data, "-o", model, "--encoder=dan", "--set=epochs=1")
+    assert manyhead.load(model).tasks == ["t"]

@@ -30,3 +30,20 @@ def test_a_range_is_tried_again_after_a_passing_fault(write, tmp_path, faults, p
     with hub(tmp_path, faults) as (variables, _):
         done = python("-c", READ, env=variables)
     assert done.stdout.strip() == printed, done.stderr
+
+
+FILES = """
+from manyhead.storage.hub import FetchError, Repository
+try:
+    print([Repository("maker/tiny").json(name) for name in ("config.json", "optional.json")])
+except FetchError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(("offline", "printed"), [("0", "[7, None]"), ("1", "it is not cached")])
+def test_a_file_that_cannot_be_had(write, tmp_path, offline, printed):
+    write("maker/tiny/config.json", "7")
+    with hub(tmp_path) as (variables, _):
+        done = python("-c", FILES, env=variables | {"HF_HUB_OFFLINE": offline})
+    assert done.stdout.startswith(printed), done.stderr
