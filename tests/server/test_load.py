@@ -99,3 +99,15 @@ def test_a_body_with_a_multitude_of_faults_is_refused_at_the_first_few(server, b
         parsed(PredictRequest, json.dumps(body).encode())
     status, answer = call(server, "/v1/predict", body)
     assert (status, answer["error"]["message"]) == (400, str(refusal.value))
+
+
+@pytest.mark.parametrize("many", [dict.fromkeys(map(str, range(550_000)), 0), [[]] * 10**6])
+def test_a_multitude_of_values_is_refused_without_being_parsed(many):
+    unclosed = json.dumps({"model": "\\", "input": many})[:-1]
+    with pytest.raises(Refusal, match="too many values"):
+        parsed(PredictRequest, unclosed.encode())
+
+
+def test_commas_and_quotes_in_texts_are_no_values():
+    pairs = [{"text_a": '",' * 50, "text_b": ", \\" * 50}] * 2048
+    assert len(parsed(PredictRequest, json.dumps({"input": pairs}).encode()).input) == 2048

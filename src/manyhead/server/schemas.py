@@ -1,5 +1,6 @@
 """What the routes take and give, and their limits."""
 
+import re
 from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,7 +13,7 @@ from manyhead.data.task import Label
 MOST_BYTES = 8 << 20
 MOST_INPUTS = 2048
 MOST_EXPLAINED = 2000  # Characters. Leaving out each word in turn is quadratic.
-_MOST_KEYS = 32  # More than any request has.
+_MOST_KEYS, _MOST_VALUES = 32, 8 * MOST_INPUTS  # More than any request has.
 
 _TOKEN_IDS = (
     "input holds token ids, which belong to another model's tokenizer. Send text. In LangChain, "
@@ -152,7 +153,18 @@ class Error(BaseModel):
 _Request = TypeVar("_Request", bound=_Body)
 
 
+def _check_values(body: bytes) -> None:
+    """Count values by their marks, since parsing a million of them would hold the GIL for long."""
+    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * _MOST_VALUES)
+    if sum(map(b"".join(parts[::2]).count, b",[{")) > _MOST_VALUES:
+        if re.search(rb'"input"\s*:\s*\[[\s\[]*+\d', body):
+            raise Refusal(400, _TOKEN_IDS, "input")
+        raise Refusal(400, f"The body has too many values. Send at most {MOST_INPUTS:,} inputs.")
+
+
 def parsed(kind: type[_Request], body: bytes) -> _Request:
+    if len(body) > _MOST_VALUES:
+        _check_values(body)
     try:
         return kind.model_validate(from_json(body))
     except ValidationError as error:
