@@ -92,6 +92,13 @@ def test_a_header_alone_and_a_second_run(run, desk_folder, write):
     assert "--keep" in run("predict", desk_folder, write("t.csv", out), status=2).err
 
 
+def test_another_tools_confidence_is_kept(run, desk_folder, write):
+    done = run("predict", desk_folder, write("t.csv", "text,topic_confidence\nmy invoice,7\n"))
+    row = dict(zip(*parsed(done.out), strict=True))
+    assert float(row["manyhead_topic_confidence"]) <= 1 < float(row["topic_confidence"])
+    assert "manyhead_" in done.err
+
+
 READERS = {
     "out.csv": pd.read_csv,
     "out.tsv": lambda path: pd.read_csv(path, sep="\t"),

@@ -87,6 +87,8 @@ def test_with_openais_client(server, desk):
         ("predict", {"input": "a", "tasks": ["topik"]}, 400, "Did you mean 'topic'"),
         ("predict", {"input": "a", "tasks": ["duplicates"]}, 400, "takes pairs"),
         ("predict", {"input": "a", "escalate": 0.5}, 400, "is for a cascade"),
+        ("predict", dict.fromkeys(map(str, range(10_000)), 0), 400, "Unknown key '0'"),
+        ("predict", dict.fromkeys(map(str, range(99_000)), 0), 400, "too many values"),
         ("predict", {"input": "a", "top_k": 0}, 400, "top_k"),
         ("predict", b'{"input": "a", "min_confidence": NaN}', 400, "min_confidence"),
         ("predict", {"input": "a" * (8 << 20)}, 413, "8 MiB"),

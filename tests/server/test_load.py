@@ -85,22 +85,6 @@ def test_a_client_that_does_not_read_its_answer_is_dropped(server):
     assert len(body) < int(head.partition(b"content-length: ")[2].split()[0])
 
 
-MANY = dict.fromkeys(map(str, range(10_000)), 0)
-
-
-@pytest.mark.parametrize(
-    "body", [MANY, {"input": MANY}, {"input": [MANY] * 9}, {"input": "a", "tasks": [0] * 2000}]
-)
-def test_a_body_with_a_multitude_of_faults_is_refused_at_the_first_few(server, body):
-    with pytest.raises(ValueError, match="validation error") as caught:
-        PredictRequest.model_validate(body)
-    assert caught.value.error_count() < 100
-    with pytest.raises(Refusal) as refusal:
-        parsed(PredictRequest, json.dumps(body).encode())
-    status, answer = call(server, "/v1/predict", body)
-    assert (status, answer["error"]["message"]) == (400, str(refusal.value))
-
-
 @pytest.mark.parametrize("many", [dict.fromkeys(map(str, range(550_000)), 0), [[]] * 10**6])
 def test_a_multitude_of_values_is_refused_without_being_parsed(many):
     unclosed = json.dumps({"model": "\\", "input": many})[:-1]

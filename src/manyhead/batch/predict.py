@@ -8,7 +8,7 @@ from manyhead.arrays import Tensors
 from manyhead.batch.batch_reader import Batch, BatchReader, Source
 from manyhead.data.column_inference import require
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.io.table import dicts
+from manyhead.io.table import RowStream, dicts
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
 from manyhead.model.head import Head
@@ -60,20 +60,10 @@ def predict(
             if as_json and sheet.format in ("parquet", "xlsx"):
                 given = [Column(column.name, json_values(column.values)) for column in given]
             added = _answers(model, running, reader, batch, top_k, threshold, as_json)
-            if as_json and RECORDS in {column.name for column in given}:  # As in Label Studio's.
-                sheet.warn_once(
-                    f"{sheet.source} has {RECORDS!r}, so ours are 'manyhead_{RECORDS}'."
-                )
-                added[-1] = added[-1]._replace(name=f"manyhead_{RECORDS}")
             if source.skip_errors:
                 errors = list(map(batch.errors.get, range(batch.rows)))
                 added.append(Column(ERROR, errors, ""))
-            if taken := {c.name for c in given} & {c.name for c in added}:
-                raise DataError(
-                    f"{sheet.source} already has {listed(sorted(taken))}. Rename them, or choose "
-                    "the columns to copy with --keep."
-                )
-            return given + added
+            return given + _renamed(added, {column.name for column in given}, sheet)
 
         with open_writer(target, form, sheet) as writer:
             reader.run(lambda batch: writer.write(columns_of(batch)))
@@ -88,6 +78,19 @@ def predict(
             log.info(f"Task {name!r} was not run, since the input lacks its columns.")
     if target.path:
         log.info(f"Wrote {reader.count:,} rows to {target.path}")
+
+
+def _renamed(added: list[Column], given: set[str], sheet: RowStream) -> list[Column]:
+    """Make way for another tool's `predictions` or confidences, but not for our earlier ones."""
+    taken = sorted(given & {column.name for column in added})
+    if any(n.endswith(("_predicted", ERROR)) or f"manyhead_{n}" in given for n in taken):
+        raise DataError(
+            f"{sheet.source} already has {listed(taken)}. Rename them, or choose the columns to "
+            "copy with --keep."
+        )
+    if taken:
+        sheet.warn_once(f"{sheet.source} has {listed(taken)}, so ours begin with 'manyhead_'.")
+    return [c._replace(name=f"manyhead_{c.name}") if c.name in taken else c for c in added]
 
 
 def _answers(

@@ -1,10 +1,9 @@
 """What the routes take and give, and their limits."""
 
 import re
-from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
 from manyhead.data.dataset import Inputs
@@ -13,7 +12,7 @@ from manyhead.data.task import Label
 MOST_BYTES = 8 << 20
 MOST_INPUTS = 2048
 MOST_EXPLAINED = 2000  # Characters. Leaving out each word in turn is quadratic.
-_MOST_KEYS, _MOST_VALUES = 32, 8 * MOST_INPUTS  # More than any request has.
+_MOST_VALUES = 8 * MOST_INPUTS  # More than any request has.
 
 _TOKEN_IDS = (
     "input holds token ids, which belong to another model's tokenizer. Send text. In LangChain, "
@@ -31,14 +30,6 @@ class Refusal(Exception):
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _few_keys(cls, given: Any) -> Any:
-        """An error for each of a million unknown keys would take seconds, and one is enough."""
-        if isinstance(given, dict) and len(given) > _MOST_KEYS:
-            return dict(islice(given.items(), _MOST_KEYS))
-        return given
 
 
 class Pair(_Body):

@@ -201,6 +201,7 @@ def test_jira(write):
     found = datasets(path)
     assert (list(found), answers(found["Labels"])) == (["Issue Type", "Labels"], SETS)
     assert found["Labels"].train.inputs == [f"{text} It is so." for text in TEXTS]
+    assert list(manyhead.train(path, vectors="none").evaluate(path)) == list(found)
     plain = dataset((TEXTS, LABELS)).columns
     assert predicted_on(path, plain) == found["Labels"].train.inputs
 

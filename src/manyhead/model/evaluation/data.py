@@ -131,12 +131,19 @@ def _heads_for(
 ) -> list[Head]:
     """Match data to tasks by its name, its label columns, or its folder's name."""
     wanted = {*map(plain, options.label)}
-    by_column = [
+    fitting = [
         head
         for head in heads.values()
         if find_all(frame, head.columns.label)
-        and plain(head.columns.label[0]) not in LABELS
         and (not wanted or plain(head.columns.label[0]) in wanted)
+    ]
+    # A column named `labels` could be any task's, unless others of the same table stand beside it.
+    tables = {head.table for head in fitting if plain(head.columns.label[0]) not in LABELS}
+    by_column = [
+        head
+        for head in fitting
+        if plain(head.columns.label[0]) not in LABELS
+        or (head.table in tables and head.name == head.columns.label[0])
     ]
     if of_table := [head for head in by_column if head.table == source.name]:
         return of_table
