@@ -267,7 +267,7 @@ def _separators_in(texts: Set[str]) -> list[str]:
     return [m for m in _SEPARATORS if any(m in text for text in texts) and not (m == "#" and ends)]
 
 
-def _split(text: str, separator: str) -> tuple[Label, ...]:
+def _split(text: str, separator: str) -> tuple[str, ...]:
     return tuple(part.strip() for part in text.split(separator) if part.strip())
 
 

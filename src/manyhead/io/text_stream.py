@@ -40,7 +40,7 @@ _UNREADABLE = re.compile("[\ud800-\udfff]")
 TOO_LONG = f"the row has over {limits.ROW_CHARACTERS:,} characters. Split or shorten it."
 
 # Python refuses the five bytes that Windows-1252 leaves unassigned. Windows reads them as Latin-1.
-codecs.register_error("manyhead-cp1252", lambda e: (chr(e.object[e.start]), e.start + 1))  # type: ignore[attr-defined]
+codecs.register_error("manyhead-cp1252", lambda e: (chr(e.object[e.start]), e.start + 1))  # type: ignore[arg-type]
 
 
 def first_line(head: str) -> str:

@@ -8,7 +8,7 @@ from manyhead.io.table import Frame
 
 def merged(frame: Frame) -> Frame:
     """Make one column of lists from those of one name, if it is a plural or they fill in turn."""
-    places = defaultdict(list)
+    places: dict[str, list[int]] = defaultdict(list)
     for place, name in enumerate(frame.header):
         first, _, number = str(name).rpartition(".")  # pandas reads them as `Labels.1` and so on.
         again = first.endswith("s") and number == str(len(places.get(first, ())) or None)
