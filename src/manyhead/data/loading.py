@@ -43,8 +43,8 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
     """`given` holds task options: as `option` for all tasks, or as `TASK.option` for one."""
     scoped: dict[str, dict[str, Any]] = {"": {}}
     for key, value in given.items():
-        task, _, option = key.rpartition(".")
-        scoped.setdefault(task, {})[option] = value
+        scope, _, option = key.rpartition(".")
+        scoped.setdefault(scope, {})[option] = value
     parts: dict[Hashable, list[tuple[Source, Dataset]]] = {}
     batches = []
     if not sources and (names := scoped[""].get("labels")) is not None:
