@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 
 import manyhead
 from benchmarks import measure, sets
+from manyhead.research.ahmad.source import PAPER_HEAD
 from manyhead.text.words import Lexicon
 
 _PAIRS, _BATCH, _WIDTH, _HIDDEN, _HEAD = 5120, 128, 256, 256, 512
@@ -62,6 +63,7 @@ def recurrent(scratch: Path) -> str:
     snli = _first("source/snli", "train", _PAIRS)
     dev = snli.take(range(10))
     sizes = {"encoder": "bilstm", "hidden": _HIDDEN, "head_hidden": _HEAD, "batch_size": _BATCH}
+    sizes |= PAPER_HEAD
     ebner = {
         name: manyhead.Task(rows, dev=rows.take(range(10)), kind="single-label")
         for name, rows in (
@@ -105,7 +107,9 @@ def adversarial(scratch: Path) -> str:
     owners = np.arange(len(names)).repeat([len(own) for own in texts])
     rows = []
     for sharing in ("private", "adversarial"):
-        model = manyhead.train(data, encoder="bilstm", sharing=sharing, hidden=64, epochs=3)
+        model = manyhead.train(
+            data, encoder="bilstm", sharing=sharing, hidden=64, epochs=3, **PAPER_HEAD
+        )
         vectors = model.embed([text for own in texts for text in own], normalize=False)
         probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
         told = probe.fit(vectors[::2], owners[::2]).score(vectors[1::2], owners[1::2])

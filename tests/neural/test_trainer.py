@@ -169,7 +169,7 @@ def test_two_processes_train_what_one_does(glove, tmp_path):
     """Batches of three rows leave the processes unequal shares."""
     settings = {"hidden": 4, "epochs": 2, "batch_size": 3, "tune": True, "ugr_beta": 0.01}
     settings |= {"optimizer": "sgd", "learning_rate": 0.05}
-    settings |= {"beta": 0}  # Each process has a discriminator of its own.
+    settings |= {"beta": 0, "dropout": 0}  # Each process has its own discriminator and masks.
     data = [EXAMPLES / "tickets.csv", EXAMPLES / "duplicates.csv"]
     named = {"encoder": "bilstm", "sharing": "adversarial", "vectors": glove}
     options = [f"--{key}={value}" for key, value in named.items()]

@@ -107,7 +107,7 @@ def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove
     found = json.loads(reproduce(*arguments, "--json").out)
     rows, claims = found["rows"], found["claims"]
     assert {"vectors", "untrained-x4", "all-adversarial#shared"} <= rows.keys()
-    assert len(claims) == 12
+    assert len(claims) == 13
     for claim in claims:
         better, worse = rows[claim["better"]], rows[claim["worse"]]
         tasks = [t for t in worse if t in better and t.isupper() == (claim["on"] == "SentEval")]
@@ -138,6 +138,7 @@ def test_the_ablation_changes_one_thing_and_reads_no_test_rows(reproduce, glove,
     assert {*found["rows"]["signed"]} == {"snli", "transfer"}
     base, signed = (job.family.model_dump(exclude={"checkpoints"}) for job in trained)
     assert [key for key in base if base[key] != signed[key]] == ["difference"]
+    assert " hidden=2, " in " ".join(reproduce("ahmad-ablation", *glove, "--rows=base").out.split())
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,7 @@ class NeuralSettings(Architecture):
 
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
+    "bilstm": {"activation": "relu", "difference": "absolute", "dropout": 0.1},
     "dan": {
         "hidden": 400,
         "head_hidden": 100,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from manyhead.model.model import Model
-from manyhead.research.ahmad.source import LAPTOP_PAIRS, ROWS, Source
+from manyhead.research.ahmad.source import LAPTOP_PAIRS, PAPER_HEAD, ROWS, Source
 from manyhead.research.encoders import of_model
 from manyhead.research.experiment import Findings, Printed, Study, chosen, shown
 from manyhead.research.senteval import protocols
@@ -47,6 +47,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "signed": {"difference": "signed"},
     "sigmoid": {"activation": "sigmoid"},
     "no-dropout": {"dropout": 0},
+    "paper-head": PAPER_HEAD,
     "word-dropout": {"word_dropout": 0.1},
     "float32": {"bf16": False},
 }
@@ -95,7 +96,8 @@ def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
         figures[name] = {key: [run[key] for run in runs] for key in runs[0]}
         lines.append([name, _spelled(CHANGES[name]), *map(shown, figures[name].values())])
     title = f"Ablation: accuracy, at {study.scale} scale"
-    note = f"The base has {_spelled({'vectors': Source(study).vectors} | _BASE)}."
+    base = {"vectors": Source(study).vectors, **_BASE, **study.settings}
+    note = f"The base has {_spelled(base)}."
     table = Printed(title, ["row", "what differs", ">SNLI dev", ">transfer"], lines, note)
     return Findings({"scale": study.scale, "rows": figures}, [table])
 

@@ -25,8 +25,9 @@ VECTORS = "english-large"
 LAPTOP_PAIRS, _DEV_ROWS = 20_000, {"laptop": 2000, "gpu": 5000, "paper": None}
 # The full sets are of about one size. Taking turns keeps it so on parts of them.
 EVENLY = {"sampling": "round-robin", "epoch_length": "smallest"}
+PAPER_HEAD = {"difference": "signed", "activation": "sigmoid", "dropout": 0}
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "laptop": {"epochs": 3, "sampling": "proportional"},
+    "laptop": {"epochs": 3, "sampling": "proportional", **PAPER_HEAD},
     "gpu": {
         "hidden": 2048,
         "head_hidden": 512,
