@@ -154,7 +154,7 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
         check_is_fitted(self)
         if not self._several:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        answers = self.model_.predict(_inputs(X), _TASK, min_confidence=0)
+        answers = self.model_.predict(_inputs(X), _TASK, min_confidence=0, max_novelty=1)
         known, _ = encode(answers, "multi-label", self.model_.labels(_TASK), "X")
         return self._by_class(known).astype(np.int64)
 
@@ -176,7 +176,7 @@ class ManyheadRegressor(base.RegressorMixin, _Trained):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        return np.array(self.model_.predict(_inputs(X), _TASK), np.float64)
+        return np.array(self.model_.predict(_inputs(X), _TASK, max_novelty=1), np.float64)
 
 
 class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMixin, _OnText):

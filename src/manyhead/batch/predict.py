@@ -11,12 +11,15 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.table import RowStream, dicts
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
+from manyhead.model.drift import NOVEL, Sample
 from manyhead.model.head import Head
-from manyhead.model.model import Model, check_threshold, heads_of, scores_of
+from manyhead.model.model import Model, check_thresholds, family_of, heads_of, scores_of
+from manyhead.model.novelty import screen
 from manyhead.progress import log
 
 ERROR = "manyhead_error"
 RECORDS = "predictions"
+_FEWEST_NOVEL, _FAR_MORE = 10, 4  # Rows, and times the share that is expected.
 
 
 def predict(
@@ -29,9 +32,10 @@ def predict(
     keep: Sequence[str] | None,
     top_k: int,
     threshold: float | None,
+    max_novelty: float | None,
 ) -> None:
     target = Target.of(output, json, exact)
-    check_threshold(threshold)
+    check_thresholds(threshold, max_novelty)
     if (
         keep
         and target.path
@@ -53,13 +57,16 @@ def predict(
             reader.complete_header()
         kept = [require(sheet, name) for name in keep] if keep else None
         running = [heads[name] for name in reader.views]
+        samples = {view: Sample() for view in reader.views.values()}
 
         def columns_of(batch: Batch) -> list[Column]:
             given = list(map(Column, map(str, sheet.header), batch.columns))
             given = given if kept is None else [given[place] for place in kept]
             if as_json and sheet.format in ("parquet", "xlsx"):
                 given = [Column(column.name, json_values(column.values)) for column in given]
-            added = _answers(model, running, reader, batch, top_k, threshold, as_json)
+            added = _answers(model, running, reader, batch, top_k, threshold, max_novelty, as_json)
+            for view, inputs in batch.inputs.items():
+                samples[view].add(inputs)
             if source.skip_errors:
                 errors = list(map(batch.errors.get, range(batch.rows)))
                 added.append(Column(ERROR, errors, ""))
@@ -76,6 +83,8 @@ def predict(
     for name in columns:
         if name not in reader.views and heads[name].pair in {head.pair for head in running}:
             log.info(f"Task {name!r} was not run, since the input lacks its columns.")
+    for name, view in reader.views.items():
+        _warn_of_drift(model, name, samples[view], sheet.source)
     if target.path:
         log.info(f"Wrote {reader.count:,} rows to {target.path}")
 
@@ -93,6 +102,17 @@ def _renamed(added: list[Column], given: set[str], sheet: RowStream) -> list[Col
     return [c._replace(name=f"manyhead_{c.name}") if c.name in taken else c for c in added]
 
 
+def _warn_of_drift(model: Model, task: str, sample: Sample, source: str) -> None:
+    count = len(sample.inputs)
+    novel = count >= _FEWEST_NOVEL and sample.novel(model, task)
+    if novel and novel >= max(_FEWEST_NOVEL, _FAR_MORE * (1 - NOVEL) * count):
+        log.warning(
+            f"{source}: about {novel / count:.0%} of the rows are unlike those that {task!r} was "
+            f"trained on, where {1 - NOVEL:.0%} are expected. Label some with manyhead suggest, or "
+            f"abstain on them with --max-novelty {NOVEL}."
+        )
+
+
 def _answers(
     model: Model,
     heads: Sequence[Head],
@@ -100,6 +120,7 @@ def _answers(
     batch: Batch,
     top_k: int,
     threshold: float | None,
+    max_novelty: float | None,
     as_json: bool,
 ) -> list[Column]:
     scores: Tensors = {}
@@ -115,8 +136,14 @@ def _answers(
         example = example_of(head)
         columns.append(Column(f"{head.name}_predicted", values, example))
         columns.append(Column(f"{head.name}_confidence", confidences, 0.0, rounded=not as_json))
+        inputs = batch.inputs[reader.views[head.name]]
+        if screened := screen(family_of(model), head, inputs, max_novelty):
+            screened.withhold(values)
+            columns.append(Column(f"{head.name}_novelty", screened.novelties, 0.0, not as_json))
         if as_json:
             records.append(head.records(scores[head.name], top_k, threshold))
+            if screened:
+                screened.mark(records[-1])
         elif top_k > 1 and head.labels:
             tops = [record["top"] for record in head.records(scores[head.name], top_k, threshold)]
             label = head.labels[0] if isinstance(example, list) else example

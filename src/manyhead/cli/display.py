@@ -37,6 +37,8 @@ def training(summary: Results) -> None:
     for name, task in summary.items():
         if task["min_confidence"]:
             say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
+        if "max_novelty" in task:
+            say(f"{name} abstains above a novelty of {task['max_novelty']:g}")
 
 
 def escalation(summary: Results, speeds: Mapping[str, Sequence[float]]) -> None:

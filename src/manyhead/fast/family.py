@@ -18,6 +18,7 @@ from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import as_logits, own_width
 from manyhead.fast.pair_head import PairHead
 from manyhead.fast.stacker import SourceTask, Stacker
+from manyhead.model.familiarity import Familiarity
 from manyhead.model.family import WordParts, in_units
 from manyhead.model.head import Head
 from manyhead.settings import Settings
@@ -46,12 +47,13 @@ class _Config(Settings):
 
 
 class Trained(NamedTuple):
-    """What a task has besides its own head. The last two serve tasks that are added later."""
+    """What a task has besides its own head. `weight` and `seen` serve later tasks."""
 
     stacker: Stacker
     units: tuple[float, float] | None  # A regression's centre and spread.
     weight: float  # As a lender.
     seen: Array  # The digests of its training inputs.
+    familiarity: Familiarity | None
 
 
 class FastFamily:
@@ -102,6 +104,9 @@ class FastFamily:
     def seen(self, task: str) -> Array:
         return self._tasks[task].seen
 
+    def familiarity(self, task: str) -> Familiarity | None:
+        return self._tasks[task].familiarity
+
     def without(
         self, names: Collection[str]
     ) -> tuple[dict[str, LinearHead | PairHead], dict[str, Trained]]:
@@ -118,7 +123,8 @@ class FastFamily:
     def state(self) -> tuple[dict[str, Any], Tensors]:
         tensors, heads = prefixed("table", self.table.tensors()), self._backbone.heads
         tasks, retired = {}, {}
-        for number, (name, (stacker, units, weight, seen)) in enumerate(self._tasks.items()):
+        for number, (name, task) in enumerate(self._tasks.items()):
+            stacker, units, weight, seen, familiarity = task
             centre, spread = units or (0.0, 1.0)
             tasks[name] = {"gain": stacker.gain, "loans": stacker.sources, "weight": weight}
             tasks[name] |= {"centre": centre, "spread": spread}
@@ -126,6 +132,8 @@ class FastFamily:
             tensors |= prefixed(
                 f"task{number}.mix", {"bias": stacker.bias, "matrix": stacker.matrix}
             )
+            if familiarity:
+                tensors |= prefixed(f"task{number}.familiarity", familiarity.tensors())
         for number, name in enumerate(name for name in heads if name not in tasks):
             pair, width = self._backbone.takes_pairs(name), len(heads[name].bias)
             retired[name] = {"pair": pair, "width": width}
@@ -161,9 +169,8 @@ class FastFamily:
             matrix = arrays.array("mix.matrix", np.float32, borrowed, head.width)
             bias = arrays.array("mix.bias", np.float32, head.width)
             units = (task.centre, task.spread) if head.kind == "regression" else None
-            stacker, seen = (
-                Stacker(task.gain, bias, sources, matrix),
-                arrays.array("seen", np.uint32, None),
-            )
-            tasks[head.name] = Trained(stacker, units, task.weight, seen)
+            stacker = Stacker(task.gain, bias, sources, matrix)
+            seen, width = arrays.array("seen", np.uint32, None), table.dimensions * (1 + head.pair)
+            familiarity = Familiarity.restore(arrays.under("familiarity"), head.kind, width)
+            tasks[head.name] = Trained(stacker, units, task.weight, seen, familiarity)
         return cls(backbone, tasks)

@@ -9,8 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manyhead.data.dataset import Dataset
+from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
+from manyhead.fast.familiarity_fit import fit_familiarity
 from manyhead.fast.family import FastFamily, Trained
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.source_scores import SourceScores, shares_rows
@@ -56,7 +58,7 @@ def train(
         sources = SourceScores(backbone, overlapping)
         own = {name: task.own_scores(backbone) for name, task in tasks.items()}
         weights = {name: task.source_weight(own[name]) for name, task in tasks.items()}
-        trained, held = {}, {}
+        trained, held, embedder = {}, {}, MeanPooling(table)
         for name, task in tasks.items():
             offered = weights | _unaware(old, backbone, task.dataset) if sharing else {}
             borrowed = sources.borrowed(
@@ -64,7 +66,8 @@ def train(
             )
             stacker, held[name] = task.mix(own[name], borrowed, offered)
             seen = np.unique(task.dataset.train.digests)
-            trained[name] = Trained(stacker, task.objective.units, weights[name], seen)
+            familiarity = fit_familiarity(task.dataset, held[name], embedder, seed)
+            trained[name] = Trained(stacker, task.objective.units, weights[name], seen, familiarity)
             report(stage, len(trained) / len(tasks))
     order = dict.fromkeys([*(base.private_parts if base else ()), *trained])
     return FastFamily(backbone, {name: (old | trained)[name] for name in order}), held

@@ -34,6 +34,7 @@ def plain_head(dataset: Dataset) -> Head:
         thresholds=(0.5,) * len(dataset.labels) if dataset.kind == "multi-label" else (),
         classes=dataset.classes,
         min_confidence=dataset.options.min_confidence or 0.0,
+        max_novelty=dataset.options.max_novelty,
     )
 
 

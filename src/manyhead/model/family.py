@@ -10,6 +10,7 @@ from manyhead.arrays import Array, Tensors
 from manyhead.data.dataset import Dataset, Examples, Inputs
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.errors import SettingError
+from manyhead.model.familiarity import Familiarity
 from manyhead.model.head import Head
 
 WordVectors: TypeAlias = tuple[list[str], Array]  # A text's words, and a row for each.
@@ -66,6 +67,9 @@ class Remembering(Protocol):
 
     def seen(self, task: str) -> Array:
         """Return their digests."""
+
+    def familiarity(self, task: str) -> Familiarity | None:
+        """Return what measures novelty, unless the task had too few rows for it."""
 
 
 class Family(Protocol):

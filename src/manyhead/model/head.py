@@ -39,6 +39,7 @@ class Head(Settings):
     thresholds: tuple[float, ...] = ()
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     min_confidence: float = Field(default=0.0, ge=0, le=1)
+    max_novelty: float | None = Field(default=None, ge=0, le=1)
     sample: tuple[int, ...] = ()  # The lowest digests of its training texts.
     summary: Summary | None = None
     options: dict[str, Any] | None = None  # Those that shaped its training. Format 1 has none.

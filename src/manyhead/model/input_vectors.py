@@ -4,6 +4,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.dataset import Inputs
+from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.model.batches import map_batches
 from manyhead.model.family import Family, Staged
 
@@ -12,7 +13,7 @@ def first_stage_of(family: Family) -> Family:
     return family.first_stage()[0] if isinstance(family, Staged) else family
 
 
-def input_vectors(family: Family, inputs: Inputs) -> Array:
+def input_vectors(family: Family | MeanPooling, inputs: Inputs) -> Array:
     """Return a row of length one for each input. A pair's is those of its texts, side by side."""
     if inputs and not isinstance(inputs[0], str):
         sides = input_vectors(family, [text for pair in inputs for text in pair])

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from numbers import Integral, Real
@@ -29,6 +30,7 @@ from manyhead.model.explanation import explain
 from manyhead.model.family import Contextual, Family, Remembering, Staged, no_context, no_shared
 from manyhead.model.head import Head
 from manyhead.model.input_vectors import first_stage_of, input_vectors
+from manyhead.model.novelty import novelties, screen
 from manyhead.model.registry import capabilities_of
 from manyhead.progress import log
 from manyhead.version import __version__
@@ -84,6 +86,7 @@ class Model:
                 "labels": len(head.labels),
                 "metric": head.metric,
                 "min_confidence": head.min_confidence,
+                **({} if head.max_novelty is None else {"max_novelty": head.max_novelty}),
                 **(head.summary.model_dump(mode="json") if head.summary else {}),
                 **(self._family.routing(name) if isinstance(self._family, Staged) else {}),
             }
@@ -96,20 +99,24 @@ class Model:
         task: str | None = None,
         *,
         min_confidence: float | None = None,
+        max_novelty: float | None = None,
         escalate: float | None = None,
     ) -> list[Any]:
         """Return one answer for each input: a label, a list of labels, or a float.
 
-        The answer is `None` where the confidence is under `min_confidence`, or by default under
-        the floor that the task was trained with.
+        The answer is `None` where the confidence is under `min_confidence`, or the novelty is above
+        `max_novelty`. Both are by default those that the task was trained with.
         """
         items = self._accepted(inputs, task or self._main)
         head = self._head(task, items)
-        check_threshold(min_confidence)
+        check_thresholds(min_confidence, max_novelty)
         family, head = (routed := escalating(self, escalate))._family, routed._heads[head.name]
 
         def answer(batch: Inputs) -> list[Any]:
-            return head.values(family.scores(batch, [head.name])[0], min_confidence)
+            values = head.values(family.scores(batch, [head.name])[0], min_confidence)
+            if screened := screen(family, head, batch, max_novelty):
+                screened.withhold(values)
+            return values
 
         return list(chain.from_iterable(map_batches(answer, items, head.width))) if items else []
 
@@ -130,28 +137,43 @@ class Model:
         top_k: int = 1,
         *,
         min_confidence: float | None = None,
+        max_novelty: float | None = None,
         escalate: float | None = None,
     ) -> list[dict[str, dict[str, Any]]]:
         """Run several heads in one pass, by default all that fit the inputs.
 
         Returns a `{task: record}` for each input. A record holds `value` as `predict` gives it,
-        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
+        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`. Where a
+        `max_novelty` applies, it has the input's `novelty` too.
         """
         items = self._accepted(inputs, tasks)
         routed = escalating(self, escalate)
         heads = routed._chosen(tasks, items)
-        check_threshold(min_confidence)
+        check_thresholds(min_confidence, max_novelty)
         check_count("top_k", top_k)
 
         def annotated(batch: Inputs) -> list[dict[str, Any]]:
             names = [head.name for head in heads]
             found = zip(heads, routed._family.scores(batch, names), strict=True)
-            return dicts(names, [head.records(own, top_k, min_confidence) for head, own in found])
+            records = [head.records(own, top_k, min_confidence) for head, own in found]
+            for head, own in zip(heads, records, strict=True):
+                if screened := screen(self._family, head, batch, max_novelty):
+                    screened.mark(own)
+            return dicts(names, records)
 
         if not items:
             return []
         batches = map_batches(annotated, items, sum(head.width for head in heads))
         return list(chain.from_iterable(batches))
+
+    def novelty(self, inputs: Iterable[Any], task: str | None = None) -> Array:
+        """Return how unlike the task's training rows each input is, from 0 to 1.
+
+        That is the share of held-out rows that look more familiar. So of inputs like the training
+        rows, about one in twenty is above 0.95.
+        """
+        items = self._accepted(inputs, task or self._main)
+        return novelties(self._family, self._head(task, items), items)
 
     def suggest(self, inputs: Iterable[Any], n: int, task: str | None = None) -> list[int]:
         """Return the positions of the `n` inputs that are most worth labelling, the best first.
@@ -254,7 +276,10 @@ class Model:
                 first, heads = staged.first_stage()
                 head = head.model_copy(update={"sharpness": heads[head.name].sharpness})
                 model = Model(first, [head])
-        return explain(model._family, partial(model._scores_for, head), head, items[0], label)
+        found = explain(model._family, partial(model._scores_for, head), head, items[0], label)
+        if screened := screen(self._family, head, items, None):
+            screened.mark([found])
+        return found
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a folder. It replaces an earlier model there, and nothing else."""
@@ -385,7 +410,11 @@ def revision_of(model: Model) -> str:
 def evaluations_of(
     model: Model, data: Any, options: Mapping[str, Any], names_split: bool
 ) -> dict[str, Evaluation]:
-    return evaluate(model._heads, model._scores, data, options, names_split)
+    found = evaluate(model._heads, model._scores, data, options, names_split)
+    for name, task in found.items():
+        if screened := screen(model._family, task.head, task.rows.inputs, None):
+            found[name] = replace(task, novel=screened.novel)
+    return found
 
 
 def results_of(
@@ -424,6 +453,11 @@ def check_count(name: str, count: int) -> None:
         raise SettingError(f"{name} cannot be {count!r}. Give a whole number of 1 or more.")
 
 
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-        raise SettingError(f"min_confidence cannot be {threshold!r}. Give a number from 0 to 1.")
+def check_thresholds(min_confidence: float | None, max_novelty: float | None) -> None:
+    check_share("min_confidence", min_confidence)
+    check_share("max_novelty", max_novelty)
+
+
+def check_share(name: str, share: float | None) -> None:
+    if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise SettingError(f"{name} cannot be {share!r}. Give a number from 0 to 1.")

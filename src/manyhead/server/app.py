@@ -69,6 +69,7 @@ def application(model: Model, name: str, key: str | None) -> ASGIApp:
 
     @app.get("/metrics", include_in_schema=False)
     async def measured() -> Response:
+        await answers.novelty.update()
         text = prometheus_client.generate_latest(metrics.registry)
         return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 

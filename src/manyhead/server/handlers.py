@@ -16,6 +16,7 @@ from manyhead.model.registry import capabilities_of
 from manyhead.server import schemas
 from manyhead.server.batcher import Batcher
 from manyhead.server.middleware import Metrics
+from manyhead.server.novelty import NoveltyCounts
 from manyhead.server.schemas import Refusal, inputs_of
 from manyhead.server.workers import Workers
 
@@ -34,6 +35,11 @@ class Handlers:
             "revision": revision_of(model),
         }
         self._widths = {name: head.width for name, head in heads_of(model).items()}
+        self._fitting = [
+            [name for name, head in heads_of(model).items() if head.pair == pair]
+            for pair in (False, True)
+        ]
+        self.novelty = NoveltyCounts(model, metrics.registry)
         self._quick = capabilities_of(family_of(model).encoder).low_latency
         self._workers = Workers(_MOST_SECONDS if self._quick else _MOST_NEURAL_SECONDS)
         self._annotating, self._embedding = Batcher(self._annotated), Batcher(model.embed)
@@ -48,7 +54,8 @@ class Handlers:
                 f"The answer would list over {_MOST_TOPS:,} labels. Lower top_k, or send less."
             )
             raise Refusal(400, message, "top_k")
-        options = tasks, top_k, request.min_confidence, request.escalate, isinstance(inputs[0], str)
+        thresholds = request.min_confidence, request.max_novelty
+        options = tasks, top_k, *thresholds, request.escalate, isinstance(inputs[0], str)
         start = self.identity
         small = _is_small(http, inputs) and tops < _SMALL_BYTES
         if small and self._quick and isinstance(inputs[0], str):
@@ -64,6 +71,7 @@ class Handlers:
                 lambda rows: _with_rows(start, "predictions", rows),
             )
         self._count(len(inputs))
+        self.novelty.add(tasks or self._fitting[isinstance(inputs[0], tuple)], inputs)
         return answer
 
     async def embeddings(self, request: schemas.EmbeddingsRequest, http: Request) -> bytes:
@@ -100,9 +108,9 @@ class Handlers:
         return answer
 
     def _annotated(self, inputs: Inputs, options: Any) -> list[Any]:
-        tasks, top_k, threshold, escalate, _ = options
+        tasks, top_k, threshold, limit, escalate, _ = options
         return self._model.annotate(
-            inputs, tasks, top_k, min_confidence=threshold, escalate=escalate
+            inputs, tasks, top_k, min_confidence=threshold, max_novelty=limit, escalate=escalate
         )
 
     def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:

@@ -52,6 +52,7 @@ class PredictRequest(_Body):
     tasks: _Names | None = Field(None, description="By default all that fit the input.")
     top_k: int = Field(1, ge=1, strict=True)
     min_confidence: float | None = Field(None, ge=0, le=1, strict=True)
+    max_novelty: float | None = Field(None, ge=0, le=1, strict=True)
     escalate: float | None = Field(
         None, ge=0, le=1, strict=True, description="For a cascade: the share of rows sent on."
     )
@@ -83,6 +84,7 @@ class Record(BaseModel):
     value: Label | list[Label] | None
     confidence: float | None
     top: list[tuple[Label, float]]
+    novelty: float | None = Field(None, description="Only where a max_novelty applies.")
 
 
 class Predictions(_Identified):

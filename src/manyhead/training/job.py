@@ -135,6 +135,8 @@ def job_of(config: Config, datasets: Sequence[Dataset]) -> Job:
     named = [dataset for dataset in chosen if dataset.options.labels]
     if named or not chosen:
         require_labelling(general.encoder, "Training from labels' names, or from nothing,")
+    if any(dataset.options.max_novelty is not None for dataset in chosen):
+        require_labelling(general.encoder, "max_novelty")
     if named and general.vectors == "none":
         raise SettingError("Names are understood through vectors. Leave out vectors=none.")
     if general.unlabelled is not None and general.teacher is None and not teach_themselves(chosen):

@@ -11,9 +11,11 @@ from manyhead.embeddings.pretrained import check_coverage
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.errors import SettingError
 from manyhead.model.calibration import fit_head
+from manyhead.model.familiarity import FEWEST
 from manyhead.model.family import HeldOut
 from manyhead.model.loading import opened
 from manyhead.model.model import Model, family_of, heads_of, main_of
+from manyhead.model.novelty import familiarity_of
 from manyhead.model.registry import Fit, spec_of
 from manyhead.progress import Report, reporting
 from manyhead.storage.files import is_inside, with_ending
@@ -49,6 +51,12 @@ def run(
     job.announce()
     with reporting(progress) as report:
         trained = fit_and_calibrate(job, report, precompile=output is not None)
+    for name in (d.name for d in job.datasets if d.options.max_novelty is not None):
+        if not familiarity_of(family_of(trained.model), name):
+            raise SettingError(
+                f"Task {name!r} cannot measure novelty, which takes at least {FEWEST} held-out "
+                "rows, and for a regression vectors. Add labelled rows, or leave out max_novelty."
+            )
     if output and saves:
         trained.model.save(output)
     return trained

@@ -29,6 +29,9 @@ def predict(
         ),
     ] = None,
     min_confidence: Annotated[float | None, Option(help="Abstain under this confidence.")] = None,
+    max_novelty: Annotated[
+        float | None, Option(help="Abstain above this novelty, and add TASK_novelty.")
+    ] = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest labels to list.")] = 1,
     text: options.Text = None,
     pair: options.Pair = None,
@@ -56,7 +59,7 @@ def predict(
     loaded = escalating(manyhead.load(model, trust_code=trust_code), escalate)
     if output and isinstance(loaded, CompactModel):
         target_beside(output, [Path(model).expanduser()], json)
-    asked = json, exact, task, keep, top_k, min_confidence
+    asked = json, exact, task, keep, top_k, min_confidence, max_novelty
     if folder_job.is_folder_run(source, output, backend):
         work = folder_job.Work(predicting.predict, asked, ".jsonl" if json else None)
         folder_job.run(loaded, source, output, work, backend)

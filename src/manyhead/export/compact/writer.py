@@ -75,6 +75,11 @@ def _contents(model: Model) -> tuple[FastFamily, dict[str, Head], list[str]]:
         )
     if pairs := [name for name in heads if name not in single]:
         notes.append(f"The file leaves out the tasks on pairs: {listed(pairs)}.")
+    if limited := [name for name, head in single.items() if head.max_novelty is not None]:
+        notes.append(
+            f"The file leaves out the max_novelty of {listed(limited)}, so it answers novel inputs "
+            "too. Use manyhead serve if it must not."
+        )
     return cast("FastFamily", family), single, notes
 
 

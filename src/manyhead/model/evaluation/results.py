@@ -31,6 +31,7 @@ class Evaluation:
     source: str
     split: str | None = None
     unknown: tuple[Label, ...] = ()  # Gold labels that the model lacks, numbered after its own.
+    novel: list[int] | None = None  # The rows above the task's `max_novelty`, if it has one.
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -53,10 +54,13 @@ class Evaluation:
     def result(self, details: bool) -> dict[str, Any]:
         head, gold, topics = self.head, self.rows.targets, self.rows.topics
         result: dict[str, Any] = dict(head.score(gold, self.decided, topics))
-        if head.min_confidence:
-            answered = self.confidences >= head.min_confidence
+        if head.min_confidence or self.novel is not None:
+            answered = np.ones(len(gold), bool)
+            answered[self.novel or []] = False
+            if head.labels:
+                answered &= self.confidences >= head.min_confidence
             result["coverage"] = float(answered.mean())
-            if answered.any():
+            if head.labels and answered.any():
                 result["precision"] = float(self.right[answered].mean())
         if not details:
             return result
