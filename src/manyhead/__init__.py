@@ -12,6 +12,9 @@ from manyhead.version import __version__ as __version__
 if TYPE_CHECKING:
     from manyhead.analysis.compare import compare
     from manyhead.data.task import Task
+    from manyhead.labelling.audit import audit
+    from manyhead.labelling.duplicates import dedupe
+    from manyhead.labelling.neighbors import neighbors
     from manyhead.model.loading import load
     from manyhead.model.model import Model
     from manyhead.research.senteval.run import senteval
@@ -24,8 +27,11 @@ __all__ = [
     "ModelError",
     "SettingError",
     "Task",
+    "audit",
     "compare",
+    "dedupe",
     "load",
+    "neighbors",
     "senteval",
     "train",
 ]
@@ -36,6 +42,9 @@ _HOMES = {
     "Task": "data.task",
     "Model": "model.model",
     "compare": "analysis.compare",
+    "audit": "labelling.audit",
+    "dedupe": "labelling.duplicates",
+    "neighbors": "labelling.neighbors",
     "senteval": "research.senteval.run",
 }
 

@@ -40,7 +40,9 @@ def test_usual_inputs_spread_evenly_and_strange_ones_come_last(kind):
     given = {} if kind in ("two labels", "pairs") else {"kind": kind}
     model = manyhead.train((inputs(TEXTS), KINDS[kind]), **given)
     usual = model.novelty(inputs(USUAL))
-    assert np.quantile(usual, [0.25, 0.5, 0.9]) == pytest.approx([0.25, 0.5, 0.9], abs=0.17)
+    # The final model has seen more rows than those of the folds, so it errs towards familiar.
+    assert 0.25 < np.median(usual) < 0.6
+    assert 0 < np.mean(usual > 0.9) < 0.15
     assert model.novelty(inputs(STRANGE)).min() > 0.97
 
 

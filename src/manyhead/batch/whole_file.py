@@ -10,6 +10,7 @@ from manyhead.errors import SettingError
 from manyhead.io.table import ABSENT, Columns, RowStream
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
+from manyhead.storage.files import is_inside
 
 
 class WholeFile(NamedTuple):
@@ -52,7 +53,8 @@ def target_beside(output: Path | None, inputs: Iterable[Path | None], as_json: b
     """Refuse an output that would replace one of the inputs."""
     target = Target.of(output, as_json, exact=False)
     there = [other for other in inputs if other and other.exists()]
-    if (path := target.path) and path.exists() and any(map(path.samefile, there)):
+    path = target.path
+    if path and path.exists() and any(path.samefile(p) or is_inside(path, p) for p in there):
         raise SettingError(f"{path} is an input, and would be lost. Write to another file.")
     return target
 

@@ -16,7 +16,7 @@ from manyhead.errors import ManyheadError
 from manyhead.progress import escape_controls, log
 
 # Each is a function, in the module of its name.
-_COMMANDS = """train predict evaluate embed explain check compare suggest neighbors
+_COMMANDS = """train predict evaluate embed explain check compare suggest audit dedupe neighbors
 serve export senteval probe reproduce"""
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,

@@ -20,8 +20,6 @@ def nearest(
 ) -> list[dict[str, Any]]:
     """With a `word`, compare only its uses. The corpus is streamed."""
     encoder = of_model("the model", model, part)
-    if not query.strip():
-        raise SettingError("The query is empty. Give a sentence.")
     owners, wanted = _vectors(encoder, [query], word)
     if not len(owners):
         raise SettingError(

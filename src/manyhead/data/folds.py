@@ -33,7 +33,7 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
     if not len(dataset.train):
         return np.zeros(0, np.int64)
     units = units_of(dataset.train.inputs, dataset.groups)
-    strata = _strata(dataset)
+    strata = strata_of(dataset)
     if dataset.times is not None:
         first_seen = np.full(units.max() + 1, np.inf)
         np.minimum.at(first_seen, units, dataset.times)
@@ -65,7 +65,7 @@ def components(left: Array, right: Array) -> Array:
     return connected_components(links, directed=False)[1]
 
 
-def _strata(dataset: Dataset) -> Array:
+def strata_of(dataset: Dataset) -> Array:
     targets = dataset.train.targets
     if dataset.kind == "regression":
         return np.searchsorted(np.quantile(targets, np.linspace(0.1, 0.9, 9)), targets)

@@ -26,9 +26,7 @@ _FEW_VALUES = 12
 def report(dataset: Dataset) -> dict[str, Any]:
     """Return what was understood, and every warning. This reads the test split too."""
     columns, targets = dataset.columns, dataset.train.targets
-    others = {"dev": dataset.dev.inputs} if dataset.dev else {}
-    if test := [item for part in dataset.parts or [dataset] for item in _test_inputs(part)]:
-        others["test"] = test
+    others = other_splits(dataset)
     counts = zip(dataset.labels, dataset.label_counts().tolist(), strict=True)
     return {
         "source": dataset.source,
@@ -44,6 +42,14 @@ def report(dataset: Dataset) -> dict[str, Any]:
         "range": None if dataset.labels else [float(targets.min()), float(targets.max())],
         "warnings": label_warnings(dataset) + _row_warnings(dataset, others),
     }
+
+
+def other_splits(dataset: Dataset) -> dict[str, Inputs]:
+    """Return the inputs of the dev and test splits, where there are any."""
+    others = {"dev": dataset.dev.inputs} if dataset.dev else {}
+    if test := [item for part in dataset.parts or [dataset] for item in _test_inputs(part)]:
+        others["test"] = test
+    return others
 
 
 def _test_inputs(dataset: Dataset) -> Inputs:

@@ -99,13 +99,13 @@ class Head(Settings):
 
     def values(self, scores: Array, threshold: float | None) -> list[Any]:
         if self.kind == "regression" or not self._threshold(threshold):
-            return self._named(self.decide(scores))
+            return self.named(self.decide(scores))
         return self.answers(scores, threshold)[0]
 
     def answers(self, scores: Array, threshold: float | None) -> tuple[list[Any], list[Any], Array]:
         """Return the values, their confidences, and all probabilities."""
         decided = self.decide(scores)
-        values = self._named(decided)
+        values = self.named(decided)
         if self.kind == "regression":
             return values, [None] * len(values), scores[:, :0]
         probabilities = self.probabilities(scores)
@@ -160,7 +160,7 @@ class Head(Settings):
     def _threshold(self, threshold: float | None) -> float:
         return self.min_confidence if threshold is None else threshold
 
-    def _named(self, decided: Array) -> list[Any]:
+    def named(self, decided: Array) -> list[Any]:
         if self.kind == "multi-label":
             return [self._names[row].tolist() for row in decided]
         return (decided if self.kind == "regression" else self._names[decided]).tolist()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.labelling.suspects import ranked_suspects
 from manyhead.model.evaluation.results import Evaluation
 
 _MISTAKES, _CHARACTERS = 20, 400
@@ -31,7 +32,7 @@ class Mistake(NamedTuple):
     texts: list[str]
     gold: str
     predicted: str
-    confidence: float | None
+    score: float
     place: str  # Its file and line.
 
 
@@ -68,11 +69,10 @@ class Section:
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
-        """The most confident ones, or a regression's largest."""
+        """The most suspect ones, as an audit ranks them."""
         evaluated, labels = self.searched, self.searched.labels
         gold, decided = evaluated.rows.targets, evaluated.decided
-        badness = evaluated.confidences if labels else np.abs(gold - decided)
-        wrong, places = np.flatnonzero(~evaluated.right), evaluated.rows.places
+        (rows, scores), places = ranked_suspects(evaluated), evaluated.rows.places
 
         def named(answer: Any) -> str:
             if gold.ndim == 2:
@@ -80,13 +80,12 @@ class Section:
             return str(labels[answer]) if labels else f"{answer:.4g}"
 
         found = []
-        for row in wrong[np.argsort(-badness[wrong], kind="stable")[:_MISTAKES]].tolist():
+        for row, score in zip(rows[:_MISTAKES].tolist(), scores.tolist(), strict=False):
             item = evaluated.rows.inputs[row]
             texts = [
                 text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
                 for text in (item if evaluated.head.pair else [item])
             ]
-            confidence = float(badness[row]) if labels else None
             place = "" if places is None else "{}, {} {}".format(*places[row])
-            found.append(Mistake(texts, named(gold[row]), named(decided[row]), confidence, place))
+            found.append(Mistake(texts, named(gold[row]), named(decided[row]), score, place))
         return found

@@ -1,0 +1,214 @@
+"""The labelling loop: names, suggested rows, the audit, novelty and near-duplicates."""
+
+import os
+import sys
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import manyhead
+from benchmarks import measure, sets
+
+_SEEDS = range(3)
+_BATCH, _ROUNDS = 77, 8
+_OUT_OF_SCOPE = "NO_NODES_DETECTED"
+
+
+def labelling_names(scratch: Path) -> str:
+    train, test = (sets.texts("banking77", split) for split in ("train", "test"))
+    names, rows = sorted({*train.labels}), []
+    for encoder in "fast", "cascade":
+        task = manyhead.Task(labels=names)
+        alone = manyhead.train(task, encoder=encoder)
+        cosines = alone.embed(test.inputs) @ alone.embed([n.replace("_", " ") for n in names]).T
+        answers = (
+            [names[number] for number in cosines.argmax(axis=1)],
+            alone.predict(test.inputs),
+            manyhead.train(task, encoder=encoder, unlabelled=train.inputs).predict(test.inputs),
+        )
+        rows.append([f"`{encoder}`", *(measure.accuracy(test.labels, own) for own in answers)])
+    header = "Test accuracy", "The nearest name by cosine", "Names", "Names and 10,003 raw texts"
+    return measure.table(header, rows)
+
+
+def labelling_suggest(scratch: Path) -> str:
+    train, test = (sets.texts("banking77", split) for split in ("train", "test"))
+    names, sizes = sorted({*train.labels}), [_BATCH * rounds for rounds in (2, 4, _ROUNDS)]
+
+    def trained(rows: sets.Rows, seed: int) -> manyhead.Model:
+        return manyhead.train(manyhead.Task(rows if rows.inputs else None, labels=names), seed=seed)
+
+    def score(model: manyhead.Model) -> float:
+        return measure.accuracy(test.labels, model.predict(test.inputs))
+
+    random, suggested = ({size: [] for size in sizes} for _ in range(2))
+    for seed in _SEEDS:
+        pile, chosen = train.sample(len(train.inputs), seed)[0], []
+        model = trained(pile.take(chosen), seed)
+        for _ in range(_ROUNDS):
+            chosen += model.suggest(pile.inputs, _BATCH)
+            model = trained(pile.take(chosen), seed)
+            if (size := len(chosen)) in sizes:
+                suggested[size].append(score(model))
+                random[size].append(score(trained(pile.take(range(size)), seed)))
+    rows = [
+        [name, *map(mean, found.values())]
+        for name, found in (("Random rows", random), ("Suggested rows", suggested))
+    ]
+    return measure.table(("Test accuracy", *(f"{size} rows" for size in sizes)), rows)
+
+
+def labelling_audit(scratch: Path) -> str:
+    from cleanlab.rank import get_label_quality_scores
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+    texts, labels = sets.texts("banking77", "train")
+    names, truth = np.unique(labels, return_inverse=True)
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, dtype=np.float32)
+    features, count = words.fit_transform(texts), len(texts) // 20
+    found: dict[str, list[float]] = {}
+    for seed in _SEEDS:
+        rng, given = np.random.default_rng(seed), truth.copy()
+        swapped = rng.permutation(len(texts))[:count]
+        given[swapped] = (truth[swapped] + rng.integers(1, len(names), count)) % len(names)
+        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+        peer = LogisticRegression(C=10, max_iter=300)
+        probabilities = cross_val_predict(peer, features, given, cv=folds, method="predict_proba")
+        rankings = {
+            f"cleanlab on TF-IDF, `{method}`": np.argsort(
+                get_label_quality_scores(given, probabilities, method=method)
+            )
+            for method in ("self_confidence", "normalized_margin")
+        }
+        for encoder in "fast", "cascade":
+            suspects = manyhead.audit((texts, names[given].tolist()), encoder=encoder, seed=seed)
+            rankings[f"`audit`, `{encoder}`"] = [suspect["row"] for suspect in suspects]
+        for name, rows in rankings.items():
+            found.setdefault(name, []).append(100 * np.isin(rows[:count], swapped).sum() / count)
+    rows = [
+        [name, float(np.mean(own)), f"{min(own):.1f} to {max(own):.1f}"]
+        for name, own in found.items()
+    ]
+    return measure.table(("", f"Swapped among the first {count}, %", "Range"), rows)
+
+
+def labelling_novelty(scratch: Path) -> str:
+    _, *asked = sets.fields(sets.ROOT / "wide/hint3_curekart/test.tsv")
+    questions = [first for first, _ in sets.pairs("source/quora", "test").inputs[:3000]]
+    cases = {
+        "hint3_curekart, its own": (
+            sets.wide("hint3_curekart", "train"),
+            [text for text, label in asked if label != _OUT_OF_SCOPE],
+            [text for text, label in asked if label == _OUT_OF_SCOPE],
+        ),
+        "banking77, Quora questions": (
+            sets.texts("banking77", "train"),
+            sets.texts("banking77", "test").inputs,
+            questions,
+        ),
+    }
+    rows = []
+    for name, (train, inside, outside) in cases.items():
+        model, texts = manyhead.train(train), inside + outside
+        is_outside, novelty = np.arange(len(texts)) >= len(inside), model.novelty(texts)
+        cosines = model.embed(texts) @ model.embed(train.inputs).T
+        signs = -model.predict_proba(texts).max(axis=1), -cosines.max(axis=1), novelty
+        areas = [100 * float(roc_auc_score(is_outside, sign)) for sign in signs]
+        above = [100 * float(np.mean(novelty[some] > 0.95)) for some in (~is_outside, is_outside)]
+        rows.append([name, *areas, *above])
+    header = "Set, and rows out of scope", "AUROC: confidence", "nearest row", "novelty"
+    return measure.table((*header, "Above 0.95: in scope, %", "out of scope, %"), rows)
+
+
+def labelling_duplicates(scratch: Path) -> str:
+    """Each of Quora's test pairs is put to `dedupe` by itself, so that its label can judge it."""
+    model = manyhead.train({"quora": sets.ROOT / "source/quora"})
+    test = sets.pairs("source/quora", "test").sample(3000, 0)[0]
+    same = np.array(test.labels) == model.predict([("How are you?",) * 2])[0]
+    trials: dict[str, Any] = {f"`threshold={t}`": {"threshold": t} for t in (0.95, 0.9, 0.7)}
+    trials["`confirm`, by a task trained on Quora's pairs"] = {"confirm": "quora"}
+    rows = []
+    for name, options in trials.items():
+        marked = np.array(
+            [bool(manyhead.dedupe([b], [a], model=model, **options)) for a, b in test.inputs]
+        )
+        rows.append([name, 100 * float(same[marked].mean()), 100 * float(marked[same].mean())])
+    return measure.table(("", "Precision, %", "Recall, %"), rows)
+
+
+def labelling_dedupe_speed(scratch: Path) -> str:
+    """Set DEDUPE_ROWS for another size than a million."""
+    count, planted = int(os.environ.get("DEDUPE_ROWS", 1_000_000)), scratch / "texts.txt"
+    texts, copies = _short_texts(count)
+    planted.write_text("\n".join(texts) + "\n", "utf-8")
+    model, tried = manyhead.train({}), np.random.default_rng(0).permutation([*copies])[:2000]
+    cosines = model.embed([texts[n] for n in tried]) * model.embed(
+        [texts[copies[n]] for n in tried]
+    )
+    near = tried[cosines.sum(axis=1) >= 0.96]
+
+    output = scratch / "marked.parquet"
+    costs = {
+        "manyhead": measure.command("dedupe", planted, "-q", "-o", output),
+        "semhash": measure.process("-m", "benchmarks.labelling", planted, scratch / "theirs.npy"),
+    }
+    import pyarrow.parquet
+
+    groups = pyarrow.parquet.read_table(output)["duplicate_of"].is_valid().to_numpy()
+    marked = {"manyhead": groups, "semhash": np.load(scratch / "theirs.npy")}
+    sources = [copies[n] for n in near]
+    rows = [
+        [
+            name,
+            cost.seconds,
+            costs["semhash"].seconds / cost.seconds,
+            cost.gigabytes,
+            f"{marked[name].sum():,}",
+            100 * float((marked[name][near] | marked[name][sources]).mean()),
+        ]
+        for name, cost in costs.items()
+    ]
+    header = "Seconds", "Times semhash's speed", "Peak GB", "Marked", "Planted copies found, %"
+    return measure.table((f"{count:,} texts", *header), rows)
+
+
+def _short_texts(count: int) -> tuple[list[str], dict[int, int]]:
+    """Return distinct texts, and the source of each that is a copy with a word less.
+
+    The data has under a million sentences, so the rest join the halves of two.
+    """
+    rng = np.random.default_rng(0)
+    sentences = [text.split() for text in sets.sentences(count) if text.strip()]
+    texts = dict.fromkeys(map(" ".join, sentences[: count * 9 // 10]))
+    while len(texts) < count * 9 // 10:
+        a, b = (sentences[n] for n in rng.integers(len(sentences), size=2))
+        texts[" ".join(a[: len(a) // 2] + b[len(b) // 2 :])] = None
+    originals, copies = [*texts], {}
+    while len(texts) < count:
+        words = originals[source := int(rng.integers(len(originals)))].split()
+        del words[rng.integers(len(words))]
+        if words and (copy := " ".join(words)) not in texts:
+            copies[len(texts)], texts[copy] = source, None
+    return [*texts], copies
+
+
+def _semhash(source: str, target: str) -> None:
+    """Its own defaults, with our vectors and our threshold."""
+    from semhash import SemHash
+
+    class Encoder:
+        def encode(self, inputs: list[str], **_: Any) -> np.ndarray:
+            return model.embed(inputs)
+
+    model, texts = manyhead.train({}), Path(source).read_text("utf-8").split("\n")[:-1]
+    kept = {*SemHash.from_records(texts, model=Encoder()).self_deduplicate(0.95).selected}
+    np.save(target, [text not in kept for text in texts])
+
+
+if __name__ == "__main__":
+    _semhash(*sys.argv[1:])

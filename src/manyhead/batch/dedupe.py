@@ -1,0 +1,41 @@
+"""`manyhead dedupe`: the input's rows, in order, with their near-duplicates marked."""
+
+from pathlib import Path
+from typing import Any
+
+from manyhead.batch.batch_reader import Source
+from manyhead.batch.embed import text_columns
+from manyhead.batch.whole_file import WholeFile, target_beside, write_table
+from manyhead.data.batch_files import ROW
+from manyhead.errors import DataError, listed
+from manyhead.io.writers.columns import Column
+from manyhead.labelling.duplicates import dedupe
+from manyhead.labelling.texts import TEXT
+from manyhead.model.model import Model
+from manyhead.progress import log
+
+_OF, _SIMILARITY, _GROUP = "duplicate_of", "duplicate_similarity", "duplicate_group"
+
+
+def mark(
+    source: Source, against: Source | None, output: Path | None, model: Model | None, **how: Any
+) -> None:
+    target = target_beside(output, [source.path, against and against.path], as_json=False)
+    columns = text_columns(model, "shared") if model else {"dedupe": TEXT}
+    file = WholeFile.read(source, columns)
+    if taken := {column.name for column in file.columns} & {ROW, _OF, _SIMILARITY, _GROUP}:
+        raise DataError(f"{file.sheet.source} already has {listed(sorted(taken))}. Rename them.")
+    others = against and WholeFile.read(against, columns).texts
+    found = dedupe(file.texts, others, model=model, **how)
+
+    count = len(file.texts)
+    marks: dict[str, list[Any]] = {name: [None] * count for name in (_OF, _SIMILARITY, _GROUP)}
+    for row, other, similarity in (match.values() for match in found):
+        marks[_OF][row], marks[_SIMILARITY][row] = other + 1, similarity
+        if not against:
+            marks[_GROUP][row] = marks[_GROUP][other] = other + 1
+    added = [Column(_OF, marks[_OF], 0), Column(_SIMILARITY, marks[_SIMILARITY], 0.0, True)]
+    added += [] if against else [Column(_GROUP, marks[_GROUP], 0)]
+    write_table(target, file.sheet, [Column(ROW, [*range(1, count + 1)], 0), *file.columns, *added])
+    what = f"a row of {against.path}" if against else "an earlier row"
+    log.info(f"{len(found):,} of {count:,} rows nearly repeat {what}, which is named in {_OF}.")

@@ -1,0 +1,48 @@
+"""`manyhead neighbors` for many queries, or with an index that is kept."""
+
+from pathlib import Path
+from typing import Any
+
+from manyhead.batch.batch_reader import Source
+from manyhead.batch.embed import text_columns
+from manyhead.batch.whole_file import WholeFile, target_beside, write_table
+from manyhead.data.batch_files import ROW
+from manyhead.errors import DataError, listed
+from manyhead.io.writers.columns import Column
+from manyhead.labelling.neighbors import neighbors
+from manyhead.model.model import Model
+
+_ADDED = {"row": 0, "cosine": 0.0, "text": ""}
+
+
+def search(
+    model: Model, corpus: Source, queries: list[str], part: str, **how: Any
+) -> list[list[dict[str, Any]]]:
+    """Rows are counted from 1, as everywhere in files."""
+    texts = WholeFile.read(corpus, text_columns(model, part)).texts
+    found = neighbors(queries, texts, model=model, part=part, **how)
+    return [[entry | {"row": entry["row"] + 1} for entry in own] for own in found]
+
+
+def write_neighbors(
+    model: Model,
+    corpus: Source,
+    queries: Source,
+    output: Path | None,
+    as_json: bool,
+    part: str,
+    **how: Any,
+) -> None:
+    """Write each query's row once for each of its neighbours."""
+    target = target_beside(output, [corpus.path, queries.path, how["index"]], as_json)
+    file = WholeFile.read(queries, text_columns(model, part))
+    if taken := {c.name for c in file.columns} & {ROW, *(f"neighbor_{key}" for key in _ADDED)}:
+        raise DataError(f"{file.sheet.source} already has {listed(sorted(taken))}. Rename them.")
+    found = search(model, corpus, file.texts, part, **how)
+    rows = [row for row, own in enumerate(found) for _ in own]
+    added = [
+        Column(f"neighbor_{key}", [n[key] for own in found for n in own], example, key == "cosine")
+        for key, example in _ADDED.items()
+    ]
+    numbers = Column(ROW, [row + 1 for row in rows], 0)
+    write_table(target, file.sheet, [numbers, *file.take(rows), *added])

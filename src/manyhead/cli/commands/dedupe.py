@@ -1,0 +1,45 @@
+"""`manyhead dedupe`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import manyhead
+from manyhead.cli import options
+from manyhead.cli.options import given
+
+
+def dedupe(
+    file: Annotated[Path, Argument(help="A table or plain lines; - is stdin.")],
+    output: options.Table = None,
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="Compare only with the rows of this file.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(help="The lowest cosine: 0.95, or 0.7 with --confirm.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="A model to embed the texts with.")
+    ] = None,
+    confirm: Annotated[
+        str | None, Option(metavar="TASK", help="A pair task of the model, which must agree.")
+    ] = None,
+    text: options.Text = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.SheetName = None,
+    on_error: options.OnError = "stop",
+    quiet: options.Quiet = False,
+    trust_code: options.Trust = False,
+) -> None:
+    """Mark the rows that nearly repeat an earlier row, or one of another file."""
+    from manyhead.batch import batch_reader
+    from manyhead.batch.dedupe import mark
+
+    chosen = given(text=text, format=format, encoding=encoding, sheet=sheet)
+    source = batch_reader.Source.of(file, chosen, on_error)
+    others = against and replace(source, path=against.expanduser())
+    loaded = manyhead.load(model, trust_code=trust_code) if model else None
+    mark(source, others, output, loaded, threshold=threshold, confirm=confirm, progress=not quiet)

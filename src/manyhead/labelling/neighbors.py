@@ -1,0 +1,89 @@
+"""`manyhead.neighbors`: the texts nearest to each of many queries, from a reusable index."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyhead.embeddings.search import Index
+from manyhead.errors import SettingError
+from manyhead.io.writers.destination import output_file
+from manyhead.labelling.texts import embedder_of, texts_in
+from manyhead.model.model import Model, check_count, revision_of
+from manyhead.progress import log
+
+_BLOCK, _EFFORT = 8192, 128
+# A saved index is this line, a digest of what it was made from and of its bytes, and those bytes.
+_START = b"manyhead index 1\n"
+_DIGEST = hashlib.sha256().digest_size
+
+
+def neighbors(
+    queries: Iterable[str],
+    corpus: Iterable[str],
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    top_k: int = 10,
+    part: str = "shared",
+    index: str | os.PathLike[str] | None = None,
+) -> list[list[dict[str, Any]]]:
+    """Return for each query the `row`, `cosine` and `text` of its `top_k` nearest in the corpus.
+
+    Args:
+        model: The model that embeds the texts, or its folder. By default the installed vectors.
+        part: As for `Model.embed`.
+        index: A file in which to keep the corpus's index between calls. It is made again if the
+            corpus or the model has changed.
+    """
+    check_count("top_k", top_k)
+    asked, texts = texts_in(queries, "The queries"), texts_in(corpus, "The corpus")
+    embedder, found = embedder_of(model), []
+    if index is None:
+        searched = _built(embedder, part, texts)
+    else:
+        searched = _kept(Path(index).expanduser(), embedder, part, texts)
+    for first in range(0, len(asked), _BLOCK):
+        rows, cosines = searched.search(embedder.embed(asked[first : first + _BLOCK], part), top_k)
+        found += [
+            [
+                {"row": row, "cosine": cosine, "text": texts[row]}
+                for row, cosine in sorted(zip(*own, strict=True), key=lambda n: (-n[1], n[0]))
+                if cosine > -np.inf and query.strip()
+            ]
+            for query, *own in zip(asked[first:], rows.tolist(), cosines.tolist(), strict=False)
+        ]
+    return found
+
+
+def _built(model: Model, part: str, texts: list[str]) -> Index:
+    index = Index(model.embed([], part).shape[1], _EFFORT)
+    rows = np.flatnonzero([bool(text.strip()) for text in texts])
+    for some in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
+        index.add(some, model.embed([texts[row] for row in some.tolist()], part))
+    return index
+
+
+def _kept(path: Path, model: Model, part: str, texts: list[str]) -> Index:
+    origin = hashlib.sha256(
+        (model.fingerprint if part == "shared" else revision_of(model)).encode()
+    )
+    for text in (part, *texts):
+        origin.update(f"{len(text)} {text}".encode("utf-8", "surrogatepass"))
+
+    def digest(content: bytes) -> bytes:
+        return hashlib.sha256(origin.digest() + hashlib.sha256(content).digest()).digest()
+
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(_START)) not in (_START, b""):
+                raise SettingError(f"{path} is not an index, so it is left alone. Give a new name.")
+            if file.read(_DIGEST) == digest(content := file.read()):
+                return Index.of_bytes(content, model.embed([], part).shape[1], _EFFORT)
+        log.info(f"{path} is not the index of these texts and this model, so it is made again.")
+    content = (index := _built(model, part, texts)).to_bytes()
+    with output_file(path) as file:
+        file.writelines([_START, digest(content), content])
+    return index
