@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -14,6 +15,7 @@ from benchmarks import measure, sets
 
 _SEEDS = range(3)
 _BATCH, _ROUNDS = 77, 8
+_VECTORS = "wordllama", "english-large"
 _OUT_OF_SCOPE = "NO_NODES_DETECTED"
 
 
@@ -113,15 +115,15 @@ def labelling_novelty(scratch: Path) -> str:
         ),
     }
     rows = []
-    for name, (train, inside, outside) in cases.items():
-        model, texts = manyhead.train(train), inside + outside
+    for (name, (train, inside, outside)), vectors in product(cases.items(), _VECTORS):
+        model, texts = manyhead.train(train, vectors=vectors), inside + outside
         is_outside, novelty = np.arange(len(texts)) >= len(inside), model.novelty(texts)
         cosines = model.embed(texts) @ model.embed(train.inputs).T
         signs = -model.predict_proba(texts).max(axis=1), -cosines.max(axis=1), novelty
         areas = [100 * float(roc_auc_score(is_outside, sign)) for sign in signs]
         above = [100 * float(np.mean(novelty[some] > 0.95)) for some in (~is_outside, is_outside)]
-        rows.append([name, *areas, *above])
-    header = "Set, and rows out of scope", "AUROC: confidence", "nearest row", "novelty"
+        rows.append([name, f"`{vectors}`", *areas, *above])
+    header = "Set, and rows out of scope", "Vectors", "AUROC: confidence", "nearest row", "novelty"
     return measure.table((*header, "Above 0.95: in scope, %", "out of scope, %"), rows)
 
 

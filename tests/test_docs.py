@@ -1,6 +1,5 @@
 """The manual's commands and links."""
 
-import json
 import os
 import re
 import shutil
@@ -31,33 +30,23 @@ def shell(script, folder):
     return done.stdout
 
 
-def fill(cache):
-    """Put the real sets where `manyhead data get` would have left them."""
-    for name in ("tweet_emotion", "tweet_offensive", "banking77"):
-        (cache / name).mkdir()
-        for path in real(f"everyday/{name}").glob("*.csv"):
-            rows = pd.read_csv(path, keep_default_na=False)
-            rows.to_json(cache / name / f"{path.stem}.jsonl", orient="records", lines=True)
-    reviews = [
-        json.dumps({"text": line, "label": label})
-        for label in ("pos", "neg")
-        for line in real(f"senteval/MR/rt-polarity.{label}").read_text("latin-1").splitlines()
-    ]
-    (cache / "mr").mkdir()
-    (cache / "mr" / "train.jsonl").write_text("\n".join(reviews))
-
-
-def test_the_tutorial_runs_and_trains_what_compare_suggests(cache, tmp_path):
-    fill(cache)
-    printed = [shell(block, tmp_path) for block in blocks("tutorial.md")]
-    assert blocks("tutorial.md")[2].splitlines()[0] in map(str.strip, printed[1].splitlines())
-    assert "card_arrival" in printed[-1]
-    assert len(pd.read_csv(tmp_path / "labelled.csv")) == 1421
+def test_the_tutorial_does_what_it_says(cache, tmp_path):
+    (cache / "banking77").mkdir()  # Where `manyhead data get` would have left it.
+    for path in real("everyday/banking77").glob("*.csv"):
+        rows = pd.read_csv(path, keep_default_na=False)
+        rows.to_json(cache / "banking77" / f"{path.stem}.jsonl", orient="records", lines=True)
+    printed = "".join(shell(block, tmp_path) for block in blocks("tutorial.md"))
+    first, last = map(float, re.findall(r"(?m)^accuracy +([\d.]+)", printed))
+    assert (first, last) == pytest.approx((67, 80), abs=4)
+    assert sum(pd.read_csv(tmp_path / "suspects.csv").row[:30] % 50 == 49) > 6
+    assert [line.split("\t")[1] for line in printed.splitlines()[-2:]] == ["card_arrival", ""]
 
 
 def test_the_commands_on_the_examples(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
-    shell("".join(blocks("training.md")[1:] + blocks("using.md")), tmp_path)
+    shell(
+        "".join(blocks("training.md")[1:] + blocks("using.md") + blocks("labelling.md")), tmp_path
+    )
     assert manyhead.load(tmp_path / "build/grown").tasks == ["topic", "urgency", "duplicates"]
 
 

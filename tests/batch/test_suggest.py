@@ -57,7 +57,8 @@ def test_a_filled_in_batch_trains_and_is_not_suggested_again(run, write, named, 
     rows["theme"] = [LABELS[row] for row in rows.id[:9]] + [None] * 3
     layout = {"orient": "records"} if lines else {"index": False}
     getattr(rows, f"to_{form}")(batch, **lines, **layout)
-    run("train", batch, "--labels", write("names.txt", NAMES), "-o", tmp_path / "m")
+    done = run("train", batch, "--labels", write("names.txt", NAMES), "-o", tmp_path / "m")
+    assert "has suggested rows, which are hard ones" in done.err
     assert {t: s["rows"] for t, s in manyhead.load(tmp_path / "m").summary().items()} == {
         "theme": 9
     }

@@ -2,7 +2,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import call, serving
 
-TEXTS = ["I was charged twice for my order", "Lions hunt zebras on the plains", "Beethoven sonatas"]
+TEXTS = ["I was charged twice for my order", "Can you recommend a good book?", "Beethoven sonatas"]
 
 
 def test_the_server_abstains_on_novel_inputs_and_counts_them(desk_folder):

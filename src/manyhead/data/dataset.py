@@ -99,6 +99,7 @@ class Dataset:
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     parts: tuple["Dataset", ...] = ()  # The data sets that it was joined from, if several.
     pseudo: PseudoLabelled | None = None
+    suggested: bool = False  # Whether `suggest` chose some of its rows.
 
     @property
     def pair(self) -> bool:

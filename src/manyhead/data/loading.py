@@ -77,7 +77,7 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
     tasks = {dataset.name: dataset for dataset in datasets}
     for source, frame, task in batches:
         dataset = _with_batch(tasks, source, frame, task, scoped, seed)
-        tasks[dataset.name] = dataset
+        tasks[dataset.name] = replace(dataset, suggested=True)
     known = {"", *uses, *tasks, *(source.name for source in sources)}
     for task in (task for task in scoped if task not in known):
         if "labels" not in scoped[task]:

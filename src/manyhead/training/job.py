@@ -57,6 +57,11 @@ class Job(NamedTuple):
                     f"Task {dataset.name!r} has no labelled rows, so its confidences are not "
                     "calibrated and its accuracy is unknown. Label some: see manyhead suggest."
                 )
+            elif dataset.suggested and not dataset.dev:
+                log.info(
+                    f"Task {dataset.name!r} has suggested rows, which are hard ones, so its score "
+                    "and confidences may be too low. Label some random rows as a dev split."
+                )
             if self.base and dataset.name in self.base.tasks:
                 log.warning(
                     f"The model has a task {dataset.name!r} already. It is replaced by one fitted "

@@ -12,6 +12,7 @@ from manyhead.cli.options import given, sources
 def audit(
     data: options.Data,
     output: options.Table = None,
+    labels: options.Labels = None,
     encoder: Annotated[str | None, Option(help="fast (default) or cascade.")] = None,
     vectors: options.Vectors = None,
     seed: options.Seed = None,
@@ -49,6 +50,7 @@ def audit(
         format=format,
         encoding=encoding,
         sheet=sheet,
+        **options.label_files(labels),
     )
     found = audited(tasks, chosen, progress=not quiet)
     if output:
