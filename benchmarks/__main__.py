@@ -34,6 +34,7 @@ SECTIONS = {
     "labelling_names": "labelling",
     "labelling_suggest": "labelling",
     "labelling_audit": "labelling",
+    "labelling_audit_cascade": "labelling",
     "labelling_novelty": "labelling",
     "labelling_duplicates": "labelling",
     "labelling_dedupe_speed": "labelling",

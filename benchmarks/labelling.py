@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from statistics import mean
@@ -64,39 +65,55 @@ def labelling_suggest(scratch: Path) -> str:
 
 
 def labelling_audit(scratch: Path) -> str:
-    from cleanlab.rank import get_label_quality_scores
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    return _audits(lambda rows, seed: _by_cleanlab(rows, seed) | _by_audit(rows, seed, "fast"))
 
+
+def labelling_audit_cascade(scratch: Path) -> str:
+    return _audits(lambda rows, seed: _by_audit(rows, seed, "cascade"))
+
+
+def _audits(rank: Callable[[sets.Rows, int], dict[str, Any]]) -> str:
     texts, labels = sets.texts("banking77", "train")
     names, truth = np.unique(labels, return_inverse=True)
-    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, dtype=np.float32)
-    features, count = words.fit_transform(texts), len(texts) // 20
-    found: dict[str, list[float]] = {}
+    count, found = len(texts) // 20, {}
     for seed in _SEEDS:
         rng, given = np.random.default_rng(seed), truth.copy()
         swapped = rng.permutation(len(texts))[:count]
         given[swapped] = (truth[swapped] + rng.integers(1, len(names), count)) % len(names)
-        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-        peer = LogisticRegression(C=10, max_iter=300)
-        probabilities = cross_val_predict(peer, features, given, cv=folds, method="predict_proba")
-        rankings = {
-            f"cleanlab on TF-IDF, `{method}`": np.argsort(
-                get_label_quality_scores(given, probabilities, method=method)
-            )
-            for method in ("self_confidence", "normalized_margin")
-        }
-        for encoder in "fast", "cascade":
-            suspects = manyhead.audit((texts, names[given].tolist()), encoder=encoder, seed=seed)
-            rankings[f"`audit`, `{encoder}`"] = [suspect["row"] for suspect in suspects]
-        for name, rows in rankings.items():
+        for name, rows in rank(sets.Rows(texts, names[given].tolist()), seed).items():
             found.setdefault(name, []).append(100 * np.isin(rows[:count], swapped).sum() / count)
     rows = [
         [name, float(np.mean(own)), f"{min(own):.1f} to {max(own):.1f}"]
         for name, own in found.items()
     ]
     return measure.table(("", f"Swapped among the first {count}, %", "Range"), rows)
+
+
+def _by_audit(rows: sets.Rows, seed: int, encoder: str) -> dict[str, Any]:
+    suspects = manyhead.audit(rows, encoder=encoder, seed=seed)
+    return {f"`audit`, `{encoder}`": [suspect["row"] for suspect in suspects]}
+
+
+def _by_cleanlab(rows: sets.Rows, seed: int) -> dict[str, Any]:
+    from cleanlab.rank import get_label_quality_scores
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, dtype=np.float32)
+    features, given = (
+        words.fit_transform(rows.inputs),
+        np.unique(rows.labels, return_inverse=True)[1],
+    )
+    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+    peer = LogisticRegression(C=10, max_iter=300)
+    probabilities = cross_val_predict(peer, features, given, cv=folds, method="predict_proba")
+    return {
+        f"cleanlab on TF-IDF, `{method}`": np.argsort(
+            get_label_quality_scores(given, probabilities, method=method)
+        )
+        for method in ("self_confidence", "normalized_margin")
+    }
 
 
 def labelling_novelty(scratch: Path) -> str:
