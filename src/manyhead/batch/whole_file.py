@@ -55,7 +55,7 @@ def target_beside(output: Path | None, inputs: Iterable[Path | None], as_json: b
     there = [other for other in inputs if other and other.exists()]
     path = target.path
     if path and path.exists() and any(path.samefile(p) or is_inside(path, p) for p in there):
-        raise SettingError(f"{path} is an input, and would be lost. Write to another file.")
+        raise SettingError(f"{path} is among the inputs, and would be lost. Write to another file.")
     return target
 
 

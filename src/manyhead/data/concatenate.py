@@ -49,10 +49,21 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         groups=groups if any(part.groups for part in parts) else None,
         times=None if first.times is None else np.hstack([np.array(p.times) for p in parts]),
         lines=list(chain.from_iterable(part.lines for part in parts)),
+        positions=_positions(parts),
         unlabelled=sum(part.unlabelled for part in parts),
         classes=tuple(labels.index(first.labels[number]) for number in first.classes),
         parts=tuple(parts),
     )
+
+
+def _positions(parts: Sequence[Dataset]) -> Array:
+    """Count on through the parts' tables, where rows without a label count too."""
+    found, before = [np.zeros(0, np.int64)], 0
+    for part in parts:
+        if part.positions is not None:  # Names alone have no table.
+            found.append(part.positions + before)
+            before += len(np.unique(part.positions)) + part.unlabelled
+    return np.concatenate(found)
 
 
 def _form(dataset: Dataset) -> str:

@@ -35,7 +35,7 @@ class Audited(NamedTuple):
     def suspects(self) -> list[tuple[int, dict[str, Any]]]:
         """Return each suspect row with its record."""
         rows, scores = ranked_suspects(self.evaluated)
-        positions, head = positions_of(self.dataset), self.evaluated.head
+        positions, head = np.asarray(self.dataset.positions), self.evaluated.head
         listed = np.isin(rows, self._given()) & (scores > (0 if head.labels else _LARGE_ERROR))
         rows, scores = rows[listed], scores[listed]
         labels = head.named(self.dataset.train.targets[rows])
@@ -78,7 +78,7 @@ class Audited(NamedTuple):
 
     def _given(self) -> Array:
         """Return the rows that the user labelled. Sampled negatives come after theirs."""
-        return np.sort(np.unique(positions_of(self.dataset), return_index=True)[1])
+        return np.sort(np.unique(np.asarray(self.dataset.positions), return_index=True)[1])
 
     def _matches(self, inputs: Inputs, against: Inputs | None) -> list[Match]:
         """Pairs are often made to differ in one word, so for them only repeats count."""
@@ -122,12 +122,3 @@ def tables_of(dataset: Dataset) -> list[Dataset]:
     if not dataset.parts:
         return [dataset] if len(dataset.train) else []
     return [table for part in dataset.parts for table in tables_of(part)]
-
-
-def positions_of(dataset: Dataset) -> Array:
-    """Return each row's position in the task's tables, where rows without a label count too."""
-    found, before = [], 0
-    for table in tables_of(dataset):
-        found.append(np.asarray(table.positions) + before)
-        before += len(np.unique(found[-1])) + table.unlabelled
-    return np.concatenate(found)
