@@ -137,7 +137,7 @@ def test_each_likely_label_error_is_placed_and_what_is_left_out_is_said(run, wri
 
     swapped = write("swapped.csv", "text,label\n" + "my dog,food\n" * 30)
     found, text = listed("evaluate", tmp_path / "m", f"a={swapped}", f"a={two}")
-    assert re.search(r"disagrees with 3\d of 61 rows, and only the 20 where", text)
+    assert re.search(r"disagrees with 3\d of 61 rows, and only the 20 most suspect", text)
     assert "swapped.csv, line 2" in text
 
 
