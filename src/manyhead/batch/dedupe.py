@@ -20,12 +20,12 @@ _OF, _SIMILARITY, _GROUP = "duplicate_of", "duplicate_similarity", "duplicate_gr
 def mark(
     source: Source, against: Source | None, output: Path | None, model: Model | None, **how: Any
 ) -> None:
-    target = target_beside(output, [source.path, against and against.path], as_json=False)
+    target = target_beside(output, [source.path, against.path if against else None], as_json=False)
     columns = text_columns(model, "shared") if model else {"dedupe": TEXT}
     file = WholeFile.read(source, columns)
     if taken := {column.name for column in file.columns} & {ROW, _OF, _SIMILARITY, _GROUP}:
         raise DataError(f"{file.sheet.source} already has {listed(sorted(taken))}. Rename them.")
-    others = against and WholeFile.read(against, columns).texts
+    others = WholeFile.read(against, columns).texts if against else None
     found = dedupe(file.texts, others, model=model, **how)
 
     count = len(file.texts)

@@ -82,7 +82,8 @@ def matches(
     everything = [*(against or ()), *texts]
     firsts = [numbers.setdefault(identity(text), n) for n, text in enumerate(everything)]
     del numbers
-    start, near = len(against or ()), {}
+    start = len(against or ())
+    near: dict[int, tuple[int, float]] = {}
     if threshold < 1:
         distinct = np.flatnonzero(np.array(firsts) == np.arange(len(firsts)))
         search = _Search(everything, Index(embed([]).shape[1], _EFFORT), threshold, confirm)

@@ -84,6 +84,6 @@ def _kept(path: Path, model: Model, part: str, texts: list[str]) -> Index:
                 return Index.of_bytes(content, model.embed([], part).shape[1], _EFFORT)
         log.info(f"{path} is not the index of these texts and this model, so it is made again.")
     content = (index := _built(model, part, texts)).to_bytes()
-    with output_file(path) as file:
-        file.writelines([_START, digest(content), content])
+    with output_file(path) as output:
+        output.writelines([_START, digest(content), content])
     return index

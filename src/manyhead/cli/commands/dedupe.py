@@ -40,6 +40,6 @@ def dedupe(
 
     chosen = given(text=text, format=format, encoding=encoding, sheet=sheet)
     source = batch_reader.Source.of(file, chosen, on_error)
-    others = against and replace(source, path=against.expanduser())
+    others = replace(source, path=against.expanduser()) if against else None
     loaded = manyhead.load(model, trust_code=trust_code) if model else None
     mark(source, others, output, loaded, threshold=threshold, confirm=confirm, progress=not quiet)
