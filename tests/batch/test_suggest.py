@@ -1,5 +1,7 @@
 """Choosing rows to label, and the way of the batch back into training."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,3 +95,45 @@ def test_rows_that_the_file_labels_are_passed_over(run, write, named):
     ]
     full = write("full.csv", "text,theme\na dog,animal\n")
     assert "manyhead audit" in run("suggest", named, full, status=2).err
+
+
+def test_a_batch_that_misses_its_task_says_how_to_join_it(run, write, tmp_path):
+    rows = pd.DataFrame({"text": TEXTS, "label": LABELS})
+    old = write("old.csv", rows[:90].to_csv(index=False))
+    filled = rows[90:].assign(theme_model_guess="food", theme=rows.pop("label")[90:])
+    batch = write("batch.csv", filled.drop(columns="label").to_csv(index=False))
+    assert f"give theme={old}" in run("train", old, batch, "-o", tmp_path / "m").err
+    assert "apart" not in run("train", f"theme={old}", batch, "-o", tmp_path / "m").err
+    assert manyhead.load(tmp_path / "m").summary()["theme"]["rows"] == 120
+
+
+def test_a_task_with_a_column_for_each_label(run, write, tmp_path):
+    rows = pd.DataFrame({"text": TEXTS}).join(pd.get_dummies(LABELS[:100]).astype("Int64"))
+    data, model = write("tags.csv", rows.to_csv(index=False)), tmp_path / "m"
+    run("train", data, "--kind", "multi-label", "-o", model)
+    run("suggest", model, data, "-n", 4, "-o", tmp_path / "batch.csv")
+    batch = pd.read_csv(tmp_path / "batch.csv")
+    assert batch.manyhead_row.min() > 100
+    assert not {*batch} & {*THEMES}
+    batch.assign(tags=["animal;food", "[]", "food", None]).to_csv(tmp_path / "b.csv", index=False)
+    joined = dataset([data, tmp_path / "b.csv"], kind="multi-label")
+    assert [{*labels} for labels in answers(joined)[100:]] == [{"animal", "food"}, set(), {"food"}]
+
+
+def test_a_pair_with_a_blank_side_is_never_chosen():
+    model = manyhead.train((list(zip(TEXTS[:30], TEXTS[30:], strict=False)), LABELS[:30]))
+    assert model.suggest([("a dog", " "), ("", "soup"), ("a dog", "soup")], 3) == [2]
+
+
+@pytest.mark.parametrize("command", ["suggest", "dedupe", "neighbors"])
+def test_empty_rows_count_in_the_numbers(run, write, named, command):
+    file = write("gaps.csv", 'id,text\n1,a dog\n\n,\n4,"some\nsoup"\n\n6,A dog\n7,rain\n')
+    arguments = {
+        "suggest": (named, file),
+        "dedupe": (file,),
+        "neighbors": (named, file, "--queries", file, "--top-k", 1),
+    }
+    rows = pd.read_csv(io.StringIO(run(command, *arguments[command]).out)).set_index("id")
+    assert [*rows.manyhead_row] == [*rows.index]
+    assert 7 in rows.index
+    assert rows.get("neighbor_row", rows.manyhead_row)[7] == 7

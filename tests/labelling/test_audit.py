@@ -123,3 +123,14 @@ def test_what_cannot_be_audited_is_refused():
 def test_it_does_without_vectors():
     found = manyhead.audit((TEXTS, NOISY), vectors="none")
     assert np.isin(SWAPPED, [record["row"] for record in found]).all()
+
+
+def test_no_input_is_written_over_and_lines_name_their_files(run, write):
+    rows = pd.DataFrame({"text": TEXTS, "label": NOISY})
+    a, b = (write(f"{n}.csv", rows[n : n + 120].to_csv(index=False)) for n in (0, 120))
+    names = write("names.txt", "\n".join({*NOISY}))
+    for kept in b, names:
+        assert (
+            "lost" in run("audit", f"t={a}", f"t={b}", "--labels", names, "-o", kept, status=2).err
+        )
+    assert "0.csv:79" in run("audit", f"t={a}", f"t={b}").out

@@ -10,7 +10,7 @@ import manyhead
 from manyhead import SettingError, Task
 from manyhead.model.drift import Sample
 from manyhead.sklearn import ManyheadRegressor
-from tests.samples import EXAMPLES, ODD, THEMES, nonsense, sentence, themed
+from tests.samples import EXAMPLES, ODD, THEMES, nonsense, real, sentence, themed
 
 TEXTS, LABELS = themed(450)
 USUAL = themed(300, seed=1)[0]
@@ -124,10 +124,21 @@ def test_what_cannot_measure_novelty_says_so():
     old = manyhead.load(EXAMPLES.parent / "tests/releases/format1/fast-no-vectors")
     for model in manyhead.train(themed(9)), manyhead.train(Task(labels=[*THEMES])), old:
         task = model.tasks[0]
-        with pytest.raises(SettingError, match="at least 20 labelled rows"):
+        with pytest.raises(SettingError, match="to hold out 20"):
             model.predict(STRANGE, task, max_novelty=0.9)
         assert model.predict(STRANGE, task, max_novelty=1) == model.predict(STRANGE, task)
     with pytest.raises(SettingError, match="at least 20 held-out"):
         manyhead.train(themed(9), max_novelty=0.9)
     with pytest.raises(SettingError, match="max_novelty needs one of the encoders"):
         manyhead.train(themed(90), max_novelty=0.9, encoder="dan")
+
+
+@pytest.mark.parametrize("end", ["", " .", " Thanks"])
+def test_near_duplicates_in_training_are_named(end, caplog):
+    rows = pd.read_csv(real("everyday/banking77") / "train.csv")
+    rows = rows[rows.label.isin(rows.label.unique()[:6])].sample(450, random_state=0)
+    texts, labels = [*rows.text], [*rows.label]
+    data = texts[:150] + [text + end for text in texts[:150]], labels[:150] * 2
+    model = manyhead.train(data, max_novelty=0.95)
+    assert ("nearly repeat" in caplog.text) == bool(end)
+    assert end or np.mean(model.novelty(texts[150:]) > 0.95) < 0.12

@@ -62,6 +62,7 @@ class Batch(NamedTuple):
     columns: list[list[Any]]
     inputs: dict[View, Inputs]  # Empty texts stand in for a row that was skipped.
     errors: dict[int, str]  # By place in the batch.
+    gaps: Sequence[tuple[int, int]] = ()  # A place, and how many empty rows stood before it.
 
 
 class BatchReader:
@@ -142,11 +143,13 @@ class BatchReader:
 
         self._flush = flush
         for part in self.sheet.parts:
+            if gap := self._gap_before(part):
+                self._passed += gap
+                pending.gaps.append((len(pending.lines), gap))
             if isinstance(part, Run):
                 pending.add_run(part)
             else:
                 pending.add_row(part)
-            self._count_gap(part)
             most = min(_ROWS, _CELLS // len(self.sheet.header))
             if len(pending.lines) >= most or pending.size >= _CHARACTERS:
                 flush()
@@ -168,15 +171,16 @@ class BatchReader:
         errors = {i: self._skipped(pending.lines[i], errors[i]) for i in sorted(errors)}
         if inputs and not (view := next(iter(inputs))).pair:
             self._blank += inputs[view].count("") - sum(not inputs[view][row] for row in errors)
-        return Batch(len(pending.lines), columns, inputs, errors)
+        return Batch(len(pending.lines), columns, inputs, errors, pending.gaps)
 
-    def _count_gap(self, part: Row | Run) -> None:
+    def _gap_before(self, part: Row | Run) -> int:
         """Count the rows that the reader passed over, since answers no longer line up with them."""
         (line, cells), following = self._last, part[0]
-        if following > line + 1 and not isinstance(cells, Fault) and self.sheet.format in HEADED:
-            text = "" if self.sheet.format == "xlsx" else ",".join(map(str, cells))
-            self._passed += max(following - line - len(_LINE_END.split(text)), 0)
         self._last = (following + len(part.columns[0]) - 1, []) if isinstance(part, Run) else part
+        if following <= line + 1 or isinstance(cells, Fault) or self.sheet.format not in HEADED:
+            return 0
+        text = "" if self.sheet.format == "xlsx" else ",".join(map(str, cells))
+        return max(following - line - len(_LINE_END.split(text)), 0)
 
     def _skipped(self, line: int, cause: str) -> str:
         if not self._source.skip_errors:
@@ -191,6 +195,7 @@ class _Pending:
     def __init__(self) -> None:
         self.lines: list[int] = []
         self.faults: dict[int, str] = {}
+        self.gaps: list[tuple[int, int]] = []
         self.size = 0
         self._columns: list[list[Any]] = []
         self._rows: list[list[Any]] = []  # Not yet in the columns.

@@ -25,17 +25,17 @@ def mark(
     file = WholeFile.read(source, columns)
     if taken := {column.name for column in file.columns} & {ROW, _OF, _SIMILARITY, _GROUP}:
         raise DataError(f"{file.sheet.source} already has {listed(sorted(taken))}. Rename them.")
-    others = WholeFile.read(against, columns).texts if against else None
-    found = dedupe(file.texts, others, model=model, **how)
+    others = WholeFile.read(against, columns) if against else file
+    found = dedupe(file.texts, others.texts if against else None, model=model, **how)
 
     count = len(file.texts)
     marks: dict[str, list[Any]] = {name: [None] * count for name in (_OF, _SIMILARITY, _GROUP)}
     for row, other, similarity in (match.values() for match in found):
-        marks[_OF][row], marks[_SIMILARITY][row] = other + 1, similarity
+        marks[_OF][row], marks[_SIMILARITY][row] = others.numbers[other], similarity
         if not against:
-            marks[_GROUP][row] = marks[_GROUP][other] = other + 1
+            marks[_GROUP][row] = marks[_GROUP][other] = file.numbers[other]
     added = [Column(_OF, marks[_OF], 0), Column(_SIMILARITY, marks[_SIMILARITY], 0.0, True)]
     added += [] if against else [Column(_GROUP, marks[_GROUP], 0)]
-    write_table(target, file.sheet, [Column(ROW, [*range(1, count + 1)], 0), *file.columns, *added])
+    write_table(target, file.sheet, [Column(ROW, file.numbers, 0), *file.columns, *added])
     what = f"a row of {against.path}" if against else "an earlier row"
     log.info(f"{len(found):,} of {count:,} rows nearly repeat {what}, which is named in {_OF}.")

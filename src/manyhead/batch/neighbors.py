@@ -19,9 +19,9 @@ def search(
     model: Model, corpus: Source, queries: list[str], part: str, **how: Any
 ) -> list[list[dict[str, Any]]]:
     """Rows are counted from 1, as everywhere in files."""
-    texts = WholeFile.read(corpus, text_columns(model, part)).texts
-    found = neighbors(queries, texts, model=model, part=part, **how)
-    return [[entry | {"row": entry["row"] + 1} for entry in own] for own in found]
+    file = WholeFile.read(corpus, text_columns(model, part))
+    found = neighbors(queries, file.texts, model=model, part=part, **how)
+    return [[entry | {"row": file.numbers[entry["row"]]} for entry in own] for own in found]
 
 
 def write_neighbors(
@@ -44,5 +44,5 @@ def write_neighbors(
         Column(f"neighbor_{key}", [n[key] for own in found for n in own], example, key == "cosine")
         for key, example in _ADDED.items()
     ]
-    numbers = Column(ROW, [row + 1 for row in rows], 0)
+    numbers = Column(ROW, [file.numbers[row] for row in rows], 0)
     write_table(target, file.sheet, [numbers, *file.take(rows), *added])

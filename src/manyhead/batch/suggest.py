@@ -31,12 +31,13 @@ def write_batch(
     inputs = file.inputs[head.name]
 
     label = head.columns.label[0] if len(head.columns.label) == 1 else head.name
-    given = next((c for c in file.columns if plain(c.name) == plain(label)), None)
-    rows = list(range(len(inputs)))
-    if given and not (rows := [row for row in rows if _is_empty(given.values[row])]) and inputs:
+    answers = {plain(name) for name in (label, *head.columns.label)}
+    given = [column for column in file.columns if plain(column.name) in answers]
+    rows = [row for row in range(len(inputs)) if all(_is_empty(c.values[row]) for c in given)]
+    if inputs and not rows:
         raise DataError(
-            f"Every row of {file.sheet.source} has a label in {given.name!r}. Give unlabelled "
-            "rows, or look for wrong labels with manyhead audit."
+            f"Every row of {file.sheet.source} has a label in {listed(c.name for c in given)}. "
+            "Give unlabelled rows, or look for wrong labels with manyhead audit."
         )
     chosen = model.suggest([inputs[row] for row in rows], count, head.name)
     if not (rows := [rows[place] for place in chosen]):
@@ -48,9 +49,10 @@ def write_batch(
         Column(head.name + CONFIDENCE, confidences, 0.0, rounded=True),
         Column(label, [None] * len(rows), example_of(head)),
     ]
-    taken = {plain(name) for name in (ROW, *(column.name for column in added))}
+    taken = answers | {plain(name) for name in (ROW, *(column.name for column in added))}
     kept = [column for column in file.take(rows) if plain(column.name) not in taken]
-    write_table(target, file.sheet, [Column(ROW, [row + 1 for row in rows], 0), *kept, *added])
+    numbers = Column(ROW, [file.numbers[row] for row in rows], 0)
+    write_table(target, file.sheet, [numbers, *kept, *added])
     if target.path:
         log.info(f"Wrote {len(rows):,} rows to {target.path}. Fill in its column {label!r}.")
 

@@ -1,7 +1,7 @@
 """From sources to data sets. The test split is never opened here."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -77,6 +77,8 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
     tasks = {dataset.name: dataset for dataset in datasets}
     for source, frame, task in batches:
         dataset = _with_batch(tasks, source, frame, task, scoped, seed)
+        if dataset.name not in tasks and not source.named:
+            _warn_of_namesakes(dataset, tasks.values())
         tasks[dataset.name] = replace(dataset, suggested=True)
     known = {"", *uses, *tasks, *(source.name for source in sources)}
     for task in (task for task in scoped if task not in known):
@@ -150,6 +152,16 @@ def _with_batch(
         dev = read_frame(source.dev, reading_for(options, columns), f"The dev data of {name!r}")
         dataset = replace(dataset, dev=_dev_examples(dev, dataset, seed))
     return joined([old, dataset]) if old else dataset
+
+
+def _warn_of_namesakes(batch: Dataset, others: Iterable[Dataset]) -> None:
+    for other in others:
+        if 2 * len({*batch.labels} & {*other.labels}) > len(batch.labels):
+            log.warning(
+                f"{batch.source} is for the task {batch.name!r}, so it is trained apart from "
+                f"{other.name!r}, whose labels are alike. To join them, give "
+                f"{batch.name}={other.source}."
+            )
 
 
 def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[Dataset]:

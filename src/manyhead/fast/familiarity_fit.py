@@ -9,9 +9,11 @@ from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.model.familiarity import FEWEST, Familiarity
 from manyhead.model.family import HeldOut
 from manyhead.model.input_vectors import input_vectors
+from manyhead.progress import log
 
 _MOST_KEPT, _MOST_HELD = 2048, 1000
 _ENOUGH_DEV = 200  # Then dev alone shows what new rows are like.
+_NEAR, _MANY = 0.9, 0.5  # A cosine, and a share of the held-out rows.
 
 
 def fit_familiarity(
@@ -33,6 +35,14 @@ def fit_familiarity(
         groups, folded = numbered(dataset.groups), chosen < len(ids)
         own[folded] |= groups[ids[chosen[folded]], None] == groups[kept]
     training, asked = np.split(vectors, [len(kept)])
+    if dataset.options.max_novelty is not None and not from_dev:
+        share = ((asked @ training.T >= _NEAR) & ~own).any(axis=1).mean()
+        if share > _MANY:  # Only the user knows whether new inputs will nearly repeat them too.
+            log.warning(
+                f"Task {dataset.name!r}: {share:.0%} of the rows nearly repeat another, so an "
+                "input that does not will look novel. Remove copies with manyhead dedupe, or give "
+                f"a dev split of {_ENOUGH_DEV} rows."
+            )
     return Familiarity.fit(dataset.kind, training, asked, scores[chosen], own)
 
 

@@ -42,7 +42,7 @@ def novelties(family: Family, head: Head, inputs: Inputs) -> Array:
     if not (familiarity := familiarity_of(family, head.name)):
         raise SettingError(
             f"Task {head.name!r} cannot measure novelty. Train it with the encoder fast or "
-            f"cascade, on at least {FEWEST} labelled rows, and use the model's folder."
+            f"cascade, on enough labelled rows to hold out {FEWEST}, and use the model's folder."
         )
     measure = partial(_of_batch, first_stage_of(family), familiarity, head.name)
     return np.concatenate([*map_batches(measure, inputs, max(head.width, len(familiarity.kept)))])

@@ -29,7 +29,8 @@ def suggest(
     """Return positions in `items`. `labelled` holds the digests of the inputs to leave out."""
     rng = np.random.default_rng(0)
     firsts = {identity(items[row]): row for row in reversed(range(len(items)))}
-    rows = np.array(sorted(row for key, row in firsts.items() if str(key).strip()), np.int64)
+    filled = (row for key, row in firsts.items() if all(str(key).split("\n")))  # On both sides.
+    rows = np.array(sorted(filled), np.int64)
     rows = rows[~np.isin(digests(items[row] for row in rows), labelled)]
     rows = rng.permutation(rows)[: max(_MOST_SCORED, 2 * count)]
     if not len(rows):

@@ -59,8 +59,8 @@ class Job(NamedTuple):
                 )
             elif dataset.suggested and not dataset.dev:
                 log.info(
-                    f"Task {dataset.name!r} has suggested rows, which are hard ones, so its score "
-                    "and confidences may be too low. Label some random rows as a dev split."
+                    f"Task {dataset.name!r} has suggested rows, which are hard ones, so its score, "
+                    "confidences and novelty may be too low. Label some random rows as a dev split."
                 )
             if self.base and dataset.name in self.base.tasks:
                 log.warning(

@@ -37,6 +37,8 @@ def audit(
 
     tasks = sources(data)
     read = [part for source in resolve(tasks).sources for part in (source.data, source.dev)]
+    names = options.label_files(labels)
+    read += [Path(path).expanduser() for path in names.values()]
     target = target_beside(output, [path for path in read if isinstance(path, Path)], False)
     chosen = given(
         settings,
@@ -50,7 +52,7 @@ def audit(
         format=format,
         encoding=encoding,
         sheet=sheet,
-        **options.label_files(labels),
+        **names,
     )
     found = audited(tasks, chosen, progress=not quiet)
     if output:

@@ -67,10 +67,8 @@ class Bert(TextEncoder):
 
     def _attend(self, joined: Tensor, bias: Tensor) -> Tensor:
         query, key, value = joined.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        if query.is_cuda:
-            mixed = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
-        else:  # On short texts, the fused kernel's backward pass costs as much as all the rest.
-            mixed = (query @ key.mT * query.shape[-1] ** -0.5 + bias).softmax(dim=-1) @ value
+        # On short texts, the fused kernel's backward pass costs as much as all the rest.
+        mixed = (query @ key.mT * query.shape[-1] ** -0.5 + bias).softmax(dim=-1) @ value
         return mixed.transpose(1, 2).reshape(-1, self.width)
 
     def _linear(self, states: Tensor, name: str) -> Tensor:
