@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint js extras benchmarks
+.PHONY: demo test slow lint js extras benchmarks
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -11,6 +11,9 @@ demo: .venv/base
 
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+slow: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses=auto --maxprocesses=4
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -35,11 +38,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/base: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q --no-compile -e .
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
+	$(BIN)/pip install -q --no-compile torch==2.13.0 -e '.[dev]'
 	touch $@
 
 runtimes/js/node_modules/.package-lock.json: runtimes/js/package-lock.json

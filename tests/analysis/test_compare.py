@@ -61,7 +61,7 @@ def test_a_trial_scores_as_real_training_does():
     assert np.allclose(scores, model._family.scores(TEST[0], ["small"])[0], atol=1e-3)
 
 
-@pytest.mark.parametrize("pair", [False, True])
+@pytest.mark.parametrize("pair", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_task_that_has_the_same_rows_cannot_leak_their_labels(pair):
     """Only the rows' own nonsense words tell the labels that both tasks have."""
     themes, labels = themed(150)

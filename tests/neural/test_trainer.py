@@ -165,6 +165,7 @@ def test_training_and_loading_leave_the_callers_random_state(train, tmp_path):
     assert torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.slow
 def test_two_processes_train_what_one_does(glove, tmp_path):
     """Batches of three rows leave the processes unequal shares."""
     settings = {"hidden": 4, "epochs": 2, "batch_size": 3, "tune": True, "ugr_beta": 0.01}

@@ -37,6 +37,7 @@ def test_order_is_found_only_where_it_is_kept(data):
     assert probe.score((Encoder("places", places),))["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_command_on_all_six(run, data):
     scores = json.loads(run("probe", "wordllama", "--data", data, "--json").out)
     assert list(scores) == ["wordllama", "untrained BiLSTM", "baseline"]

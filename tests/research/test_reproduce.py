@@ -66,6 +66,7 @@ def test_every_row_of_ahmad_runs_once_and_keeps_its_model(reproduce, glove, trai
     assert len(trained) == len(rows) + 2
 
 
+@pytest.mark.slow
 def test_every_row_of_ebner_runs_and_beta_is_chosen_on_dev(reproduce, glove, trained, tmp_path):
     chosen = *glove, "--tasks=topic5,topic2", "--seeds=1"
     rows = json.loads(reproduce("ebner", *chosen, "--json").out)["rows"]
@@ -175,6 +176,7 @@ def test_each_transfer_row_has_a_model_and_a_figure_for_each_task():
     assert len(published.TABLE_11) + len(published.TABLE_12) == 16 + 34
 
 
+@pytest.mark.slow
 def test_the_transfer_tables_and_figures_and_what_is_done_is_skipped(
     reproduce, glove, trained, tmp_path, monkeypatch
 ):

@@ -67,6 +67,7 @@ def by_theme(texts):
     return [[5.0 * bool({*text.split()} & {*words}) for words in THEMES.values()] for text in texts]
 
 
+@pytest.mark.slow
 def test_it_agrees_with_the_original():
     weights, tokenizer = wordllama_files()
     table, tokenizer = load_file(weights)["embedding.weight"], Tokenizer.from_file(str(tokenizer))
@@ -207,6 +208,7 @@ def test_a_sentence_transformers_model_and_its_words(data):
     assert words["CR"]["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_a_revision_changes_only_the_version_of_a_hub_model(data, tmp_path):
     (folder := tmp_path / "maker" / "tiny").mkdir(parents=True)
     write_transformer(folder)

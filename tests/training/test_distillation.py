@@ -34,7 +34,7 @@ def teacher():
     return manyhead.train({"t": task("single-label", 180)})
 
 
-@pytest.mark.parametrize("pair", [False, True])
+@pytest.mark.parametrize("pair", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ANSWERS)
 def test_a_student_learns_words_that_only_its_teacher_knows(kind, pair):
     raw, test = ([(text, "a") for text in texts] if pair else texts for texts in (RAW, TEST))

@@ -64,7 +64,8 @@ def matched(stacker: Stacker, rows: Evidence) -> Stacker:
     truths = np.bincount(rows.targets, minlength=len(stacker.bias))
     factors = np.ones(len(truths), np.float32)
     for _ in range(_MATCHING_STEPS):
-        answers = factors * ((1 / (powers @ factors)) @ powers)
+        with np.errstate(invalid="ignore"):  # With AVX-512, OpenBLAS can raise it for nothing.
+            answers = factors * ((1 / (powers @ factors)) @ powers)
         factors *= np.where(truths, (truths + 1) / (answers + 1), 1)
         factors.clip(1e-2, 1e2, out=factors)
     return replace(stacker, bias=stacker.bias + np.float32(_SOFTNESS) * np.log(factors))
