@@ -219,11 +219,11 @@ def test_no_bad_array_reaches_a_kernel_even_with_a_matching_checksum(folder):
     tensors = safetensors.numpy.load_file(path)
     for name, array in tensors.items():
         spoiled = array.copy()
-        spoiled.flat[:1] = {"f": np.nan, "i": 32_000, "u": 0}[array.dtype.kind]
-        changes = [array.astype(np.int8), array[None], *([spoiled] if array.size else [])]
-        if array.size and name not in ("table.bpe.characters", "table.bpe.merges"):
+        spoiled.flat[:1] = np.array({"f": np.nan, "i": 32_000, "u": 0}[array.dtype.kind])
+        changes = [array.astype(np.int16), array[None], *([spoiled] if array.size else [])]
+        if array.size and not name.endswith(("bpe.characters", "bpe.merges", ".held")):
             changes.append(array[:-1].copy())
-        if name.endswith((".seen", ".common")):  # Any content will do.
+        if name.endswith((".seen", ".common", ".kept")):  # Any content will do.
             del changes[2:]
         for changed in changes if name.startswith(("table", "task0", "task2")) else ():
             data = safetensors.numpy.save({**tensors, name: changed})
