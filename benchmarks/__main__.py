@@ -7,11 +7,12 @@ was interrupted goes on where it stopped. Time things only on a machine that doe
 import argparse
 import importlib
 import os
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from benchmarks import pages
 
 SECTIONS = {
     "accuracy": "quality",
@@ -54,7 +55,6 @@ SECTIONS = {
     "cascade_prediction": "cascade_speed",
     "cascade_training": "cascade_speed",
 }
-DOCS = Path(__file__).parents[1] / "docs"
 
 
 def main() -> None:
@@ -92,15 +92,10 @@ def main() -> None:
             table = path.read_text("utf-8")
             print(f"## {name}\n\n{table}\n", flush=True)
             if arguments.write:
-                _put(name, table)
-
-
-def _put(name: str, table: str) -> None:
-    begin, end = f"<!-- {name} -->", f"<!-- /{name} -->"
-    for path in DOCS.glob("*.md"):
-        if begin in (page := path.read_text("utf-8")):
-            page = re.sub(f"(?s){begin}.*{end}", lambda _: f"{begin}\n{table}\n{end}", page)
-            path.write_text(page, "utf-8")
+                pages.put(name, table)
+    if arguments.write:
+        for name, derived in pages.DERIVED.items():
+            pages.put(name, derived())
 
 
 main()

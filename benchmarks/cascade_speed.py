@@ -10,6 +10,7 @@ from sentence_transformers import SentenceTransformer
 import manyhead
 from benchmarks import measure, peers, sets
 
+_SHARES = 0, 0.1, 0.3, 1
 _PEER = "sentence-transformers, float32"
 _ENCODE = (
     "import sys, sentence_transformers as s; "
@@ -30,11 +31,14 @@ def cascade_prediction(scratch: Path) -> str:
     model.save(scratch / "model")
     _one_core()
     peer = SentenceTransformer(peers.ENCODER, device="cpu")
-    calls = {f"`escalate={s}`": partial(model.predict, texts, escalate=s) for s in (0.1, 0.3, 1)}
+    calls = {
+        f"`escalate={s}`" if s else "`fast`": partial(model.predict, texts, escalate=s)
+        for s in _SHARES
+    }
     calls[_PEER] = partial(peer.encode, texts)
     times = measure.best_times({n: partial(measure.seconds, c) for n, c in calls.items()}, 2)
     command = partial(measure.command, "predict", scratch / "model", file, "--escalate")
-    costs = [*map(command, (0.1, 0.3, 1)), measure.process("-c", _ENCODE, peers.ENCODER, file)]
+    costs = [*map(command, _SHARES), measure.process("-c", _ENCODE, peers.ENCODER, file)]
     rows = (
         [name, f"{len(texts) / spent:,.0f}", times[_PEER] / spent, f"{cost.gigabytes:.2f}"]
         for (name, spent), cost in zip(times.items(), costs, strict=True)

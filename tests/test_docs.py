@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import manyhead
+from benchmarks import pages
 from tests.samples import EXAMPLES, real
 
 ROOT = EXAMPLES.parent
@@ -58,3 +59,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], anchor
+
+
+@pytest.mark.parametrize("name", pages.DERIVED)
+def test_the_readme_has_the_figures_of_the_benchmarks(name):
+    assert pages.written(name) == pages.DERIVED[name]()
