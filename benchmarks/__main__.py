@@ -46,6 +46,7 @@ SECTIONS = {
     "senteval": "senteval",
     "cascade_accuracy": "cascade",
     "cascade_transfer": "cascade",
+    "cascade_together": "cascade",
     "cascade_setfit": "cascade",
     "cascade_pairs": "cascade",
     "cascade_wide": "cascade",

@@ -101,35 +101,44 @@ def cascade_pairs(scratch: Path) -> str:
     return measure.table(("Accuracy", "SNLI test", "MultiNLI mismatched", "Quora test"), rows)
 
 
-def cascade_transfer(scratch: Path) -> str:
+def _sources() -> dict[str, sets.Rows]:
     sources = sets.related()
-    sources["offensive"] = sources["offensive"].sample(5000, 0)[0]
+    return sources | {"offensive": sources["offensive"].sample(5000, 0)[0]}
 
-    def added(_: None) -> list[list[list[float]]]:
-        base, found = _train(sources), []
-        for seed in range(_SAMPLES):
-            found.append([])
-            for name, (train, test) in sets.few_rows(seed).items():
-                frozen = _train(train, tune=False, seed=seed)
-                model = manyhead.train({name: train}, base=base, seed=seed)
-                scores = _f1(frozen, test, escalate=0), _f1(frozen, test), _f1(model, test, name)
-                found[-1].append([*scores])
+
+def _few_rows(header: Iterable[str], scores: Callable[[int], list[list[float]]]) -> str:
+    """`scores` gives a row for each task of a sample."""
+    means = np.mean(_each(scores, range(_SAMPLES)), axis=0)
+    rows = zip([*sets.few_rows(0), "mean"], [*means, means.mean(axis=0)], strict=True)
+    return measure.table(("Test macro-F1", *header), ([name, *row] for name, row in rows))
+
+
+def cascade_transfer(scratch: Path) -> str:
+    _train(_sources()).save(scratch / "base")
+
+    def scores(seed: int) -> list[list[float]]:
+        base, found = manyhead.load(scratch / "base"), []
+        for name, (train, test) in sets.few_rows(seed).items():
+            frozen, alone = _train(train, tune=False, seed=seed), _train(train, seed=seed)
+            added = manyhead.train({name: train}, base=base, seed=seed)
+            fast = _f1(frozen, test, escalate=0)
+            found.append([fast, _f1(frozen, test), _f1(alone, test), _f1(added, test, name)])
         return found
 
-    def tuned(seed: int) -> list[list[float]]:
+    return _few_rows(("`fast`", "`tune=false`", "Tuned alone", "Added by `--from`"), scores)
+
+
+def cascade_together(scratch: Path) -> str:
+    def scores(seed: int) -> list[list[float]]:
         cases = sets.few_rows(seed)
-        together = _train(sources | {name: train for name, (train, _) in cases.items()}, seed=seed)
+        new = {name: train for name, (train, _) in cases.items()}
+        together = _train(_sources() | new, seed=seed)
         return [
             [_f1(_train(train, seed=seed), test), _f1(together, test, name)]
             for name, (train, test) in cases.items()
         ]
 
-    first, *rest = _each(lambda n: added(n) if n is None else tuned(n), [None, *range(_SAMPLES)])
-    means = np.concatenate([first, rest], axis=2).mean(axis=0)
-    names = *sets.few_rows(0), "mean"
-    rows = [[n, *row] for n, row in zip(names, [*means, means.mean(axis=0)], strict=True)]
-    header = "`fast`", "`tune=false`", "Added by `--from`", "Tuned alone", "Tuned with the four"
-    return measure.table(("Test macro-F1", *header), rows)
+    return _few_rows(("Tuned alone", "Tuned with the four"), scores)
 
 
 def cascade_setfit(scratch: Path) -> str:
@@ -142,9 +151,7 @@ def cascade_setfit(scratch: Path) -> str:
             for train, test in sets.few_rows(seed).values()
         ]
 
-    means = np.mean(_each(scores, range(_SAMPLES)), axis=0).T
-    rows = [_with_mean(name, row) for name, row in zip(("Cascade", "SetFit"), means, strict=True)]
-    return measure.table(("Test macro-F1", *sets.few_rows(0), "mean"), rows)
+    return _few_rows(("Cascade", "SetFit"), scores)
 
 
 def cascade_teacher(scratch: Path) -> str:

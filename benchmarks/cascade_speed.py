@@ -47,18 +47,21 @@ def cascade_prediction(scratch: Path) -> str:
 
 
 def cascade_training(scratch: Path) -> str:
-    train, _ = sets.few_rows(0)["CR"]
-    base = manyhead.train(train, encoder="cascade", tune=False)  # Imports and compiles.
+    train, test = sets.few_rows(0)["CR"]
+    manyhead.train(train, encoder="cascade", tune=False)  # Imports and compiles.
     _one_core()
+    cascade = partial(manyhead.train, train, encoder="cascade", device="cpu")
     systems = {
-        "Cascade": partial(manyhead.train, train, encoder="cascade", device="cpu"),
-        "Cascade, added by `--from`": partial(manyhead.train, {"new": train}, base=base),
+        "Cascade": lambda: cascade().predict,
+        "Cascade, `tune=false`": lambda: cascade(tune=False).predict,
         "SetFit": partial(peers.setfit, train, scratch, 0, "cpu"),
     }
-    spent = {}
+    scores, spent = {}, {}
     for name, work in systems.items():
         start = time.process_time()
-        work()
+        predict = work()
         spent[name] = time.process_time() - start
-    rows = ([name, own, f"{spent['SetFit'] / own:.0f}"] for name, own in spent.items())
-    return measure.table(("200 rows of CR", "Processor seconds, one core", "Times as fast"), rows)
+        scores[name] = measure.macro_f1(test.labels, predict(test.inputs))
+    rows = ([name, scores[name], own, spent["SetFit"] / own] for name, own in spent.items())
+    header = "200 rows of CR", "Test macro-F1", "Processor seconds to train", "Times as fast"
+    return measure.table(header, rows)

@@ -67,10 +67,10 @@ def families() -> str:
     few = _cells("cascade_transfer")["mean"]
     rows = {
         "Macro-F1, mean of four sets": _column("cascade_accuracy", "mean", "`fast`", *_CASCADE),
-        "Macro-F1 from 200 rows; the cascade with four related sets": [
+        "Macro-F1 from 200 rows; the cascade has learned four related sets": [
             few["`fast`"],
             "",
-            few["Tuned with the four"],
+            few["Added by `--from`"],
         ],
         "Tweets a second on one core": _column(
             "cascade_prediction", "Tweets a second", "`fast`", *_CASCADE
