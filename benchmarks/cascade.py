@@ -119,13 +119,13 @@ def cascade_transfer(scratch: Path) -> str:
     def scores(seed: int) -> list[list[float]]:
         base, found = manyhead.load(scratch / "base"), []
         for name, (train, test) in sets.few_rows(seed).items():
-            frozen, alone = _train(train, tune=False, seed=seed), _train(train, seed=seed)
+            frozen = _train(train, tune=False, seed=seed)
             added = manyhead.train({name: train}, base=base, seed=seed)
             fast = _f1(frozen, test, escalate=0)
-            found.append([fast, _f1(frozen, test), _f1(alone, test), _f1(added, test, name)])
+            found.append([fast, _f1(frozen, test), _f1(added, test, name)])
         return found
 
-    return _few_rows(("`fast`", "`tune=false`", "Tuned alone", "Added by `--from`"), scores)
+    return _few_rows(("`fast`", "`tune=false`", "Added by `--from`"), scores)
 
 
 def cascade_together(scratch: Path) -> str:
