@@ -1,6 +1,8 @@
 # Each target makes the virtual environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+# Installs skip compiling, so each module is compiled once, when it is first used.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test slow lint js extras benchmarks
 

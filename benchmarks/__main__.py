@@ -16,6 +16,7 @@ from benchmarks import pages
 
 SECTIONS = {
     "accuracy": "quality",
+    "wide": "quality",
     "pairs": "quality",
     "similarity": "quality",
     "vectors": "better",
@@ -47,14 +48,13 @@ SECTIONS = {
     "cascade_accuracy": "cascade",
     "cascade_transfer": "cascade",
     "cascade_together": "cascade",
-    "cascade_setfit": "cascade",
     "cascade_pairs": "cascade",
     "cascade_wide": "cascade",
     "cascade_larger": "cascade",
     "cascade_multilingual": "cascade",
     "cascade_teacher": "cascade",
     "cascade_prediction": "cascade_speed",
-    "cascade_training": "cascade_speed",
+    "cascade_setfit": "cascade_speed",
 }
 
 

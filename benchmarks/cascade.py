@@ -16,7 +16,9 @@ LARGER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _NAMES = "banking77", "emotion", "irony", "offensive", "mean"
 _OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
-_SAMPLES = 3
+# Sizes that a CPU can afford.
+_LONG = "imdb", "muchocine_es", "github_issues"
+_ROWS, _PAIRS = 1000, 5000
 
 
 def _each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
@@ -35,8 +37,7 @@ def _f1(model: manyhead.Model, test: sets.Rows, task: str | None = None, **route
 
 def _routes(name: str, shares: Iterable[float | None], **settings: Any) -> list[float]:
     """Return the test score at each share, and then the default share."""
-    train, test = sets.train_and_test(name)
-    model = _train(train, **settings)
+    model, test = _train(sets.folder(name), **settings), sets.texts(name, "test")
     (summary,) = model.summary().values()
     return [*(_f1(model, test, escalate=share) for share in shares), summary["escalate"]]
 
@@ -62,42 +63,46 @@ def cascade_accuracy(scratch: Path) -> str:
     return measure.table(("Test macro-F1", *_NAMES, "Gain kept"), rows)
 
 
+def _sampled(name: str, **settings: Any) -> tuple[manyhead.Model, sets.Rows]:
+    read = sets.wide if name in sets.WIDE else sets.texts
+    train, test = (read(name, split).sample(_ROWS, 0)[0] for split in ("train", "test"))
+    return _train(train, **settings), test
+
+
 def cascade_wide(scratch: Path) -> str:
-    names = *sets.WIDE, *sets.LANGUAGES
-    found = _each(lambda name: _routes(name, [0, None]), names)
-    rows = [
-        [n, a, b, f"{b - a:+.1f}", f"{share:g}"]
-        for n, (a, b, share) in zip(names, found, strict=True)
-    ]
-    return measure.table(("Test macro-F1", "`fast`", "Cascade", "Gain", "Default `escalate`"), rows)
+    def scores(name: str) -> list[Any]:
+        model, test = _sampled(name, tune=name not in _LONG)
+        fast, usual = _f1(model, test, escalate=0), _f1(model, test)
+        (summary,) = model.summary().values()
+        tuned = "no" if name in _LONG else "yes"
+        return [name, tuned, fast, usual, f"{usual - fast:+.1f}", f"{summary['escalate']:g}"]
 
-
-def cascade_larger(scratch: Path) -> str:
-    found = _each(lambda name: _routes(name, [0.3, 1], pretrained=LARGER), sets.EVERYDAY)
-    rows = [
-        _with_mean(f"`escalate={s}`", (row[n] for row in found)) for n, s in enumerate((0.3, 1))
-    ]
-    return measure.table((f"Test macro-F1, {LARGER.partition('/')[2]}", *_NAMES), rows)
+    header = "Test macro-F1", "Tuned", "`fast`", "Cascade", "Gain", "Default `escalate`"
+    return measure.table(header, _each(scores, (*sets.WIDE, *sets.LANGUAGES)))
 
 
 def cascade_multilingual(scratch: Path) -> str:
-    found = _each(lambda name: _routes(name, [0, 1], pretrained=MULTILINGUAL), _OTHER_LANGUAGES)
-    names = "`fast`", MULTILINGUAL.partition("/")[2]
+    def scores(name: str) -> list[float]:
+        model, test = _sampled(name, pretrained=MULTILINGUAL)
+        return [_f1(model, test, escalate=share) for share in (0, 1)]
+
+    found, names = _each(scores, _OTHER_LANGUAGES), ("`fast`", MULTILINGUAL.partition("/")[2])
     rows = [[name, *(row[n] for row in found)] for n, name in enumerate(names)]
     return measure.table(("Test macro-F1, `escalate=1`", "Arabic", "French", "Chinese"), rows)
 
 
 def cascade_pairs(scratch: Path) -> str:
     def scores(case: tuple[str, str]) -> list[float]:
-        model, test = (
-            _train(sets.ROOT / "source" / case[0]),
-            sets.pairs(f"source/{case[0]}", case[1]),
+        train, test = (
+            sets.pairs(f"source/{case[0]}", split).sample(_PAIRS, 0)[0]
+            for split in ("train", case[1])
         )
-        answers = (model.predict(test.inputs, escalate=share) for share in (0.3, 1))
+        model = _train(manyhead.Task(train, metric="accuracy"))
+        answers = (model.predict(test.inputs, escalate=share) for share in (0, 0.3, 1))
         return [measure.accuracy(test.labels, found) for found in answers]
 
-    found = _each(scores, (("quora", "test"), ("snli", "test"), ("multinli", "dev_mismatched")))
-    rows = [[f"`escalate={s}`", *(found[k][n] for k in (1, 2, 0))] for n, s in enumerate((0.3, 1))]
+    found = _each(scores, (("snli", "test"), ("multinli", "dev_mismatched"), ("quora", "test")))
+    rows = zip(("`fast`", "`escalate=0.3`", "`escalate=1`"), *found, strict=True)
     return measure.table(("Accuracy", "SNLI test", "MultiNLI mismatched", "Quora test"), rows)
 
 
@@ -106,9 +111,11 @@ def _sources() -> dict[str, sets.Rows]:
     return sources | {"offensive": sources["offensive"].sample(5000, 0)[0]}
 
 
-def _few_rows(header: Iterable[str], scores: Callable[[int], list[list[float]]]) -> str:
+def _few_rows(
+    header: Iterable[str], scores: Callable[[int], list[list[float]]], samples: int
+) -> str:
     """`scores` gives a row for each task of a sample."""
-    means = np.mean(_each(scores, range(_SAMPLES)), axis=0)
+    means = np.mean(_each(scores, range(samples)), axis=0)
     rows = zip([*sets.few_rows(0), "mean"], [*means, means.mean(axis=0)], strict=True)
     return measure.table(("Test macro-F1", *header), ([name, *row] for name, row in rows))
 
@@ -125,7 +132,7 @@ def cascade_transfer(scratch: Path) -> str:
             found.append([fast, _f1(frozen, test), _f1(added, test, name)])
         return found
 
-    return _few_rows(("`fast`", "`tune=false`", "Added by `--from`"), scores)
+    return _few_rows(("`fast`", "`tune=false`", "Added by `--from`"), scores, 3)
 
 
 def cascade_together(scratch: Path) -> str:
@@ -138,20 +145,17 @@ def cascade_together(scratch: Path) -> str:
             for name, (train, test) in cases.items()
         ]
 
-    return _few_rows(("Tuned alone", "Tuned with the four"), scores)
+    return _few_rows(("Tuned alone", "Tuned with the four"), scores, 1)
 
 
-def cascade_setfit(scratch: Path) -> str:
+def cascade_larger(scratch: Path) -> str:
     def scores(seed: int) -> list[list[float]]:
         return [
-            [
-                _f1(_train(train, seed=seed), test),
-                measure.macro_f1(test.labels, peers.setfit(train, scratch, seed)(test.inputs)),
-            ]
+            [_f1(_train(train, seed=seed, **given), test) for given in ({}, {"pretrained": LARGER})]
             for train, test in sets.few_rows(seed).values()
         ]
 
-    return _few_rows(("Cascade", "SetFit"), scores)
+    return _few_rows((name.partition("/")[2] for name in (peers.ENCODER, LARGER)), scores, 1)
 
 
 def cascade_teacher(scratch: Path) -> str:

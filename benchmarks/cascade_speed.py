@@ -46,22 +46,21 @@ def cascade_prediction(scratch: Path) -> str:
     return measure.table(("One core", "Tweets a second", "Times as fast", "Peak GB"), rows)
 
 
-def cascade_training(scratch: Path) -> str:
-    train, test = sets.few_rows(0)["CR"]
-    manyhead.train(train, encoder="cascade", tune=False)  # Imports and compiles.
+def cascade_setfit(scratch: Path) -> str:
+    cases, rows = sets.few_rows(0), []
+    manyhead.train(cases["CR"][0], encoder="cascade", tune=False)  # Imports and compiles.
     _one_core()
-    cascade = partial(manyhead.train, train, encoder="cascade", device="cpu")
-    systems = {
-        "Cascade": lambda: cascade().predict,
-        "Cascade, `tune=false`": lambda: cascade(tune=False).predict,
-        "SetFit": partial(peers.setfit, train, scratch, 0, "cpu"),
-    }
-    scores, spent = {}, {}
-    for name, work in systems.items():
-        start = time.process_time()
-        predict = work()
-        spent[name] = time.process_time() - start
-        scores[name] = measure.macro_f1(test.labels, predict(test.inputs))
-    rows = ([name, scores[name], own, spent["SetFit"] / own] for name, own in spent.items())
-    header = "200 rows of CR", "Test macro-F1", "Processor seconds to train", "Times as fast"
-    return measure.table(header, rows)
+    systems = (
+        lambda train: manyhead.train(train, encoder="cascade", device="cpu").predict,
+        lambda train: peers.setfit(train, scratch, 0, "cpu"),
+    )
+    for name in "CR", "emotion":
+        (train, test), scores, spent = cases[name], [], []
+        for system in systems:
+            start = time.process_time()
+            predict = system(train)
+            spent.append(time.process_time() - start)
+            scores.append(measure.macro_f1(test.labels, predict(test.inputs)))
+        rows.append([name, *scores, *(f"{s:.0f}" for s in spent), spent[1] / spent[0]])
+    header = "Macro-F1: cascade", "SetFit", "Processor seconds: cascade", "SetFit", "Times as fast"
+    return measure.table(("200 rows", *header), rows)

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.sets import Rows
@@ -118,11 +119,19 @@ def setfit(rows: Rows, scratch: Path, seed: int, device: str | None = None) -> P
     return lambda inputs: list(model.predict(inputs, as_numpy=True))
 
 
-def tfidf_svm(rows: Rows) -> Predict:
+def tfidf_svm(rows: Rows, spaced: bool = True) -> Predict:
+    """A script without spaces gets character 1- and 2-grams."""
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    unspaced = TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True)
+    features = make_union(words, grams) if spaced else unspaced
     svm = LinearSVC(C=0.3, class_weight="balanced", random_state=0)
-    return make_pipeline(make_union(words, grams), svm).fit(*rows).predict
+    if not isinstance(rows.labels[0], list):
+        return make_pipeline(features, svm).fit(*rows).predict
+    sets = MultiLabelBinarizer()
+    model = make_pipeline(features, OneVsRestClassifier(svm))
+    model.fit(rows.inputs, sets.fit_transform(rows.labels))
+    return lambda inputs: sets.inverse_transform(model.predict(inputs))
 
 
 def tfidf_svm_pairs(rows: Rows) -> Predict:

@@ -66,6 +66,18 @@ def accuracy(scratch: Path) -> str:
     return measure.table(header, rows)
 
 
+def wide(scratch: Path) -> str:
+    rows = []
+    for name in sets.WIDE:
+        train, test = sets.wide(name, "train"), sets.wide(name, "test")
+        systems = manyhead.train(train).predict, peers.tfidf_svm(train, name != "tnews_zh")
+        ours, theirs = (measure.macro_f1(test.labels, predict(test.inputs)) for predict in systems)
+        rows.append([name, ours, theirs])
+    rows.append(["mean", *(mean(row[n] for row in rows) for n in (1, 2))])
+    header = "Test macro-F1", "manyhead", "TF-IDF and linear SVM", "Gain"
+    return measure.table(header, ([*row, f"{row[1] - row[2]:+.1f}"] for row in rows))
+
+
 def pairs(scratch: Path) -> str:
     cells: dict[str, list[Any]] = {}
     splits = (

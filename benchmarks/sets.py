@@ -59,13 +59,6 @@ def wide(name: str, split: str) -> Rows:
     return Rows([" ".join(row[header[0] == "repo" : -1]) for row in rows], labels)
 
 
-def train_and_test(name: str) -> tuple[Any, Rows]:
-    """Return what manyhead trains on, with any dev split, and the test rows."""
-    if name in WIDE:
-        return wide(name, "train"), wide(name, "test")
-    return folder(name), texts(name, "test")
-
-
 def pairs(name: str, split: str) -> Rows:
     rows = fields(ROOT / name / f"{split}.tsv")[1:]
     return Rows([(row[0], row[1]) for row in rows], [row[2] for row in rows])

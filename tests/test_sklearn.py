@@ -129,3 +129,24 @@ def test_label_names_name_the_columns_of_a_matrix():
     assert np.array_equal(classifier.predict(TEXTS), y)
     with pytest.raises(manyhead.SettingError, match="label_names does not fit"):
         ManyheadClassifier(label_names=["food"]).fit(TEXTS, y)
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_sample_weight_decides_between_rows_that_disagree(pairs):
+    texts, themes = themed(45)
+    X = [(text, "it") for text in texts] if pairs else texts
+    food = np.array(themes) == "food"
+    for weights, wanted in ([9, 1], food), ([1, 9], ~food):
+        given = X * 2, np.append(food, ~food).astype(int), np.repeat(weights, len(X))
+        assert ManyheadClassifier().fit(*given).score(X, wanted) > 0.9
+        assert np.corrcoef(ManyheadRegressor().fit(*given).predict(X), wanted)[0, 1] > 0.8
+
+
+def test_a_class_without_weight_is_never_predicted_and_bad_weights_are_refused():
+    texts, themes = themed(45)
+    fitted = ManyheadClassifier().fit(texts, themes, sample_weight=np.array(themes) != "city")
+    assert fitted.classes_.tolist() == ["animal", "city", "food"]
+    assert not fitted.predict_proba(texts)[:, 1].any()
+    for weights in [1.0] * 44, [np.nan] * 45, [-1] * 45:
+        with pytest.raises(ValueError, match="weight"):
+            ManyheadClassifier().fit(texts, themes, sample_weight=weights)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -61,7 +62,7 @@ class _Trained(_OnText):
         self.sharing, self.cost, self.settings = sharing, cost, settings
         self.random_state = random_state
 
-    def _train(self, X: Any, answers: list[Any], kind: str) -> Model:
+    def _train(self, X: Any, answers: list[Any], kind: str, weights: Array | None) -> Model:
         others = {} if self.auxiliary is None else self.auxiliary
         if not isinstance(others, Mapping) or _TASK in others:
             raise SettingError(f"Give auxiliary as {{name: data}}, without the name {_TASK!r}.")
@@ -76,7 +77,15 @@ class _Trained(_OnText):
         if twice := named.keys() & settings.keys():
             raise SettingError(f"{listed(twice)} is a parameter already. Take it out of settings.")
         settings |= named
-        return train({_TASK: Task((_inputs(X), answers), **own), **others}, main=_TASK, **settings)
+        data: Any = (inputs := _inputs(X)), answers
+        if weights is not None:
+            pairs = bool(inputs) and not isinstance(inputs[0], str)
+            names = ("text_a", "text_b") if pairs else ("text",)
+            data = dict(zip(names, zip(*inputs, strict=True) if pairs else [inputs], strict=True))
+            data |= {"label": answers, "sample_weight": weights}
+            own |= {"pair" if pairs else "text": names, "label": "label"}
+            own["row_weight"] = "sample_weight"
+        return train({_TASK: Task(data, **own), **others}, main=_TASK, **settings)
 
 
 class ManyheadClassifier(base.ClassifierMixin, _Trained):
@@ -119,7 +128,7 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
             )
         return [names[int(number)] for number in classes]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._several = is_multilabel(y)
         if self._several:
             rows = np.array(as_sequence(y, "rows", "y"))
@@ -136,9 +145,12 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
             names = self._names(classes.tolist())
             answers = [names[number] for number in numbers]
         single = "ordinal" if "order" in (self.settings or {}) else "single-label"
-        model = self._train(X, answers, "multi-label" if self._several else single)
+        weights = _weights(sample_weight, answers)
+        model = self._train(X, answers, "multi-label" if self._several else single, weights)
         # A column of a matrix may be all zeros, and is then unknown to the model.
         self._columns, new = encode(names, "single-label", model.labels(_TASK), "y")
+        if new and weights is not None:  # So is a class whose rows have no weight.
+            new = [name for name in new if name in compress(answers, weights)]
         if not self._several and (new or len({*self._columns}) < len(classes)):
             raise DataError(
                 "y has blank labels, or labels that are the same once trimmed. Mend them."
@@ -170,8 +182,9 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
 class ManyheadRegressor(base.RegressorMixin, _Trained):
     """`y` holds a number for each row. `model_` is the `manyhead.Model`."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self.model_ = self._train(X, column_or_1d(y, warn=True).tolist(), "regression")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        answers = column_or_1d(y, warn=True).tolist()
+        self.model_ = self._train(X, answers, "regression", _weights(sample_weight, answers))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -233,6 +246,15 @@ class ManyheadEmbedder(base.TransformerMixin, base.ClassNamePrefixFeaturesOutMix
         return np.concatenate(
             list(map_batches(lambda b: self._table.embed(b, self.normalize), inputs))
         )
+
+
+def _weights(sample_weight: Any, answers: list[Any]) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if not np.isfinite(weights).all():
+        raise DataError("sample_weight holds NaN or infinity. Give each row a number, 0 or more.")
+    return column_or_1d(weights) if weights.ndim else np.full(len(answers), weights)
 
 
 def _inputs(X: Any) -> Inputs:

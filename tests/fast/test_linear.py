@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -7,51 +8,101 @@ from sklearn.svm import LinearSVC
 
 from manyhead.fast import scorer
 from manyhead.fast.features import build_design
-from manyhead.fast.linear_fit import fit_linear
+from manyhead.fast.linear_fit import LinearFit
 from manyhead.fast.objective import Objective
 from manyhead.fast.scorer import Scorer
-from manyhead.fast.settings import FastSettings
-from manyhead.fast.solver import solve
+from manyhead.fast.solver import Problem, solve
+from manyhead.fast.weighting import Weighting
+from manyhead.kernels.words import bigram_keys
+from manyhead.text.key_index import KeyIndex
+from manyhead.text.words import Lexicon
 from manyhead.training.vectors import load_table
 from tests.samples import EXAMPLES, dataset, datasets, themed
 
 TABLE = load_table("wordllama")
 
 
-def written_out(x):
-    sparse = np.zeros((len(x.scales), len(x.values)))
-    for row in range(len(sparse)):
-        for word in x.words[x.word_starts[row] : x.word_starts[row + 1]]:
-            np.add.at(
-                sparse[row], x.features[x.feature_starts[word] : x.feature_starts[word + 1]], 1
-            )
-        sparse[row, x.bigrams[x.bigram_starts[row] : x.bigram_starts[row + 1]]] = 1
-    return np.column_stack([sparse * x.values * x.scales[:, None], x.dense, np.ones(len(sparse))])
+def plainly(texts, most=10**6):
+    """Return a design, and the matrix that its sparse weights apply to, counted afresh."""
+    design, hapaxes, vocabulary = build_design(texts, TABLE, most)
+    ids, words = Lexicon().split(texts)
+    index, features = KeyIndex.of(vocabulary.keys), words.features()
+    bigrams = np.empty(len(ids.values), np.uint64)
+    bigram_keys(*ids, words.keys, bigrams)
+    counts = np.zeros((len(texts), len(vocabulary.keys) + 1))
+    for row, (first, end) in enumerate(pairwise(ids.starts)):
+        keys = features.take(np.unique(ids.values[first:end])).values, np.unique(bigrams[first:end])
+        np.add.at(counts[row], index.find(np.concatenate(keys)), 1)
+    summed = counts[:, :-1] * design.scales[:, None]
+    return design, hapaxes, vocabulary, summed
 
 
 @pytest.mark.parametrize("hinge", [True, False])
-def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge):
-    design, _ = build_design(datasets(EXAMPLES / "tickets.csv")["topic"].train.inputs, TABLE, 10**6)
-    matrix, rng = written_out(design), np.random.default_rng(0)
-    signs = np.sign(matrix @ rng.normal(size=(matrix.shape[1], 10))).T
-    costs = rng.choice([0, 0.3, 2], signs.shape)
-    problems = [lambda y=y, c=c: (y, c) for y, c in zip(signs, costs, strict=True)]
-    for y, c, found in zip(signs, costs, solve(design, problems, hinge=hinge, seed=0), strict=True):
+@pytest.mark.parametrize("way", ["cold", "warm", "late"])
+def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way):
+    texts = datasets(EXAMPLES / "tickets.csv")["topic"].train.inputs
+    (design, hapaxes, _, summed), rng = plainly(texts), np.random.default_rng(0)
+    kinds = np.concatenate([design.kinds, hapaxes.kinds])
+    lone = np.sqrt(hapaxes.factors / summed[:, len(design.values) :].sum(axis=0))
+    values, dense = np.append(design.values, lone), np.c_[design.dense, np.ones(len(texts))]
+    problems = []
+    for _ in range(10):
+        signs = np.sign(design.dense @ rng.normal(size=design.dense.shape[1]))
+        weighting = Weighting(*rng.choice([0.25, 1, 4], 3), False, 0.5)
+        start = signs * rng.random(len(texts)) if way == "warm" else None
+        problems.append(Problem(signs, rng.choice([0, 0.6, 4], len(texts)), weighting, start))
+    late = np.arange(0, len(texts), 7) if way == "late" else None
+    solutions = solve(design, hapaxes, [lambda p=p: p for p in problems], hinge, 0, 0.005, late)
+    for (signs, weights, weighting, _), found in zip(problems, solutions, strict=True):
+        of_kinds = np.sqrt([weighting.word_weight, weighting.character_weight])
+        vectors = design.dense * np.sqrt(weighting.vector_weight)
+        matrix = np.c_[summed * values * of_kinds[kinds], vectors, np.ones(len(texts))]
         peer = (
             LinearSVC(fit_intercept=False, tol=1e-6) if hinge else Ridge(0.5, fit_intercept=False)
         )
-        expected = matrix @ peer.fit(matrix, y, sample_weight=c).coef_.ravel()
-        np.testing.assert_allclose(found.scores, expected, atol=0.04)
+        expected = matrix @ peer.fit(matrix, signs, sample_weight=0.5 * weights).coef_.ravel()
+        own, shared = found.weights()
+        np.testing.assert_allclose(summed @ own + dense @ shared, expected, atol=0.04)
+        if late is not None:
+            weights = np.where(np.isin(np.arange(len(texts)), late), 0, weights)
+            expected = matrix @ peer.fit(matrix, signs, sample_weight=0.5 * weights).coef_.ravel()
+        np.testing.assert_allclose(found.scores[weights == 0], expected[weights == 0], atol=0.04)
 
 
-def fitted(found, **settings):
+@pytest.mark.parametrize("naive_bayes", [False, True])
+def test_rows_meet_their_margins_as_their_duals_say(naive_bayes):
+    """The optimum's own condition. It fails if hapaxes weigh otherwise than the solver assumed."""
+    found = datasets(EXAMPLES / "tickets.csv")["topic"]
+    design, hapaxes, _, summed = plainly(found.train.inputs)
+    signs = np.where(found.train.targets == 0, 1, -1)
+    problem = Problem(signs, np.ones(len(signs)), Weighting(naive_bayes=naive_bayes, cost=0.5))
+    (solution,) = solve(design, hapaxes, [lambda: problem], True, 0, 1e-4)
+    own, shared = solution.weights()
+    scores = summed @ own + design.dense @ shared[:-1] + shared[-1]
+    np.testing.assert_allclose(signs * solution.duals, (1 - signs * scores).clip(0), atol=2e-3)
+
+
+def fitted(found, max_weights=10**6):
     """Return a head, and the scores that training itself gives to the training rows."""
-    objective, chosen = Objective.of(found), FastSettings(**settings)
     found = replace(found, options=found.options.model_copy(update={"name_weight": 0}))
-    head, _ = fit_linear(found, objective, [], TABLE, chosen, 0, lambda share: None)
-    design, _ = build_design(found.train.inputs, TABLE, chosen.max_weights // len(head.bias))
-    sparse = head.weights / design.values[:, None]
-    return head, written_out(design) @ np.vstack([sparse, head.dense, head.bias])
+    fit = LinearFit(found, Objective.of(found), TABLE, max_weights, 0)
+    head, _ = fit.fit([], Weighting(), lambda share: None)
+    design, _, vocabulary, summed = plainly(found.train.inputs, max_weights // len(head.bias))
+    return head, summed @ head.weights + (design.dense + vocabulary.centre) @ head.dense + head.bias
+
+
+def test_a_fold_is_scored_as_by_a_model_without_its_labels():
+    found = dataset(themed(90))
+    fold = np.arange(0, 90, 4)
+    wrong = replace(
+        found.train, targets=np.where(np.isin(np.arange(90), fold), 0, found.train.targets)
+    )
+    weighting, objective = Weighting(naive_bayes=True), Objective.of(found)
+    scores = [
+        LinearFit(some, objective, TABLE, 10**6, 0).fit([fold], weighting, lambda share: None)[1][0]
+        for some in (found, replace(found, train=wrong))
+    ]
+    np.testing.assert_allclose(*scores, atol=0.05)
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_weights": 1000}])

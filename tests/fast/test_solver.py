@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import manyhead
-from manyhead.fast import solver
-from tests.samples import themed
+from manyhead.fast import solver, task_fit
+from tests.samples import nonsense, sentence, themed
 
 TEXTS, THEMES = themed(45)
 HARD = {
@@ -27,3 +27,31 @@ def test_a_text_with_two_labels_scores_alike_for_both():
     data, cost = HARD["high cost"]
     scores = manyhead.train(data, cost=cost).embed(TEXTS, "label", normalize=False)
     assert np.abs(np.sort(scores)[:, 1:]).max() < 0.1  # The optimum is 0, between -1 and +1.
+
+
+@pytest.mark.parametrize("labels", [3, 9])
+def test_the_short_way_for_large_data_is_as_accurate(labels, monkeypatch):
+    rng = np.random.default_rng(0)
+    words = np.reshape(nonsense(rng, 20 * labels), (labels, 20))
+    truth = rng.integers(labels, size=2600)
+    texts = [sentence(rng, *rng.choice(words[n], 2), *rng.choice(words.ravel(), 2)) for n in truth]
+    data = texts[:2000], truth[:2000].astype(str).tolist()
+
+    def scores():
+        model = manyhead.train(manyhead.Task(data, kind="single-label"))
+        right = np.array(model.predict(texts[2000:])).astype(int) == truth[2000:]
+        return right.mean(), model.summary()["label"]["score"]
+
+    usual = scores()
+    for module, name, value in (
+        (solver, "_LARGE", 1500),
+        (solver, "_VISITS_IF_LARGE", 0),
+        (task_fit, "_MOST", 200),
+        (task_fit, "_ENOUGH", 150),
+        (task_fit, "_ENOUGH_TO_CHOOSE", 150),
+        (task_fit, "_MOST_TRIED", 600),
+    ):
+        monkeypatch.setattr(module, name, value)
+    right, reported = scores()
+    assert right > usual[0] - 0.02 > 0.7
+    assert reported == pytest.approx(right, abs=0.08)

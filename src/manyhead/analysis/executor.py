@@ -99,5 +99,6 @@ def _job_digest(job: Job) -> str:
     for task in job.datasets:
         content += [task.name, task.kind, task.labels, task.options.model_dump()]
         content += [digest_of([[str(group) for group in task.groups or ()], task.times])]
-        content += [digest_of([r.inputs, r.targets, r.topics]) for r in (task.train, task.dev) if r]
+        splits = filter(None, [task.train, task.dev])
+        content += [digest_of([r.inputs, r.targets, r.topics, r.weights]) for r in splits]
     return digest_of(content)

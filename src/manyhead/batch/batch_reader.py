@@ -31,7 +31,7 @@ from manyhead.io.table import ABSENT, Columns, Fault, Reading, Row, Run, WideRow
 from manyhead.io.text_stream import STDIN
 from manyhead.progress import log
 
-_ROWS = 8192
+_ROWS = 1 << 15
 _CHARACTERS = 4 << 20
 _CELLS = 1 << 18
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -214,7 +214,7 @@ class _Pending:
         self._settle()
         self._extend(run.columns, count := len(run.columns[0]))
         self.lines += range(run.first, run.first + count)
-        self.size += sum(map(length_hint, chain.from_iterable(run.columns)))
+        self.size += run.size or sum(map(length_hint, chain.from_iterable(run.columns)))
 
     def columns(self, width: int) -> list[list[Any]]:
         self._settle()

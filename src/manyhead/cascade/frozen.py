@@ -42,7 +42,8 @@ class FrozenHeads:
                 matrix, bias, logits = self._with_names(dataset, own, folds)
             else:
                 with one_blas_thread():
-                    matrix, bias, logits = fit_linear(own, train.targets, objective, folds)
+                    prior = Prior(weights=train.counted)
+                    matrix, bias, logits = fit_linear(own, train.targets, objective, folds, prior)
             with one_blas_thread():
                 logits = np.concatenate([logits[ids], dev @ matrix + bias])
             return SecondStage(matrix, bias, sides, *held, logits)
@@ -61,8 +62,9 @@ class FrozenHeads:
         matrix = units.T * np.float32(_NAME_SCALE / np.linalg.norm(names, axis=1).mean())
         rows = np.concatenate([dataset.train.targets, np.arange(dataset.width)])
         features = np.vstack([features, names])
+        counted = np.append(dataset.train.counted, np.ones(len(names), np.float32))
         with one_blas_thread():
-            objective, prior = Objective.of(replace(dataset, pseudo=None)), Prior(matrix)
+            objective, prior = Objective.of(replace(dataset, pseudo=None)), Prior(matrix, counted)
             *head, logits = fit_linear(features, rows, objective, folds, prior)
         if pseudo := dataset.pseudo:
             features = np.vstack(
@@ -70,7 +72,7 @@ class FrozenHeads:
             )
             rows = np.concatenate([rows, pseudo.rows.targets])
             sure = np.max(cast("Array", pseudo.probabilities), axis=1)
-            prior = Prior(matrix, np.append(np.ones(len(rows) - len(sure)), _PSEUDO * sure))
+            prior = Prior(matrix, np.append(counted, _PSEUDO * sure))
             with one_blas_thread():
                 head = [*fit_linear(features, rows, Objective.of(dataset), [], prior)[:2]]
         if not (len(dataset.train) or pseudo):

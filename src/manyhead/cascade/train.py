@@ -69,11 +69,10 @@ def _handed_over(first: HeldOut, rows: Examples, scores: Array) -> HeldOut:
     cut = len(rows) - (len(first.dev.rows) if first.dev else 0)
     dev = first.dev and Scored(first.dev.rows, scores[cut:])
     if cut == len(first.folds.rows):
-        return HeldOut(
-            Scored(first.folds.rows, scores[:cut]), dev, first.borrows_from, "folds", True
-        )
+        folds = Scored(first.folds.rows, scores[:cut])
+        return first._replace(folds=folds, dev=dev, calibrated=True)
     sample = Scored(rows.take(np.arange(cut)), scores[:cut])
-    return HeldOut(sample, dev, first.borrows_from, "sample", True)
+    return first._replace(folds=sample, dev=dev, method="sample", calibrated=True)
 
 
 def _pretrained(settings: CascadeSettings) -> Encoder:

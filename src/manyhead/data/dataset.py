@@ -27,20 +27,28 @@ class Examples:
     topics: Array | None = None  # For the metrics that go by topic.
     ids: Array | None = None  # After `take`: each row's position in its whole split.
     places: Array | None = None  # Where each row was read. See `places_in`.
+    weights: Array | None = None  # Those of `row_weight`, with a mean of one in training.
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
         topics = [part.topics for part in parts if part.topics is not None]
         places = [part.places for part in parts if part.places is not None]
+        weighted = any(part.weights is not None for part in parts)
         return cls(
             [item for part in parts for item in part.inputs],
             np.concatenate([part.targets for part in parts]),
             np.concatenate(topics) if topics else None,
             places=np.concatenate(places) if places and len(places) == len(parts) else None,
+            weights=np.concatenate([part.counted for part in parts]) if weighted else None,
         )
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def counted(self) -> Array:
+        """How much each row counts."""
+        return np.ones(len(self), np.float32) if self.weights is None else self.weights
 
     @cached_property
     def digests(self) -> Array:
@@ -58,7 +66,8 @@ class Examples:
         ids = rows if self.ids is None else self.ids[rows]
         places = None if self.places is None else self.places[rows]
         inputs = [self.inputs[r] for r in rows.tolist()]
-        return Examples(inputs, self.targets[rows], topics, ids, places)
+        weights = None if self.weights is None else self.weights[rows]
+        return Examples(inputs, self.targets[rows], topics, ids, places, weights)
 
 
 def places_in(frame: Frame, rows: Sequence[int]) -> Array:
@@ -160,8 +169,8 @@ class Dataset:
             f"Task {self.name!r}: {len(self.train):,} rows, {self.kind}, from {inputs} to {labels}"
         )
 
-    def label_counts(self) -> Array:
-        targets = self.train.targets
+    def label_counts(self, weighted: bool = False) -> Array:
+        targets, weights = self.train.targets, self.train.weights if weighted else None
         if self.kind == "multi-label":
-            return targets.sum(axis=0)
-        return np.bincount(targets, minlength=len(self.labels)) if self.labels else np.zeros(0, int)
+            return targets.sum(axis=0) if weights is None else weights @ targets
+        return np.bincount(targets, weights, len(self.labels)) if self.labels else np.zeros(0, int)

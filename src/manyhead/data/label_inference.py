@@ -227,13 +227,15 @@ class LabelColumn:
                 self._refuse_value(value, "but each column of a multi-label task needs 0 or 1.")
         return [meanings[value] for value in self.values]
 
-    def numbers(self, decimal: str | None) -> list[float | None]:
+    def numbers(
+        self, decimal: str | None, remedy: str = "Mend it, or set another kind."
+    ) -> list[float | None]:
         """Read the whole column by one convention, and refuse to guess between two."""
         readings = [{v: self._number(v, p) for v in self._present} for p in decimal or ".,"]
         best = max(readings, key=lambda reading: sum(n is not None for n in reading.values()))
         for value, number in best.items():
             if number is None:
-                self._refuse_value(value, "which is no number. Mend it, or set another kind.")
+                self._refuse_value(value, f"which is no number. {remedy}")
         if (
             len(readings) == 2
             and None not in readings[0].values()

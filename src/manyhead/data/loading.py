@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from manyhead.data.dataset import Dataset, Examples, Inputs, places_in
 from manyhead.data.label_inference import LabelColumn
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.negatives import with_negatives
+from manyhead.data.row_weights import rescaled, weights_in
 from manyhead.data.sources import Source, name_of
 from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import answers_in, encode, label_list
@@ -86,7 +88,7 @@ def load_datasets(sources: Sequence[Source], given: Mapping[str, Any], seed: int
             raise SettingError(unknown("task", task, tasks))
         source = Source(task, True, None, None, {})
         tasks[task] = _of_names(source, _options(scoped, source, task), seed)
-    return list(map(label_names.checked, tasks.values()))
+    return [label_names.checked(rescaled(dataset)) for dataset in tasks.values()]
 
 
 def reading_for(options: TaskOptions, *known: Columns) -> Reading:
@@ -143,7 +145,8 @@ def _with_batch(
         log.warning(f"{frame.source} has no labels yet in its column {label!r}, so it is not used.")
         return old
     if old:
-        options = options.model_copy(update={"kind": old.kind, "labels": None, "negatives": 0})
+        plain = {"labels": None, "negatives": 0, "row_weight": None}
+        options = options.model_copy(update={"kind": old.kind, **plain})
     dataset = _dataset(
         name, frame, inputs, group, columns, options, seed, old.labels if old else ()
     )
@@ -168,7 +171,10 @@ def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[D
     options, dev = _options(scoped, source, source.name), source.dev
     if dev is None and has_splits(source.data):
         dev = split_of(source.data, "dev")
-    reserved = [name for name in (*options.label, options.group, options.time) if name]
+    # A task that one of several label columns makes may have its own column of weights.
+    weights = [options.row_weight, *(own.get("row_weight") for own in scoped.values())]
+    weights = [frame.header[p] for w in weights if w and (p := finding.find(frame, w)) is not None]
+    reserved = [name for name in (*options.label, options.group, options.time, *weights) if name]
     columns = finding.input_columns(frame, options.columns, reserved)
     places = finding.remembered_columns(frame, columns, columns)
     inputs = finding.inputs_of(frame, places, columns.pair is not None)
@@ -178,8 +184,9 @@ def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[D
             dev, reading_for(options, columns), f"The dev data of {source.name!r}"
         )
 
-    groups = _label_groups(frame, source, options, columns)
+    groups = _label_groups(frame, source, options, columns, weights)
     used = {*columns.text, *(columns.pair or ()), options.group, options.time, options.topic}
+    used |= {*weights}
     used |= {column.name for group in groups for column in group}
     unused = unused_columns(frame, used)
     datasets = []
@@ -196,10 +203,10 @@ def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[D
 
 
 def _label_groups(
-    frame: Frame, source: Source, options: TaskOptions, columns: Columns
+    frame: Frame, source: Source, options: TaskOptions, columns: Columns, weights: Sequence[str]
 ) -> list[list[LabelColumn]]:
     """Return the label columns of each task in the table."""
-    taken = [*columns.text, *(columns.pair or ())]
+    taken = [*columns.text, *(columns.pair or ()), *weights]
     named = options.group, options.time, options.topic
     taken += [frame.header[finding.require(frame, name)] for name in named if name]
     own = finding.find(frame, source.name) if source.named else None
@@ -248,6 +255,11 @@ def _dataset(
     names, topic = tuple(column.name for column in group), topic_column(options, columns, place)
     columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
+    weights = None
+    if options.row_weight:  # A row without weight is left out, like one without a label.
+        weights = weights_in(frame, options.row_weight, rows, options.decimal)
+        rows, inputs, answers = ([*compress(part, weights)] for part in (rows, inputs, answers))
+        weights = weights[weights > 0]
     occurring = label_names.with_names(answers, kind, known or options.labels, place, bool(known))
     labels = label_list(occurring, kind, options.order, place)
     if len(group) > 1:
@@ -258,6 +270,7 @@ def _dataset(
         alone = [is_missing(cell) or not str(cell).strip() for cell in cells]
         groups = [row if alone[row] else str(cells[row]).strip() for row in rows]
     topics, places = topics_in(frame, rows, inputs, columns), places_in(frame, rows)
+    targets = encode(answers, kind, labels, place)[0]
     return Dataset(
         name=name,
         source=frame.source,
@@ -265,7 +278,7 @@ def _dataset(
         labels=labels,
         columns=columns,
         options=options,
-        train=Examples(inputs, encode(answers, kind, labels, place)[0], topics, places=places),
+        train=Examples(inputs, targets, topics, places=places, weights=weights),
         classes=chosen_classes(options, labels, place),
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,

@@ -49,6 +49,7 @@ class Task:
         classes: The labels that the metric `class_f1` averages over.
         topic: The column for `topic_recall` and `topic_mae`; by default a pair's first text.
         weight: How much this task moves the other tasks, or a shared encoder. Zero is not at all.
+        row_weight: A column of numbers that say how much each training row counts.
         balance: Whether rare classes count for more. They do unless the metric is accuracy.
         name_weight: For `fast` on single texts: how many rows a label's name counts as, as an
             example of that label.
@@ -78,6 +79,7 @@ class Task:
     classes: Sequence[Label] | None = None
     topic: str | None = None
     weight: float = 1.0
+    row_weight: str | None = None
     balance: bool | None = None
     name_weight: float = 3.0
     min_confidence: float | None = None
@@ -120,6 +122,7 @@ class TaskOptions(Settings):
     classes: tuple[Label, ...] = ()
     topic: str | None = None
     weight: float = Field(1.0, ge=0, le=100)
+    row_weight: str | None = None
     balance: bool | None = None
     name_weight: float = Field(3.0, ge=0, le=100)
     min_confidence: float | None = Field(None, ge=0, le=1)

@@ -6,7 +6,7 @@ summed squares of its words' values. Since all of that is a sum over words, a tr
 into one row a word (see `scorer`).
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.linear_head import scaled_vectors
 from manyhead.kernels import embedding_bag, words
-from manyhead.kernels.dual_descent import Design
+from manyhead.kernels.dual_descent import COPIED, Design
 from manyhead.text.key_index import KeyIndex
 from manyhead.text.words import Lexicon
 
@@ -30,10 +30,32 @@ class Vocabulary(NamedTuple):
     square_gains: Array  # Each one's squared value, less that of an unseen feature of its kind.
     unseen: Array  # The squared value of an unseen word, and of an unseen n-gram.
     common: Array  # The words that explanations may name, as UTF-8 with spaces between.
+    centre: Array  # What was taken from every dense vector.
 
 
-def build_design(texts: list[str], table: EmbeddingTable, most: int) -> tuple[Design, Vocabulary]:
-    """Describe the texts by their `most` commonest features."""
+class Hapaxes(NamedTuple):
+    """The features that only one text has, which are most. The solver need not hold them.
+
+    Such a feature only makes its own row cheaper to fit, just as a lower cost would. Its weight
+    follows from that row's dual.
+    """
+
+    rows: Array
+    kinds: Array
+    factors: Array  # From that dual to the weight, times the feature's value.
+    squares: Array  # By kind and row: what they add to the row's squared norm.
+
+    @classmethod
+    def of(cls, rows: Array, kinds: Array, values: Array, repeats: Array, scales: Array) -> Self:
+        sizes = values * repeats * scales[rows]
+        squares = [np.bincount(rows, sizes**2 * (kinds == kind), len(scales)) for kind in (0, 1)]
+        return cls(rows, kinds, (sizes * values).astype(np.float32), np.array(squares, np.float32))
+
+
+def build_design(
+    texts: list[str], table: EmbeddingTable, most: int
+) -> tuple[Design, Hapaxes, Vocabulary]:
+    """Describe the texts by their `most` commonest features. Hapaxes come last among the keys."""
     ids, distinct = Lexicon().split_all(texts)
     index = KeyIndex()
     keys = distinct.features()
@@ -64,15 +86,35 @@ def build_design(texts: list[str], table: EmbeddingTable, most: int) -> tuple[De
     dense = aligned_zeros(len(texts), vectors.shape[1])
     embedding_bag.sum_rows(*ids, vectors, dense)
     dense *= scales[:, None]
+    # Long texts, and those in other languages, share a large part that slows the solver.
+    centre = dense.mean(axis=0, dtype=np.float64).astype(np.float32)
+    dense -= centre
 
-    sparse = *renumbered(features, kept), *renumbered(bigrams, kept)
-    design = Design(*ids, *sparse, values[kept].astype(np.float32), scales, dense)
-    unseen = (np.array([WORD, GRAM]) * rarest) ** 2
     word_counts = counts[features.values[features.starts[:-1]]]
     named = np.flatnonzero(commonest(word_counts, _COMMON_WORDS, _COMMON_FROM))
-    spelled = distinct.take(named).strings()
-    common = np.frombuffer(" ".join(spelled).encode(), np.uint8)
-    return design, Vocabulary(index.keys[kept], gains[kept].astype(np.float32), unseen, common)
+    common = np.frombuffer(" ".join(distinct.take(named).strings()).encode(), np.uint8)
+    unseen = (np.array([WORD, GRAM]) * rarest) ** 2
+
+    kinds, values = (weights == GRAM).astype(np.uint8), values.astype(np.float32)
+    shared, lone = kept & (counts > 1), np.flatnonzero(kept & (counts == 1))
+    rows, repeats = _owners(ids, features, bigrams, index.count)
+    hapaxes = Hapaxes.of(rows[lone], kinds[lone], values[lone], repeats[lone], scales)
+    features = renumbered(features, shared)
+    sparse = np.pad(features.values, (0, COPIED)), features.starts, *renumbered(bigrams, shared)
+    design = Design(*ids, *sparse, values[shared], kinds[shared], scales, dense)
+    order = np.concatenate([np.flatnonzero(shared), lone])
+    gains = gains[order].astype(np.float32)
+    return design, hapaxes, Vocabulary(index.keys[order], gains, unseen, common, centre)
+
+
+def _owners(ids: Ragged, features: Ragged, bigrams: Ragged, count: int) -> tuple[Array, Array]:
+    """For each feature that only one text has, return that text and how often it has it."""
+    texts, of_words = np.arange(ids.rows, dtype=np.int32), np.zeros(features.rows, np.int32)
+    of_words[ids.values] = texts.repeat(ids.lengths)
+    rows = np.zeros(count, np.int32)
+    rows[features.values] = of_words.repeat(features.lengths)
+    rows[bigrams.values] = texts.repeat(bigrams.lengths)
+    return rows, np.maximum(np.bincount(features.values, minlength=count), 1)
 
 
 def commonest(counts: Array, most: int, at_least: int = 1) -> Array:

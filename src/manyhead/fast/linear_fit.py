@@ -1,8 +1,9 @@
 """Fitting the head of a task on single texts: one convex problem for each of its scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -14,87 +15,143 @@ from manyhead.fast.features import build_design
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.name_prior import with_prior
 from manyhead.fast.objective import Objective
-from manyhead.fast.settings import FastSettings
-from manyhead.fast.solver import solve
+from manyhead.fast.solver import Problem, solve
+from manyhead.fast.weighting import Weighting, calibrated_losses, choose
+from manyhead.kernels.simd import LANES
 from manyhead.progress import log
 
 _PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
+_ROUGH = 0.05  # The solver's tolerance in a trial.
+# Trials go on as far as so many rows times blocks of problems allow, but there are always a few.
+_TRIED_ROWS, _FEWEST_TRIALS = 400_000, 2
+_ROWS_A_LABEL = 200  # With fewer, and many labels, naive Bayes has not been seen to help.
+_FEW_LABELS = 10
 
 
-def _names(dataset: Dataset) -> Examples:
+class LinearFit:
+    """A task's rows as features, with the raw rows and the labels' names after them."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        objective: Objective,
+        table: EmbeddingTable,
+        max_weights: int,
+        seed: int,
+    ) -> None:
+        self._dataset, self._objective, self._table = dataset, objective, table
+        self._hinge, self._width = objective.kind != "regression", objective.own_width
+        self._named = dataset.options.labels is not None
+        self._names = _names(dataset, self._named or bool(dataset.options.name_weight))
+        parts = [dataset.train, *([dataset.pseudo.rows] if dataset.pseudo else []), self._names]
+        self._rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
+        self._first_name = len(self._rows) - len(self._names)
+        self._most = max(max_weights // self._width, 1)
+        self._design, hapaxes, self._vocabulary = build_design(self._rows.inputs, table, self._most)
+        self._solve = partial(solve, self._design, hapaxes, hinge=self._hinge, seed=seed)
+        self._duals: dict[Weighting, Array] = {}  # By column, held-out set and row.
+
+    def choose(self, held_out: list[Array], given: Mapping[str, Any]) -> Weighting:
+        """Return the weighting that does best on these sets of rows, each held out in turn."""
+        jobs = list(product(range(self._width), range(len(held_out))))
+        rows = self._dataset.train.take(np.concatenate(held_out))
+
+        def trial(best: Weighting, others: Sequence[Weighting]) -> list[Array]:
+            problems = [
+                partial(self._problem, column, held_out[fold], other, best, fold)
+                for other in others
+                for column, fold in jobs
+            ]
+            self._duals = {key: duals for key, duals in self._duals.items() if key == best}
+            solutions = self._solve(problems, tolerance=_ROUGH)
+            found, losses = {}, []
+            for other in others:
+                scores = [np.empty((len(some), self._width), np.float32) for some in held_out]
+                found[other] = np.empty((self._width, len(held_out), len(self._rows)), np.float32)
+                for (column, fold), solution in zip(jobs, solutions, strict=False):
+                    scores[fold][:, column] = solution.scores[held_out[fold]]
+                    found[other][column, fold] = solution.duals
+                own = np.concatenate(scores)
+                losses.append(calibrated_losses(own, rows.targets, rows.counted, self._objective))
+            self._duals |= found
+            return losses
+
+        few_rows = self._width > max(_FEW_LABELS, len(self._rows) / _ROWS_A_LABEL)
+        plain = not self._hinge or (few_rows and self._objective.kind == "single-label")
+        useless: dict[str, Any] = {"naive_bayes": False} if plain else {}
+        useless |= {} if self._table.dimensions else {"vector_weight": 1.0}
+        most = max(_TRIED_ROWS // (len(self._rows) * -(-len(jobs) // LANES)), _FEWEST_TRIALS)
+        chosen = choose(trial, {**useless, **given}, most)
+        self._duals = {chosen: self._duals[chosen]}
+        return chosen
+
+    def fit(
+        self, held_out: list[Array], weighting: Weighting, report: Callable[[float], None]
+    ) -> tuple[LinearHead, list[Array]]:
+        """Fit on all rows, and once without each set of rows in `held_out`, which that scores."""
+        design, width = self._design, self._width
+        # The fits of one column have the same hard rows, so they go side by side in a register.
+        # But one set of rows can as well join late, which halves the problems.
+        late = held_out[0] if len(held_out) == 1 and 2 * width > LANES else None
+        sets = [*(held_out if late is None else []), np.zeros(0, np.int64)]
+        jobs = list(product(range(width), range(len(sets))))
+        problems = [partial(self._problem, c, sets[n], weighting, weighting, n) for c, n in jobs]
+        solutions = self._solve(problems, late=late)
+        keys, gains, unseen, common, centre = self._vocabulary
+        sparse = np.empty((width, len(keys)), np.float16)
+        dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
+        scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
+        converged = True
+        for done, ((column, fold), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
+            if fold < len(held_out):
+                scores[fold][:, column] = solution.scores[held_out[fold]]
+            if fold == len(sets) - 1:
+                sparse[column], dense[:, column] = solution.weights()
+            converged &= solution.converged
+            report(done / len(jobs))
+        if not converged:
+            log.warning(
+                f"Task {self._dataset.name!r} did not converge, so it may be less accurate than it "
+                "could be. Lower its cost, or remove repeated texts whose labels differ."
+            )
+        shared, bias = dense[: self._table.dimensions], dense[-1] - centre @ dense[:-1]
+        head = LinearHead(keys, sparse.T, gains, unseen, shared, bias, common)
+        if self._named:
+            texts, spare = self._rows.inputs[: self._first_name], max(self._most - len(keys), 0)
+            names = self._names.inputs
+            head, sums = with_prior(head, names, texts, self._objective, self._table, spare)
+            for own, some in zip(scores, held_out, strict=True):
+                own += sums[some] * design.scales[some, None]
+        return head, scores
+
+    def _problem(
+        self, column: int, without: Array, weighting: Weighting, like: Weighting, fold: int
+    ) -> Problem:
+        """It starts from any trial of `like`: from that fold's, or else from the mean of all."""
+        dataset, first_name = self._dataset, self._first_name
+        targets, weights = self._objective.problem(self._rows.targets, column)
+        weights[: len(dataset.train)] *= dataset.train.counted
+        weights[first_name:] = dataset.options.name_weight * (first_name > 0)  # Else the prior.
+        if dataset.pseudo:
+            sureness = self._objective.sureness(dataset.pseudo.probabilities, column)
+            weights[len(dataset.train) : first_name] *= _PSEUDO * sureness
+        weights[without] = 0
+        if like not in self._duals:
+            return Problem(targets, weights, weighting)
+        duals = self._duals[like][column]
+        start = duals[fold] if fold < len(duals) else duals.mean(axis=0)
+        return Problem(targets, weights, weighting, start)
+
+
+def _names(dataset: Dataset, used: bool) -> Examples:
     """Return each label's name as an example of it, which helps a label with few rows.
 
     All labels get one or none does, since an extra example would favour its label.
     """
-    names = name_texts(dataset)
+    names = name_texts(dataset) if used else []
     each = (
         np.eye(dataset.width, dtype=bool)
         if dataset.kind == "multi-label"
         else np.arange(dataset.width)
     )
     return Examples(names, each[: len(names)])
-
-
-def fit_linear(
-    dataset: Dataset,
-    objective: Objective,
-    held_out: list[Array],
-    table: EmbeddingTable,
-    settings: FastSettings,
-    seed: int,
-    report: Callable[[float], None],
-) -> tuple[LinearHead, list[Array]]:
-    """Fit on all rows, and once without each set of rows in `held_out`, which that fit scores."""
-    width = objective.own_width
-    train, pseudo = dataset.train, dataset.pseudo
-    named = dataset.options.labels is not None
-    names = _names(dataset) if named or dataset.options.name_weight else train.take(np.arange(0))
-    parts = [train, *([pseudo.rows] if pseudo else []), names]
-    rows = Examples.joined([Examples(part.inputs, part.targets) for part in parts])
-    first_name = len(rows) - len(names)
-    most = max(settings.max_weights // width, 1)
-    design, vocabulary = build_design(rows.inputs, table, most)
-
-    def problem(without: int, column: int) -> tuple[Array, Array]:
-        targets, weights = objective.problem(rows.targets, column)
-        weights[first_name:] = dataset.options.name_weight * (first_name > 0)  # Else the prior.
-        if pseudo:
-            sureness = objective.sureness(pseudo.probabilities, column)
-            weights[len(train) : first_name] *= _PSEUDO * sureness
-        costs = settings.cost * weights
-        if without < len(held_out):
-            costs[held_out[without]] = 0
-        return targets, costs
-
-    # The fits of one column have the same hard rows, so they go side by side in a register.
-    jobs = [(without, c) for c, without in product(range(width), range(len(held_out) + 1))]
-    problems = [partial(problem, *job) for job in jobs]
-    solutions = solve(design, problems, hinge=objective.kind != "regression", seed=seed)
-    count = len(vocabulary.keys)
-    sparse = np.empty((width, count), np.float16)
-    dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
-    scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
-    converged = True
-    for done, ((without, column), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
-        if without < len(held_out):
-            scores[without][:, column] = solution.scores[held_out[without]]
-        else:
-            sparse[column], dense[:, column] = solution.weights[:count], solution.weights[count:]
-        converged &= solution.converged
-        report(done / len(jobs))
-    if not converged:
-        log.warning(
-            f"Task {dataset.name!r} did not converge, so it may be less accurate than it could be. "
-            "Lower its cost, or remove repeated texts whose labels differ."
-        )
-    keys, gains, unseen, common = vocabulary
-    shared, bias = dense[: table.dimensions], dense[-1]
-    head = LinearHead(keys, sparse.T, gains, unseen, shared, bias, common)
-    if named:
-        spare = max(most - count, 0)
-        head, sums = with_prior(
-            head, names.inputs, rows.inputs[:first_name], objective, table, spare
-        )
-        for own, some in zip(scores, held_out, strict=True):
-            own += sums[some] * design.scales[some, None]
-    return head, scores

@@ -9,6 +9,9 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.data.task import Kind
 
+# How far a mixer balances. In full, it buys rare classes' recall with too much precision.
+BALANCE = 0.6
+
 
 def own_width(kind: Kind, labels: int) -> int:
     """Return how many scores a task learns.
@@ -35,7 +38,7 @@ class Objective:
     kind: Kind
     width: int  # Of the logits.
     balanced: bool
-    counts: Array  # Of each label in the training rows.
+    counts: Array  # Of each label in the training rows, by their weights.
     rows: int
     centre: float = 0.0  # A regression is learned in standard units.
     spread: float = 1.0
@@ -44,7 +47,7 @@ class Objective:
     def of(cls, dataset: Dataset) -> Self:
         targets = dataset.train.targets
         units = (targets.mean(), targets.std()) if dataset.kind == "regression" else (0, 1)
-        counts = dataset.label_counts()
+        counts = dataset.label_counts(weighted=True)
         width, rows = len(counts) or 1, len(targets)
         if dataset.pseudo and dataset.options.labels and dataset.kind != "multi-label":
             # A label with few rows would otherwise give each of its many raw rows a huge weight.

@@ -52,6 +52,7 @@ def fit_pair_head(
     train, pseudo = dataset.train, dataset.pseudo
     inputs = train.inputs + (pseudo.rows.inputs if pseudo else [])
     targets = np.concatenate([train.targets, pseudo.rows.targets]) if pseudo else train.targets
+    counted = np.pad(train.counted, (0, len(inputs) - len(train)), constant_values=1)[:, None]
     pairs = AlignedPairs(inputs, UnitWords(table), settings.max_pair_words)
     most = min(_MOST_FEATURES, settings.max_weights // objective.own_width)
     features = _features(pairs, most, seed)
@@ -73,9 +74,8 @@ def fit_pair_head(
             if pseudo and pseudo.probabilities is not None:
                 raw = rows >= len(train)
                 wanted[raw] = pseudo.probabilities[rows[raw] - len(train)]
-            network.learn(
-                rows, dense, wanted, objective.output_weights(targets[rows]), step, len(batches)
-            )
+            weights = objective.output_weights(targets[rows]) * counted[rows]
+            network.learn(rows, dense, wanted, weights, step, len(batches))
             shares[job] = (step + 1) / len(batches)
             report(sum(shares) / len(shares))
         return network.head()

@@ -11,7 +11,11 @@ class FastSettings(Settings):
     """Each is described in docs/training.md. The defaults were chosen on dev splits."""
 
     sharing: Literal["private", "none"] = "private"
-    cost: float = Field(0.6, ge=1e-4, le=100)
+    cost: float | None = Field(None, ge=1e-4, le=100)
+    vector_weight: float | None = Field(None, ge=0, le=100)
+    word_weight: float | None = Field(None, ge=0, le=100)
+    character_weight: float | None = Field(None, ge=0, le=100)
+    naive_bayes: bool | None = None
     max_weights: int = Field(30_000_000, ge=1000)
     hidden: int = Field(256, ge=1, le=4096)
     epochs: int | None = Field(None, ge=1, le=1000)

@@ -12,15 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.fast.objective import Objective, as_logits
+from manyhead.fast.objective import BALANCE, Objective, as_logits
 from manyhead.fast.stacker import SourceTask, Stacker
 
 # Prior widths of a weight on a standardised score, and the log Bayes factor that a lender needs.
 _WIDTHS = np.array([0.03, 0.06, 0.12, 0.25])
 _EVIDENCE = 0.25
 _SIGNAL = 3.0  # Standard errors by which a task must beat chance on its own rows in order to lend.
-# Full balancing makes rare classes' F1 worse: it buys their recall with too much precision.
-_BALANCE = 0.6
 _BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
 _LOG_GAIN_WIDTH = 0.3
 _SOFTNESS, _MATCHING_STEPS = 0.2, 20  # An answer is counted by a softmax at this temperature.
@@ -32,10 +30,11 @@ class Evidence(NamedTuple):
     own: Array
     borrowed: dict[SourceTask, Array]
     targets: Array
+    weights: Array
 
     def take(self, rows: Array) -> "Evidence":
         borrowed = {source: scores[rows] for source, scores in self.borrowed.items()}
-        return Evidence(self.own[rows], borrowed, self.targets[rows])
+        return Evidence(self.own[rows], borrowed, self.targets[rows], self.weights[rows])
 
 
 def has_learned(own: Array, targets: Array, objective: Objective) -> bool:
@@ -61,11 +60,11 @@ def matched(stacker: Stacker, rows: Evidence) -> Stacker:
         return stacker
     logits = stacker.apply(rows.own, rows.borrowed) / np.float32(_SOFTNESS)
     powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60))
-    truths = np.bincount(rows.targets, minlength=len(stacker.bias))
+    truths = np.bincount(rows.targets, rows.weights, len(stacker.bias))
     factors = np.ones(len(truths), np.float32)
     for _ in range(_MATCHING_STEPS):
         with np.errstate(invalid="ignore"):  # With AVX-512, OpenBLAS can raise it for nothing.
-            answers = factors * ((1 / (powers @ factors)) @ powers)
+            answers = factors * ((rows.weights / (powers @ factors)) @ powers)
         factors *= np.where(truths, (truths + 1) / (answers + 1), 1)
         factors.clip(1e-2, 1e2, out=factors)
     return replace(stacker, bias=stacker.bias + np.float32(_SOFTNESS) * np.log(factors))
@@ -120,7 +119,7 @@ class _Fit:
         self._objective, self._usual = objective, np.log(usual_gain)
         self.own = as_logits(rows.own, objective.width)
         self._wanted = objective.wanted(rows.targets).astype(np.float32)
-        self.weights = objective.row_weights(rows.targets, _BALANCE)
+        self.weights = objective.row_weights(rows.targets, BALANCE) * rows.weights
         self._precision = 1.0
         if objective.kind == "regression":
             self._precision = 1 / max(float(np.mean((self.own - self._wanted) ** 2)), 1e-3)

@@ -10,7 +10,7 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
-from manyhead.fast.linear_fit import fit_linear
+from manyhead.fast.linear_fit import LinearFit
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import Objective
 from manyhead.fast.pair_fit import fit_pair_head
@@ -18,12 +18,15 @@ from manyhead.fast.pair_head import PairHead
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.stacker import SourceTask, Stacker
 from manyhead.fast.stacking import Evidence, fit_stacker, has_learned, matched, no_surer
+from manyhead.fast.weighting import FEWEST, Weighting
 from manyhead.model.family import HeldOut, Scored, in_units
 from manyhead.parallel import thread_map
 
 _ENOUGH = 3000  # Held-out rows for mixing and calibration. Further folds would only cost time.
+_ENOUGH_TO_CHOOSE = 2000
 _ENOUGH_IF_DISTILLED = 200  # Only dev rows show what a taught model can do.
 _MOST = 20_000  # Of the training rows, no more are held out unless another task needs them.
+_MOST_TRIED = 15_000  # A larger task chooses its weighting on a sample of this many rows.
 
 
 class Fitted:
@@ -43,19 +46,23 @@ class Fitted:
         enough = _ENOUGH_IF_DISTILLED if dataset.pseudo else _ENOUGH
         self._large_dev = dataset.dev is not None and len(dataset.dev) >= enough
         self._large_dev &= dataset.folds is None
-        plan = self._plan(all_folds or dataset.folds is not None)
-        fit = fit_pair_head if dataset.pair else fit_linear
-        self.head: LinearHead | PairHead
-        self.head, scores = fit(dataset, self.objective, plan, table, settings, seed, progress)
-        rows = np.concatenate([np.zeros(0, np.int64), *plan])
-        no_scores = np.zeros((0, self.objective.own_width), np.float32)
-        with_teacher = np.concatenate([no_scores, *scores])
+        self._table, self._settings = table, settings
+        all_folds |= dataset.folds is not None
+        sets = self._held_out_sets(all_folds)
+        plan = sets if all_folds else [] if self._large_dev else _first(sets, _ENOUGH)
+        alone, self._weighting = replace(dataset, pseudo=None), None
+        fit = None if dataset.pair else self._linear(alone)
+        if fit:
+            self._weighting = self._chosen(alone, fit, _first(sets, _ENOUGH_TO_CHOOSE))
+        same = None if dataset.pseudo else fit
+        self.head, with_teacher = self._fit(dataset, same, plan, progress)
         # A teacher gives away the labels that it learned from. Such scores are on the final fit's
         # scale, as the mixer needs, but too good for the report, the calibration or a borrower.
+        scores = with_teacher
         if dataset.pseudo and plan:
-            alone = replace(dataset, pseudo=None)
-            _, scores = fit(alone, self.objective, plan, table, settings, seed, lambda share: None)
-        self.out_of_fold = rows, np.concatenate([no_scores, *scores])
+            _, scores = self._fit(alone, fit, plan, lambda share: None)
+        rows = np.concatenate([np.zeros(0, np.int64), *plan])
+        self.out_of_fold = rows, scores
 
         shuffled = np.random.default_rng(seed).permutation(len(rows))
         chosen = np.sort(
@@ -67,20 +74,43 @@ class Fitted:
         in_folds = np.arange(len(self.held)) < len(self._folds)
         self._tuning = np.flatnonzero(in_folds != self._large_dev)  # Of `held`, for the mixer.
 
-    def _plan(self, all_folds: bool) -> list[Array]:
-        """Return the sets of rows to hold out in turn: as few as will do."""
-        if self._large_dev and not all_folds:
-            return []
-        folds = assign_folds(self.dataset, self._seed)
-        sets = [
-            rows
-            for fold in range(folds.max(initial=-1) + 1)
-            if len(rows := np.flatnonzero(folds == fold))
-        ]
-        if all_folds:
-            return sets
-        needed = np.searchsorted(np.cumsum([len(rows) for rows in sets]), _ENOUGH) + 1
-        return sets[:needed]
+    def _held_out_sets(self, all_folds: bool) -> list[Array]:
+        """A large task has more folds. With a multiple, the first fold only shrinks."""
+        times = 1 if all_folds else -(-len(self.dataset.train) // (FOLDS * _MOST))
+        folds = assign_folds(self.dataset, self._seed, FOLDS * max(times, 1))
+        sets = (np.flatnonzero(folds == fold) for fold in range(folds.max(initial=-1) + 1))
+        return [rows for rows in sets if len(rows)]
+
+    def _linear(self, dataset: Dataset) -> LinearFit:
+        most = self._settings.max_weights
+        return LinearFit(dataset, self.objective, self._table, most, self._seed)
+
+    def _fit(
+        self,
+        dataset: Dataset,
+        fit: LinearFit | None,
+        plan: list[Array],
+        progress: Callable[[float], None],
+    ) -> tuple[LinearHead | PairHead, Array]:
+        objective, table, settings, seed = self.objective, self._table, self._settings, self._seed
+        head: LinearHead | PairHead
+        if self._weighting is None:
+            head, scores = fit_pair_head(dataset, objective, plan, table, settings, seed, progress)
+        else:
+            head, scores = (fit or self._linear(dataset)).fit(plan, self._weighting, progress)
+        return head, np.concatenate([np.zeros((0, objective.own_width), np.float32), *scores])
+
+    def _chosen(self, dataset: Dataset, fit: LinearFit, tried: list[Array]) -> Weighting:
+        given = self._settings.model_dump(include={*Weighting._fields}, exclude_none=True)
+        if sum(map(len, tried)) < FEWEST or len(given) == len(Weighting._fields):
+            return Weighting(**given)
+        if len(dataset.train) > _MOST_TRIED:
+            rng = np.random.default_rng(self._seed)
+            held = rng.permutation(tried[0])[:_ENOUGH]
+            others = rng.permutation(np.delete(np.arange(len(dataset.train)), tried[0]))
+            fit = self._linear(dataset.keeping(np.concatenate([held, others])[:_MOST_TRIED]))
+            tried = [np.arange(len(held))]
+        return fit.choose(tried, given)
 
     def own_scores(self, backbone: Backbone) -> Array:
         """Return the task's own scores for the rows of `held`."""
@@ -107,7 +137,7 @@ class Fitted:
         hinge = not dataset.pair and dataset.kind != "regression"
         usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
         for_f1 = objective.exclusive and dataset.balanced and dataset.metric.endswith("_f1")
-        rows = Evidence(own, borrowed, self.held.targets)
+        rows = Evidence(own, borrowed, self.held.targets, self.held.counted)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
 
         def fit(without: int, rows: Evidence = rows) -> Stacker:
@@ -132,6 +162,11 @@ class Fitted:
         scores, cut = in_units(scores, objective.units), len(self._folds)
         folds = Scored(self._folds, scores[:cut])
         dev = Scored(dataset.dev, scores[cut:]) if dataset.dev else None
-        return stacker, HeldOut(
-            folds, dev, tuple(dict.fromkeys(source.task for source in stacker.sources))
-        )
+        lenders = tuple(dict.fromkeys(source.task for source in stacker.sources))
+        chosen = self._weighting._asdict() if self._weighting else None
+        return stacker, HeldOut(folds, dev, lenders, settings=chosen)
+
+
+def _first(sets: list[Array], enough: int) -> list[Array]:
+    """Return as few of the sets as have enough rows."""
+    return sets[: np.searchsorted(np.cumsum([len(rows) for rows in sets]), enough) + 1]

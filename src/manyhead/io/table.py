@@ -4,9 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, groupby, islice, repeat, zip_longest
 from operator import setitem
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from manyhead.errors import DataError
 from manyhead.progress import log
@@ -56,6 +56,7 @@ class Run(NamedTuple):
 
     first: int
     columns: list[list[Any]]
+    size: int | None = None  # About how many characters they hold, where that is known.
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,13 @@ class Frame(_Layout):
         columns: list[list[Any]] = []
         lines: list[int] = []
         sparse: dict[int, dict[int, Any]] = defaultdict(dict)
-        while block := list(islice(sheet.rows, 10_000)):
+        for block in _blocks(sheet):
+            if isinstance(block, Run):
+                columns += [[ABSENT] * len(lines) for _ in block.columns[len(columns) :]]
+                lines += range(block.first, block.first + len(block.columns[0]))
+                for column, cells_ in zip(columns, block.columns, strict=True):
+                    column += cells_
+                continue
             rows = []
             for line, cells in block:
                 if isinstance(cells, Fault):
@@ -183,6 +190,23 @@ class Frame(_Layout):
         if len(sparse) > most:
             log.warning(f"{sheet.source}: its {len(sparse) - most:,} rarest keys are left out.")
         return frame
+
+
+def _blocks(sheet: RowStream) -> Iterator[list[Row] | Run]:
+    """Yield rows many at a time. A CSV's run stays whole, unless it may repeat the header."""
+
+    def whole(part: Row | Run) -> bool:
+        if not (isinstance(part, Run) and sheet.delimiter):
+            return False
+        return sheet.header[0] not in part.columns[0]
+
+    for runs, parts in groupby(sheet.parts, whole):
+        if runs:
+            yield from cast("Iterator[Run]", parts)
+            continue
+        rows = chain.from_iterable(map(_rows_of, parts))
+        while block := list(islice(rows, 10_000)):
+            yield block
 
 
 def dicts(keys: Sequence[str], columns: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:

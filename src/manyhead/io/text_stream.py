@@ -9,9 +9,11 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import charset_normalizer
 
@@ -47,16 +49,31 @@ def first_line(head: str) -> str:
     return re.split("[\r\n]", head.lstrip(), maxsplit=1)[0]
 
 
-class Block(NamedTuple):
+@dataclass
+class Block:
+    """Whole lines, of which the first has this number."""
+
     first: int
-    lines: list[str]
+    text: str
+
+    @property
+    def lines(self) -> list[str]:
+        return io.StringIO(self.text, newline="").readlines()
+
+    @cached_property
+    def bare_lines(self) -> list[str]:
+        """The lines without their ends."""
+        text = self.text
+        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        lines = text.split("\n")
+        return lines if lines[-1] else lines[:-1]
 
     def numbered(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.lines, self.first)
 
     def sound_text(self) -> str:
         """Return all lines as one text, or none if there is only one or if any is unreadable."""
-        text = "".join(self.lines) if len(self.lines) > 1 else ""
+        text = self.text if len(self.bare_lines) > 1 else ""
         try:
             return text if text.isascii() or text.encode() else ""
         except UnicodeError:
@@ -90,16 +107,17 @@ class TextStream:
     def blocks(self) -> Iterator[Block]:
         """Yield the same lines many at a time, or from a pipe, where more may be slow, singly."""
         with _explained(self.source):
-            while lines := self._some_lines():
-                self._count += len(lines)
-                yield Block(self._count - len(lines) + 1, lines)
+            while text := self._some_lines():
+                block = Block(self._count + 1, text)
+                self._count += len(block.bare_lines)
+                yield block
 
-    def _some_lines(self) -> list[str]:
+    def _some_lines(self) -> str:
         text = self._text.read(_RUN) if self.regular else ""
-        lines = io.StringIO(text, newline="").readlines()
-        if not text.endswith("\n") and (last := self._finished(lines.pop() if lines else "")):
-            lines += io.StringIO(last, newline="").readlines()  # Two, after a lone CR.
-        return lines
+        if text.endswith("\n"):
+            return text
+        start = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        return text[:start] + self._finished(text[start:])
 
     def _finished(self, start: str) -> str:
         """Read to the end of the line that began so."""

@@ -117,6 +117,13 @@ def _root(_: Any, value: Any) -> Any:
     return _lanes(value), build
 
 
+def _larger(_: Any, left: Any, right: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _lanes(left, right), build
+
+
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -138,6 +145,7 @@ prefetch: Any = intrinsic(_prefetch)
 splat: Any = intrinsic(_splat)
 total: Any = intrinsic(_total)
 root: Any = intrinsic(_root)
+larger: Any = intrinsic(_larger)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

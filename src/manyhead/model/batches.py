@@ -13,7 +13,7 @@ from manyhead.parallel import thread_map
 _Result = TypeVar("_Result")
 
 _PLACE = "The inputs"
-_ROWS = 2048
+_ROWS, _PAIRS = 8192, 512
 _CHARACTERS = 1 << 19
 _CELLS = 1 << 20  # Rows times labels.
 # Turning strings into bytes and back holds the GIL, so more threads would only wait.
@@ -34,7 +34,7 @@ def map_batches(
 ) -> Iterator[_Result]:
     """Apply a function to batches of bounded size, in order; to one empty batch if need be."""
     pairs = bool(inputs) and not isinstance(inputs[0], str)
-    rows = max(min(_ROWS // 4 if pairs else _ROWS, _CELLS // width), 1)
+    rows = max(min(_PAIRS if pairs else _ROWS, _CELLS // width), 1)
 
     halved = partial(_halved, inputs, pairs)
     if len(inputs) <= rows and len(batches := list(halved(inputs))) == 1:

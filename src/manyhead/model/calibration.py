@@ -11,7 +11,9 @@ from manyhead.model.family import HeldOut, Scored
 from manyhead.model.head import Head, Summary
 from manyhead.progress import log
 
-_OWN_THRESHOLD_FROM = 20  # A label with fewer held-out rows takes the common threshold.
+_OWN_THRESHOLD_FROM = 3  # A label with fewer held-out rows takes the common threshold.
+_OWN_LOGITS = np.linspace(-4, 2.5, 40)
+_BLUR, _BELIEF = 0.25, 0.4  # A decision's width in logits, and the weight of the probability.
 _SAMPLE = 48
 # The options that only say how a file is read.
 _READING = {"text", "pair", "label", "separator", "decimal", "format", "encoding", "sheet"}
@@ -42,11 +44,12 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
     head = plain_head(dataset)
     pooled = held.pooled()
     if len(pooled.rows) and dataset.kind != "regression":
+        weighted = _by_weight(pooled)
         if not held.calibrated:
-            head = head.model_copy(update={"sharpness": _sharpness(head, pooled)})
+            head = head.model_copy(update={"sharpness": _sharpness(head, weighted)})
         # Folds did without any teacher, and would give thresholds for a weaker model.
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
-            head = head.model_copy(update={"thresholds": _thresholds(head, pooled)})
+            head = head.model_copy(update={"thresholds": _thresholds(head, weighted)})
     if (precision := dataset.options.min_precision) is not None:
         head = head.model_copy(update={"min_confidence": _threshold(head, pooled, precision)})
 
@@ -60,10 +63,20 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
         score=head.score(gold, head.decide(scores), topics)[head.metric] if len(gold) else None,
         baseline=head.baseline(gold, topics)[head.metric] if len(gold) else None,
         borrows_from=held.borrows_from,
+        settings=held.settings or {},
     )
     sample = tuple(np.unique(dataset.train.text_digests)[:_SAMPLE].tolist())
     options = dataset.options.model_dump(mode="json", exclude=_READING, exclude_defaults=True)
     return head.model_copy(update={"summary": summary, "sample": sample, "options": options})
+
+
+def _by_weight(held: Scored) -> Scored:
+    """Return as many rows, each about as often as its weight says."""
+    if held.rows.weights is None:
+        return held
+    ends, count = held.rows.weights.cumsum(dtype=np.float64), len(held.rows)
+    rows = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
+    return Scored(held.rows.take(rows), held.scores[rows])
 
 
 def _usual(dataset: Dataset) -> tuple[float, ...]:
@@ -98,21 +111,29 @@ def _sharpness(head: Head, held: Scored) -> float:
 
 def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:
     """Tune one threshold for the task's metric, and for macro-F1 one for each frequent label."""
-    probabilities = head.probabilities(held.scores)
-    gold = held.rows.targets
-    decisions = (probabilities >= threshold for threshold in _THRESHOLDS)
-    trials = [
-        (head.score(gold, decided, held.rows.topics)[head.metric], metrics.Counts.of(gold, decided))
-        for decided in decisions
-    ]
-    tie_break = -1e-9 * np.abs(_THRESHOLDS - 0.5)
-    common = _THRESHOLDS[np.argmax([score for score, _ in trials] + tie_break)]
-    thresholds = np.full(head.width, common)
-    if head.metric in ("macro_f1", "class_f1"):
-        f1 = np.array([counts.f1() for _, counts in trials]) + tie_break[:, None]
-        frequent = gold.sum(axis=0) >= _OWN_THRESHOLD_FROM
-        thresholds[frequent] = _THRESHOLDS[f1.argmax(axis=0)][frequent]
+    probabilities, gold = head.probabilities(held.scores), held.rows.targets
+    own = (gold.sum(axis=0) >= _OWN_THRESHOLD_FROM) & (head.metric in ("macro_f1", "class_f1"))
+    thresholds = np.empty(head.width)
+    thresholds[own] = _for_f1(probabilities[:, own], gold[:, own])
+    if not own.all():
+        trials = (head.score(gold, probabilities >= at, held.rows.topics) for at in _THRESHOLDS)
+        tie_break = -1e-9 * np.abs(_THRESHOLDS - 0.5)
+        thresholds[~own] = _THRESHOLDS[np.argmax([t[head.metric] for t in trials] + tie_break)]
     return tuple(thresholds.tolist())
+
+
+def _for_f1(probabilities: Array, gold: Array) -> Array:
+    """Return each label's best threshold for a smoothed F1.
+
+    With a rare label's few rows, the plain F1 is so jagged that its peak is mostly luck. Here a row
+    near the threshold counts in part, and its label is blended with its probability.
+    """
+    truth = (_BELIEF * probabilities + (1 - _BELIEF) * gold).astype(np.float32)
+    clipped = probabilities.clip(1e-3, 1 - 1e-3)
+    against = (((1 - clipped) / clipped) ** (1 / _BLUR)).astype(np.float32)
+    chosen = (1 / (1 + against * np.float32(np.exp(at / _BLUR))) for at in _OWN_LOGITS)
+    f1 = [(some * truth).sum(axis=0) / (some + truth).sum(axis=0) for some in chosen]
+    return 1 / (1 + np.exp(-_OWN_LOGITS[np.argmax(f1, axis=0)]))
 
 
 def _threshold(head: Head, held: Scored, precision: float) -> float:

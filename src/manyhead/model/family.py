@@ -139,6 +139,7 @@ class HeldOut(NamedTuple):
     borrows_from: tuple[str, ...] = ()
     method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
     calibrated: bool = False  # Whether the scores need no temperature.
+    settings: dict[str, bool | float] | None = None  # Those that a task chooses for itself.
 
     def pooled(self) -> Scored:
         parts = [self.folds] if self.dev is None else [self.folds, self.dev]

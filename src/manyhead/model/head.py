@@ -24,6 +24,7 @@ class Summary(Settings):
     score: float | None
     baseline: float | None
     borrows_from: tuple[str, ...] = ()
+    settings: dict[str, bool | float] = Field(default_factory=dict)
 
 
 class Head(Settings):

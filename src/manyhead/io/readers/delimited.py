@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Any, cast
 
 from manyhead.errors import DataError
 from manyhead.io import column_names, limits
@@ -174,16 +175,23 @@ class _Parser:
     def _run(self, block: Block) -> Run | None:
         """Return the block's rows if each line is plainly one, as `_rows` would also read it."""
         text = block.sound_text()
-        if not text or self._spaced or (self._delimiter == "\t" and '"' in text):
+        if not text or self._spaced:
             return None
+        lines, quoting = block.bare_lines, cast("Any", csv.QUOTE_MINIMAL)
+        if self._delimiter == "\t" and '"' in text:
+            # The last quote must not open a cell, which might go on in the next block.
+            before, quote, _ = text.replace('""', "").rpartition('"')
+            if not self._quotes_nothing or (quote and before[-1:] in "\t\r\n"):
+                return None
+            quoting = csv.QUOTE_NONE
         try:
-            rows = list(csv.reader(block.lines, delimiter=self._delimiter, strict=True))
+            rows = list(csv.reader(lines, delimiter=self._delimiter, strict=True, quoting=quoting))
         except csv.Error:
             return None
-        if len(rows) != len(block.lines) or {*map(len, rows)} != {self._width}:
+        if len(rows) != len(lines) or {*map(len, rows)} != {self._width}:
             return None
         columns = list(map(list, zip(*rows, strict=True)))
-        return Run(block.first, columns) if all(map(str.strip, columns[0])) else None
+        return Run(block.first, columns, len(text)) if all(map(str.strip, columns[0])) else None
 
     def _rows(self) -> Iterator[Row]:
         """Read the lines that are ahead, and any that a quote joins to them."""

@@ -25,12 +25,12 @@ def read_lines(stream: TextStream, reading: Reading) -> RowStream:
 
     def rows() -> Iterator[Row | Run]:
         for block in stream.blocks():
-            columns = [list(map(str.rstrip, block.lines, repeat("\r\n")))]
+            columns = [block.bare_lines]
             if pairs:
                 first, _, second = zip(*map(str.partition, columns[0], repeat("\t")), strict=True)
                 columns = [list(first), list(second)]
             if block.sound_text():
-                yield Run(block.first, columns)
+                yield Run(block.first, columns, len(block.text))
                 continue
             for (number, line), *cells in zip(block.numbered(), *columns, strict=True):
                 yield number, stream.fault_in(line) or cells

@@ -66,11 +66,11 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def emit(file: BinaryIO, text: str, terminal: bool) -> None:
-    file.write(
-        (escape_controls(text, keep="\n\t") if terminal else text).encode(
-            "utf-8", "backslashreplace"
-        )
-    )
+def encoded(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
+
+
+def emit(file: BinaryIO, data: bytes | memoryview, terminal: bool) -> None:
+    file.write(encoded(escape_controls(str(data, "utf-8"), keep="\n\t")) if terminal else data)
     if not isinstance(file, gzip.GzipFile):
         file.flush()

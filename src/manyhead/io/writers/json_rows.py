@@ -1,11 +1,15 @@
 """JSON and JSON Lines, for a file or a terminal."""
 
 import json
+from functools import partial
 from typing import Any, BinaryIO
+
+from pydantic_core import to_json
 
 from manyhead.io.table import ABSENT, dicts
 from manyhead.io.writers.columns import Column, distinct_names, emit, finite
-from manyhead.io.writers.delimited import _to_json
+
+_to_json = partial(to_json, inf_nan_mode="null")
 
 
 def _with_care(row: dict[str, Any]) -> bytes:
@@ -29,14 +33,14 @@ class JsonWriter:
         except ValueError:
             lines = list(map(_with_care, rows))
         if lines:
-            start = (",\n" if self._begun else "[\n") if self._array else ""
+            start = (b",\n" if self._begun else b"[\n") if self._array else b""
             text = b",\n".join(lines) if self._array else b"\n".join([*lines, b""])
-            emit(self._file, start + text.decode(), self._terminal)
+            emit(self._file, start + text, self._terminal)
             self._begun = True
 
     def finish(self) -> None:
         if self._array:
-            emit(self._file, "\n]\n" if self._begun else "[]\n", self._terminal)
+            emit(self._file, b"\n]\n" if self._begun else b"[]\n", self._terminal)
 
     def close(self) -> None:
         pass

@@ -16,7 +16,7 @@ class TaskLoss:
         """Where a task is balanced, a label weighs by its rarity to the power of `balance`."""
         dataset = split.dataset
         self._shape, self._units = split.shape, split.units
-        shares = np.maximum(dataset.label_counts(), 1) / len(dataset.train)
+        shares = np.maximum(dataset.label_counts(weighted=True), 1) / len(dataset.train)
         # The weights of a label's negatives and positives. Both ways, their mean is one.
         weights = np.ones((2, dataset.width))
         if dataset.balanced and dataset.kind == "multi-label":
@@ -33,11 +33,17 @@ class TaskLoss:
             targets = targets[:, None] == np.arange(self._shape.outputs)
         return torch.from_numpy(targets.astype(np.float32)).to(device)
 
-    def __call__(self, logits: Tensor, wanted: Tensor) -> Tensor:
+    def __call__(self, logits: Tensor, wanted: Tensor, counted: Array | None = None) -> Tensor:
+        """`counted` holds the rows' own weights."""
         negative, positive = self._weights.to(logits.device)
+        how = "mean" if counted is None else "none"
         if self._shape.kind == "regression":
-            return functional.mse_loss(logits, wanted)
-        if self._shape.kind == "multi-label":
-            weights = torch.where(wanted > 0, positive, negative)
-            return functional.binary_cross_entropy_with_logits(logits, wanted, weights)
-        return functional.cross_entropy(logits, wanted, positive)
+            loss = functional.mse_loss(logits, wanted, reduction=how)
+        elif self._shape.kind == "multi-label":
+            sides = torch.where(wanted > 0, positive, negative)
+            loss = functional.binary_cross_entropy_with_logits(logits, wanted, sides, reduction=how)
+        else:
+            loss = functional.cross_entropy(logits, wanted, positive, reduction=how)
+        if counted is None:
+            return loss
+        return (loss.reshape(len(counted), -1) * loss.new_tensor(counted)[:, None]).mean()

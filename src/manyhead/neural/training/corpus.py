@@ -97,6 +97,7 @@ class Corpus:
     def digest(self) -> str:
         digest = hashlib.sha256()
         targets = [rows.examples.targets for rows in (*self.train.values(), *self.dev.values())]
+        targets += [w for rows in self.train.values() if (w := rows.examples.weights) is not None]
         for array in (*self.read.ids, self.read.vectors, *targets):
             digest.update(np.ascontiguousarray(array).data.cast("B") if array.size else b"")
         for name, split in self.splits.items():

@@ -89,7 +89,8 @@ class Objective(nn.Module):
 
         wanted = self._task_losses[task].wanted(train.examples.targets[rows], self._device)
         alpha = self._settings.weight_of("ugr_alpha", task, 1.0)
-        terms = {"task": alpha * self._task_losses[task](logits, wanted)}
+        counted = None if train.examples.weights is None else train.examples.weights[rows]
+        terms = {"task": alpha * self._task_losses[task](logits, wanted, counted)}
         private = parts[1] if parts[1:] else None
         step = Step(task, epoch, rows, logits, wanted, parts[0], private, logits_of)
         for name, loss in self._extras.items() if weight else ():
