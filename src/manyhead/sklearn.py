@@ -149,8 +149,9 @@ class ManyheadClassifier(base.ClassifierMixin, _Trained):
         model = self._train(X, answers, "multi-label" if self._several else single, weights)
         # A column of a matrix may be all zeros, and is then unknown to the model.
         self._columns, new = encode(names, "single-label", model.labels(_TASK), "y")
-        if new and weights is not None:  # So is a class whose rows have no weight.
-            new = [name for name in new if name in compress(answers, weights)]
+        if new and weights is not None and not self._several:  # So is a class without weight.
+            weighted: list[Any] = list(compress(answers, weights))
+            new = [name for name in new if name in weighted]
         if not self._several and (new or len({*self._columns}) < len(classes)):
             raise DataError(
                 "y has blank labels, or labels that are the same once trimmed. Mend them."

@@ -8,6 +8,7 @@ from manyhead.neural.training import fine_tuning
 from manyhead.neural.training.objective import Objective
 from manyhead.neural.training.trainer import Trainer
 from tests.cascade.parts import alike, every_kind, first_word, noisy
+from tests.data.contradictions import check_heavy_rows_win
 from tests.neural.parts import ordered_pairs, same_weights
 from tests.samples import real, themed
 
@@ -156,3 +157,8 @@ def test_the_default_encoder_from_the_hub():
     kitten, cat, pizza = model.embed(["a kitten", "a cat", "a pizza"])
     assert kitten @ cat > kitten @ pizza + 0.2
     assert next(iter(model.summary().values()))["quantized"]
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_heavy_rows_win_in_both_stages(bert, tune):
+    check_heavy_rows_win("single-label", encoder="cascade", pretrained=bert, tune=tune, escalate=1)

@@ -14,6 +14,20 @@ def scored(rows, rng):
     return Scored(Examples([""] * rows, gold), np.column_stack([0 * logits, logits]))
 
 
+def test_thresholds_from_few_positives_are_close_to_the_best():
+    rng, labels = np.random.default_rng(0), [f"l{n:02}" for n in range(30)]
+    logits = rng.normal(-5.5, 2, (21_000, len(labels)))
+    gold = rng.random(logits.shape) < 1 / (1 + np.exp(-logits))
+    held = Scored(Examples([""] * 1000, gold[:1000]), logits[:1000])
+    head = fit_head(dataset((["a", "b"], [labels, []])), HeldOut(held, None))
+
+    def f1(decided):
+        return head.score(gold[1000:], decided, None)["macro_f1"]
+
+    best = max(f1(logits[1000:] > cut) for cut in np.linspace(-3, 0, 13))
+    assert f1(head.decide(logits[1000:])) > best - 0.015
+
+
 def head_for(precision, held):
     return fit_head(dataset((["a", "b"], [0, 1]), min_precision=precision), HeldOut(held, None))
 

@@ -55,9 +55,10 @@ def stack(
     fit = partial(_fit, objective=objective, for_f1=for_f1, biased=not dataset.partly_named)
     parts, joined = np.random.default_rng(0).permutation(len(rows)) % FOLDS, np.empty_like(alone)
     for part in range(FOLDS):  # So that the reported scores are not those of the fit.
-        weights, bias = fit(both[parts != part], rows.targets[parts != part])
+        others = np.flatnonzero(parts != part)
+        weights, bias = fit(both[others], rows.take(others))
         joined[parts == part] = in_units(both[parts == part] @ weights + bias, objective.units)
-    weights, bias = fit(both, rows.targets)
+    weights, bias = fit(both, rows)
 
     thresholds = SHARES
     if len(all_fast.rows) and objective.units is None:
@@ -78,15 +79,16 @@ def stack(
 
 
 def _fit(
-    both: Array, targets: Array, objective: Objective, for_f1: bool, biased: bool
+    both: Array, rows: Examples, objective: Objective, for_f1: bool, biased: bool
 ) -> tuple[Array, Array]:
     """Return the likeliest weight of each stage, and a bias for each label."""
     from scipy.optimize import minimize
 
+    targets = rows.targets
     if not (len(targets) and biased):
         return _USUAL, np.zeros(objective.width)
     wanted, bias_width = objective.wanted(targets), _BIAS_WIDTH[objective.kind]
-    row_weights = objective.row_weights(targets, _BALANCE).astype(np.float64)
+    row_weights = objective.row_weights(targets, _BALANCE).astype(np.float64) * rows.counted
 
     def unpacked(point: Array) -> tuple[Array, Array]:
         return (_USUAL + _WIDTH * point[:2]).clip(0), bias_width * point[2:]
@@ -110,7 +112,7 @@ def _fit(
     weights, bias = unpacked(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
     if for_f1 and len(targets) >= _MATCHED_FROM:
         plain = Stacker(1.0, bias, (), np.zeros((0, objective.width), np.float32))
-        bias = matched(plain, Evidence(both @ weights, {}, targets)).bias
+        bias = matched(plain, Evidence(both @ weights, {}, targets, rows.counted)).bias
     return weights, bias
 
 

@@ -172,8 +172,8 @@ def _datasets(source: Source, frame: Frame, scoped: Scoped, seed: int) -> list[D
     if dev is None and has_splits(source.data):
         dev = split_of(source.data, "dev")
     # A task that one of several label columns makes may have its own column of weights.
-    weights = [options.row_weight, *(own.get("row_weight") for own in scoped.values())]
-    weights = [frame.header[p] for w in weights if w and (p := finding.find(frame, w)) is not None]
+    asked = [options.row_weight, *(own.get("row_weight") for own in scoped.values())]
+    weights = [frame.header[p] for w in asked if w and (p := finding.find(frame, w)) is not None]
     reserved = [name for name in (*options.label, options.group, options.time, *weights) if name]
     columns = finding.input_columns(frame, options.columns, reserved)
     places = finding.remembered_columns(frame, columns, columns)

@@ -216,4 +216,4 @@ class _Block:
 
 def _of_rows(of_sides: Array, targets: Array) -> Array:
     """Return naive Bayes' factor for each row's hapaxes, from that of each side."""
-    return np.where(targets > 0, *of_sides)
+    return np.where(targets > 0, of_sides[0], of_sides[1])
