@@ -43,9 +43,15 @@ def _column(name: str, column: str, *starts: str, number: int = 0) -> list[str]:
 
 def headline() -> str:
     peers, speed = ("fastText", "model2vec", "TF-IDF"), "Texts a second"
-    few = _cells("transfer")["mean"]
+    few, wide = _cells("transfer")["mean"], _cells("wide")["mean"]
     rows = {
         "Macro-F1, mean of four sets": _column("accuracy", "mean", "manyhead", *peers),
+        "Macro-F1 on long, foreign and many-label sets, mean of six": [
+            wide["manyhead"],
+            "",
+            "",
+            wide["TF-IDF and linear SVM"],
+        ],
         "Macro-F1 from 200 rows, mean of three sets; manyhead with related sets": [
             few[name] for name in ("manyhead together", "fastText", "model2vec", "TF-IDF and SVM")
         ],
@@ -66,9 +72,12 @@ def headline() -> str:
 def families() -> str:
     few = _cells("cascade_transfer")["mean"]
     rows = {
-        "Macro-F1, mean of four sets": _column("cascade_accuracy", "mean", "`fast`", *_CASCADE),
+        "Macro-F1, mean of four sets": [
+            *_column("accuracy", "mean", "manyhead"),
+            *_column("cascade_accuracy", "mean", *_CASCADE),
+        ],
         "Macro-F1 from 200 rows; the cascade has learned four related sets": [
-            few["`fast`"],
+            _cells("transfer")["mean"]["manyhead alone"],
             "",
             few["Added by `--from`"],
         ],

@@ -37,6 +37,20 @@ def training(scratch: Path) -> str:
     return measure.table(header, ([s, *r, sum(r), f"{sum(r) / peer:.2f}"] for s, r in rows.items()))
 
 
+def many_labels(scratch: Path) -> str:
+    measure.use_cores(2)
+    manyhead.train(sets.folder("tweet_emotion"))  # Imports and compiles.
+    train, rows = sets.texts("banking77", "train"), []
+    for parts in 1, 10:
+        labels = [f"{label}_{len(text) % parts}" for text, label in zip(*train, strict=True)]
+        split = sets.Rows(train.inputs, labels)
+        ours = partial(manyhead.train, split)
+        theirs = partial(peers.fasttext_model, peers.fasttext_file(split, scratch))
+        times = [seconds(work) for work in (ours, theirs)]
+        rows.append([f"{len({*labels})}", *times, f"{times[0] / times[1]:.2f}"])
+    return measure.table(("Labels", "manyhead, seconds", "fastText", "Against fastText"), rows)
+
+
 def _fresh_and_seen(
     name: str, folder: Path, call: Callable[[manyhead.Model], Any]
 ) -> dict[str, Callable[[], float]]:
@@ -53,11 +67,23 @@ def _fresh_and_seen(
     return {f"{name}, freshly loaded": fresh, f"{name}, words seen": seen}
 
 
-def _rates(title: str, times: dict[str, float], peer: str) -> str:
-    rows = (
-        [s, f"{round(_SENTENCES / t, -2):,.0f}", f"{times[peer] / t:.2f}"] for s, t in times.items()
-    )
-    return measure.table((title, "Texts a second", f"Against {peer}"), rows)
+def _rates(
+    title: str, times: dict[str, float], peer: str, count: int = _SENTENCES, what: str = "Texts"
+) -> str:
+    rows = ([s, f"{round(count / t, -2):,.0f}", f"{times[peer] / t:.2f}"] for s, t in times.items())
+    return measure.table((title, f"{what} a second", f"Against {peer}"), rows)
+
+
+def pair_prediction(scratch: Path) -> str:
+    train, pairs = sets.pairs("source/snli", "train"), sets.pairs("source/multinli", "train").inputs
+    manyhead.train(sets.ROOT / "source/snli").save(scratch / "model")
+    fasttext = peers.fasttext(train, scratch, epoch=5, lr=0.1, bucket=1_000_000)
+    model2vec = peers.model2vec_pairs(train.sample(5000, 0)[0])
+    measure.use_cores(1)
+    trials = _fresh_and_seen("manyhead", scratch / "model", lambda model: model.predict(pairs))
+    trials["fastText"] = partial(seconds, partial(fasttext, pairs))
+    trials["model2vec and logistic regression"] = partial(seconds, partial(model2vec, pairs))
+    return _rates("`predict`", measure.best_times(trials, 2), "fastText", len(pairs), "Pairs")
 
 
 def prediction(scratch: Path) -> str:

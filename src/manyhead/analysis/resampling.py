@@ -35,7 +35,7 @@ class Rounds:
         self.task, self.held = task, dev or task.train
         self.method = "dev" if dev else "folds" if task.times is None else "latest"
         self._groups = None if dev else task.groups
-        self.units = units_of(self.held.inputs, self._groups)
+        self.units = units_of(self.held, self._groups)
         self.repeats = repeats or (3 if seeds_matter or len(task.train) < LARGE else 1)
         self.all: list[Round] = []
         for repeat in range(self.repeats):

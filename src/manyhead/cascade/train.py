@@ -135,7 +135,7 @@ def _held_out(dataset: Dataset, first: HeldOut, seed: int) -> tuple[Scored, Arra
     scored = np.random.default_rng(seed).permutation(rows.ids[left_out[rows.ids]])
     most = int(np.clip(len(dataset.train) // 10, 200, _MOST_HELD_OUT))
     if len(scored) > most and dataset.times is None:  # Repeats and groups stay on one side.
-        units = units_of(dataset.train.inputs, dataset.groups)
+        units = units_of(dataset.train, dataset.groups)
         chosen, firsts, counts = np.unique(units[scored], return_index=True, return_counts=True)
         order = np.argsort(firsts)
         left_out = np.isin(

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data.dataset import Dataset, Inputs
-from manyhead.data.digests import identity
+from manyhead.data.dataset import Dataset, Examples
 
 FOLDS = 5
 NEVER = -1  # The fold of rows that are always trained on.
 
 
-def units_of(inputs: Inputs, groups: Sequence[Any] | None = None) -> Array:
-    """Number the rows so that repeats of an input, and the rows of a group, have one number."""
-    units = numbered(map(identity, inputs))
+def units_of(rows: Examples, groups: Sequence[Any] | None = None) -> Array:
+    """Number the rows so that repeats of an input, and the rows of a group, have one number.
+
+    Two inputs whose checksums collide count as repeats, which only keeps them in one fold.
+    """
+    units = numbered(rows.digests.tolist())
     if groups is None:
         return units
     joined = components(units, len(units) + numbered(groups))  # By a shared input.
@@ -32,7 +34,7 @@ def assign_folds(dataset: Dataset, seed: int, count: int = FOLDS) -> Array:
         return dataset.folds
     if not len(dataset.train):
         return np.zeros(0, np.int64)
-    units = units_of(dataset.train.inputs, dataset.groups)
+    units = units_of(dataset.train, dataset.groups)
     strata = strata_of(dataset)
     if dataset.times is not None:
         first_seen = np.full(units.max() + 1, np.inf)

@@ -12,9 +12,8 @@ from manyhead.progress import log
 from manyhead.text.caches import MOST_BYTES, MOST_WORDS
 from manyhead.text.words import Lexicon
 
-# Saved models depend on these, and on `kernels.align`.
+# Saved models depend on this, and on `kernels.align`.
 _WEIGHT_POWER = 0.75
-_POOL_SCALE = 2.0
 
 _MOST_EXPANSION = 6  # Normalising makes one character into no more words than this.
 
@@ -73,12 +72,10 @@ class AlignedPairs:
 
     def dense(self, chosen: Array) -> Array:
         width = self._x.units.shape[1]
-        pools = np.zeros((len(chosen), align.POOLS, width), np.float32)
-        numbers = np.zeros((len(chosen), 2, align.SIDE_NUMBERS), np.float32)
-        align.dense_features(self._x, chosen, pools, numbers)
-        pools *= _POOL_SCALE
-        pooled = pools.reshape(len(chosen), align.POOLS * width)
-        return np.hstack([pooled, numbers.reshape(len(chosen), 2 * align.SIDE_NUMBERS)])
+        out = np.empty((len(chosen), align.POOLS * width + 2 * align.SIDE_NUMBERS), np.float32)
+        scratch = aligned_zeros(align.POOLS, width), aligned_zeros(2, align.SIDE_NUMBERS)
+        align.dense_features(self._x, chosen, *scratch, out)
+        return out
 
     def sparse(self, first: int, end: int) -> Ragged:
         """Return the keys of the sparse features of a range of pairs."""

@@ -125,7 +125,8 @@ class _Rows:
 
     def _add_up(self, ids: Ragged, sums: Array) -> Array:
         known = self._rows, self._notes, self._bigram_stamps
-        scratch = np.empty(len(ids.values), np.uint64), np.empty((2, len(ids.values)), np.int64)
+        room = max(len(ids.values), len(sums)) + 1
+        scratch = np.empty(room, np.uint64), np.empty((3, room), np.int32)
         linear_predict.sum_texts(self._weights, *ids, *known, self._stamp, *scratch, sums)
         self._stamp += len(sums)
         return sums

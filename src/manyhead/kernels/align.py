@@ -12,10 +12,11 @@ from manyhead.arrays import Array
 from manyhead.kernels.embedding_bag import add_row, dot_rows
 from manyhead.kernels.hashing import combine
 from manyhead.kernels.jit import helper, kernel
+from manyhead.kernels.simd import LANES, load, splat, store
 
 BINS = 8  # Of match strength; the last is for the very same word.
 SIDE_NUMBERS = 2 * BINS + 12
-POOLS = 7
+POOLS, _POOL_SCALE = 7, 2.0
 MATCHED = 0.9  # A word whose match is weaker counts as unmatched.
 CROSSED = 6  # So many unmatched words of each text are paired with those of the other.
 WINDOW = 4  # Words on each side of a target.
@@ -129,16 +130,16 @@ def _rescale(pools: Array, row: int, threshold: float) -> None:
 
 
 @kernel
-def dense_features(x: Pairs, chosen: Array, pools: Array, numbers: Array) -> None:
-    """Describe the chosen pairs in `pools` (pairs, POOLS, width) and `numbers` (pairs, 2, ...).
+def dense_features(x: Pairs, chosen: Array, pool: Array, numbers: Array, out: Array) -> None:
+    """Describe each chosen pair by its pools, and then each side's numbers.
 
-    Both start as zeros. The pools are u, v, the unmatched part of each, the words around a target,
-    `|u - v|` and `u * v`.
+    `pool` (POOLS, width) and `numbers` (2, SIDE_NUMBERS) are scratch, and zeros. The pools are u,
+    v, the unmatched part of each, the words around a target, `|u - v|` and `u * v`.
     """
     for row in range(len(chosen)):
-        text, pool = 2 * chosen[row], pools[row]
+        text = 2 * chosen[row]
         for side in range(2):
-            _describe_side(x, text + side, pool, numbers[row, side])
+            _describe_side(x, text + side, pool, numbers[side])
             _rescale(pool, side, 1e-6)
             _rescale(pool, 2 + side, 0.5)
         target = _target(x, text)
@@ -155,8 +156,17 @@ def dense_features(x: Pairs, chosen: Array, pools: Array, numbers: Array) -> Non
         for column in range(width):
             pool[5, column] = abs(pool[0, column] - pool[1, column])
             pool[6, column] = pool[0, column] * pool[1, column] * spread
-        numbers[row, 0, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 0, pool, 1)
-        numbers[row, 1, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 2, pool, 3)
+        numbers[0, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 0, pool, 1)
+        numbers[1, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 2, pool, 3)
+        _move(pool, _POOL_SCALE, out[row])
+        _move(numbers, 1.0, out[row, pool.size :])
+
+
+@helper
+def _move(scratch: Array, scale: float, out: Array) -> None:
+    for at in range(0, scratch.size, LANES):
+        store(out, at, splat(scale) * load(scratch, at))
+        store(scratch, at, splat(0))
 
 
 @kernel

@@ -116,37 +116,44 @@ def fold_vectors(
 
 
 @helper
-def _add_words(
-    ids: Array, starts: Array, rows: Array, notes: Array, stamp: int, sums: Array
-) -> None:
-    width = rows.shape[1]
+def _list(
+    w: Weights, ids: Array, starts: Array, notes: Array, stamp: int, keys: Array, lists: Array
+) -> int:
+    """List each text's distinct words, and the bigrams that pass the sieve. Return how many."""
+    words, texts, ends = lists[0], lists[1], lists[2]
+    count = distinct = np.uint64(0)
     for text in range(len(starts) - 1):
+        previous, mark = np.uint64(0), np.uint64(stamp + text)
         for i in range(starts[text], starts[text + 1]):
-            later = ids[np.uint64(min(i + _AHEAD, len(ids) - 1))]
-            prefetch(notes, 2 * later)
-            for column in range(0, width, 2 * LANES):
-                prefetch(rows, later * width + column)
+            prefetch(notes, 2 * ids[np.uint64(min(i + _AHEAD, len(ids) - 1))])
             word = np.uint32(ids[np.uint64(i)])
-            add_row(sums, text, rows, word, np.float32(notes[word, STAMP] != stamp + text))
-            notes[word, STAMP] = stamp + text
+            key, new = notes[word, KEY], notes[word, STAMP] != mark
+            bigram = combine(previous, key)
+            at, bits = _sieve_place(w.sieve, bigram)
+            likely = (w.sieve[at] & bits == bits) & (key != UNKNOWN) & (previous != UNKNOWN)
+            notes[word, STAMP], words[distinct] = mark, word
+            keys[count], texts[count] = bigram, text
+            distinct, count, previous = distinct + np.uint64(new), count + np.uint64(likely), key
+        ends[text] = distinct
+    return int(count)
 
 
 @helper
-def _likely_bigrams(
-    w: Weights, ids: Array, starts: Array, notes: Array, out: Array, texts: Array
-) -> int:
-    """List the bigrams that pass the sieve, and the text of each; return how many."""
-    count = 0
-    for text in range(len(starts) - 1):
-        previous = np.uint64(0)
-        for i in range(starts[text], starts[text + 1]):
-            key = notes[np.uint32(ids[np.uint64(i)]), KEY]
-            bigram = out[np.uint64(count)] = combine(previous, key)
-            texts[np.uint64(count)] = text
-            at, bits = _sieve_place(w.sieve, bigram)
-            count += (w.sieve[at] & bits == bits) & (key != UNKNOWN) & (previous != UNKNOWN)
-            previous = key
-    return count
+def _add_words(words: Array, ends: Array, rows: Array, sums: Array) -> None:
+    """A column's sum stays in a register, since waiting for it to be stored costs the most."""
+    width, first, last = rows.shape[1], 0, ends[len(sums) - 1] - 1
+    for text in range(len(sums)):
+        own = words[first : ends[text]]
+        for i in range(first, ends[text]):
+            later = words[np.uint64(min(i + _AHEAD, last))] * width
+            for column in range(0, width, 2 * LANES):
+                prefetch(rows, later + column)
+        for column in range(0, width, LANES):
+            found = load(sums, text * sums.shape[1] + column)
+            for i in range(len(own)):
+                found = found + load(rows, own[i] * width + column)
+            store(sums, text * sums.shape[1] + column, found)
+        first = ends[text]
 
 
 @kernel
@@ -165,12 +172,12 @@ def sum_texts(
     """Sum each text's words and bigrams, each once, then scale by its norm and add the bias.
 
     Stamps tell which text last used a word or bigram; `stamp` is higher than any of them. `keys`
-    and the two rows of `scratch` are as long as `ids`, and `sums` starts as zeros. Each step runs
-    over the whole batch, so that it can ask for memory ahead of need.
+    and the three rows of `scratch` are longer than `ids` and `sums`, which starts as zeros. Each
+    step runs over the whole batch, so that it can ask for memory ahead of need.
     """
-    _add_words(ids, starts, rows, notes, stamp, sums)
-    texts, places = scratch[0], scratch[1]
-    keys = keys[: _likely_bigrams(w, ids, starts, notes, keys, texts)]
+    keys = keys[: _list(w, ids, starts, notes, stamp, keys, scratch)]
+    _add_words(scratch[0], scratch[2], rows, sums)
+    places, texts = keys.view(np.int64), scratch[1]
     count = 0
     for i in range(len(keys)):
         look_ahead(w.slots, keys, i)

@@ -18,6 +18,16 @@ WORD_BYTES = 64
 SHORTEST_GRAM, LONGEST_GRAM = 2, 5
 
 
+@kernel
+def lower(text: Array, out: Array) -> int:
+    """Copy the text with ASCII letters in lower case, and count its zero bytes."""
+    zeros = np.uint32(0)
+    for i in range(len(text)):
+        out[i] = text[i] | np.uint8(32 * (np.uint8(text[i] - 65) < 26))
+        zeros = np.uint32(zeros + (text[i] == 0))
+    return int(zeros)
+
+
 @helper
 def decode(text: Array, at: Any) -> Any:
     """Return the code point that begins at byte `at` of valid UTF-8, and its width in bytes."""

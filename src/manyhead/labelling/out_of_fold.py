@@ -27,7 +27,7 @@ _NO_ABSTAINING = dict.fromkeys(("min_confidence", "min_precision", "max_novelty"
 def out_of_fold(job: Job, dataset: Dataset, table: EmbeddingTable, report: Report) -> Evaluation:
     """Unlike training, this also holds out the only row of a label, which may be a slip."""
     rows, rng = dataset.train, np.random.default_rng(job.general.seed)
-    units = units_of(rows.inputs, dataset.groups) if len(rows) else np.zeros(0, int)
+    units = units_of(rows, dataset.groups) if len(rows) else np.zeros(0, int)
     if len(np.unique(units)) < FOLDS:
         raise DataError(
             f"Task {dataset.name!r} has under {FOLDS} different inputs or groups, so none can be "

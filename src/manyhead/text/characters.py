@@ -9,7 +9,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.bytes import SLACK
-from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE
+from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE, lower
 
 # Saved weights depend on this module, and on the keys that `kernels.words` gives to features.
 SPLITTER_VERSION = 1
@@ -41,15 +41,16 @@ def pack(texts: Sequence[str]) -> Array:
     texts, plain, at = list(texts), bytes(map(str.isascii, texts)), -1
     while (at := plain.find(0, at + 1)) >= 0:
         texts[at] = normalise(texts[at])
-    packed = _join(texts)
-    if len(packed) - np.count_nonzero(packed) != len(texts) + SLACK:
-        packed = _join([text.replace("\0", " ") for text in texts])
+    packed, zeros = _join(texts)
+    if zeros != len(texts) + SLACK:
+        packed, _ = _join([text.replace("\0", " ") for text in texts])
     return packed
 
 
-def _join(texts: list[str]) -> Array:
+def _join(texts: list[str]) -> tuple[Array, int]:
     joined = "\0".join([*texts, "\0" * SLACK]).encode("utf-8", "replace")
-    return np.frombuffer(joined.lower(), np.uint8)
+    out = np.empty(len(joined), np.uint8)
+    return out, lower(np.frombuffer(joined, np.uint8), out)
 
 
 @cache

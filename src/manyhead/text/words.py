@@ -61,7 +61,7 @@ class Lexicon(KeyIndex):
 
     def split_all(self, texts: Sequence[str]) -> tuple[Ragged, Words]:
         """Like `split`, for any amount of text."""
-        ends = np.cumsum([len(text) + 1 for text in texts]) // _BLOCK
+        ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) // _BLOCK
         cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(texts)]
         ids, words = zip(*(self.split(texts[a:b]) for a, b in pairwise(cuts)), strict=True)
         keys = np.concatenate([part.keys for part in words])

@@ -107,7 +107,7 @@ class Evaluation:
         if ours.ndim == 2:
             ours, gold = (np.pad(a, [(0, 0), (0, len(new))]) for a in (ours, rows.targets))
             rows = Examples(rows.inputs, gold, rows.topics)
-        bootstrap = Bootstrap(head, rows, units_of(rows.inputs))
+        bootstrap = Bootstrap(head, rows, units_of(rows))
         now, before = bootstrap.estimate(ours), bootstrap.estimate(theirs)
         gain = verdict(bootstrap.gain(now, before), "better", "worse")
         fallen = bootstrap.fallen(ours, theirs, len(self.labels)) if head.labels else {}
