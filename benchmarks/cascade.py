@@ -18,7 +18,7 @@ _NAMES = "banking77", "emotion", "irony", "offensive", "mean"
 _OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
 # Sizes that a CPU can afford.
 _LONG = "imdb", "muchocine_es", "github_issues"
-_ROWS, _PAIRS = 1000, 5000
+_ROWS, _TEST_ROWS, _PAIRS = 500, 1000, 3000
 
 
 def _each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
@@ -65,8 +65,8 @@ def cascade_accuracy(scratch: Path) -> str:
 
 def _sampled(name: str, **settings: Any) -> tuple[manyhead.Model, sets.Rows]:
     read = sets.wide if name in sets.WIDE else sets.texts
-    train, test = (read(name, split).sample(_ROWS, 0)[0] for split in ("train", "test"))
-    return _train(train, **settings), test
+    train, test = read(name, "train").sample(_ROWS, 0), read(name, "test").sample(_TEST_ROWS, 0)
+    return _train(train[0], **settings), test[0]
 
 
 def cascade_wide(scratch: Path) -> str:

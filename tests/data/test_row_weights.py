@@ -32,10 +32,13 @@ def written(tmp_path, cells, delimiter=","):
     ("cells", "delimiter"), [(["0.5", "", " 3"], ","), (["0,5", "1", "3,0"], ";")]
 )
 @pytest.mark.parametrize("key", ["row_weight", "rows.row_weight"])
-def test_weights_are_read_as_people_save_them_and_are_no_task(tmp_path, cells, delimiter, key):
+def test_weights_are_read_as_people_save_them_and_are_no_task(
+    tmp_path, cells, delimiter, key, caplog
+):
     found = dataset(written(tmp_path, cells, delimiter), **{key: "trust"})
     np.testing.assert_allclose(found.train.weights[:3], np.array([0.5, 1, 3]) / 1.5)
     assert not found.unused
+    assert ("line 3: 'trust' has no weight" in caplog.text) == ("" in cells)
 
 
 @pytest.mark.parametrize(

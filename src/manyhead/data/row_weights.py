@@ -18,6 +18,11 @@ def weights_in(frame: Frame, column: str, rows: list[int], decimal: str | None) 
     """Return the weights of these rows. A cell that is blank counts as 1."""
     numbers = LabelColumn(frame, require(frame, column)).numbers(decimal, _REMEDY)
     weights = np.array([1.0 if numbers[row] is None else numbers[row] for row in rows])
+    if blank := [frame.lines[row] for row in rows if numbers[row] is None]:
+        frame.warn_once(
+            f"{frame.at(blank[0])}: {column!r} has no weight, in {len(blank):,} rows in all. "
+            "Each counts as 1."
+        )
     if (weights < 0).any():
         line = frame.lines[rows[weights.argmin()]]
         raise DataError(f"{frame.at(line)}: {column!r} holds {weights.min():g}. {_REMEDY}")

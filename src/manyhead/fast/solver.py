@@ -20,7 +20,7 @@ TOLERANCE = 0.02  # Root mean square of the dual gradient, in units of the margi
 _SWEEPS, _MOST_SWEEPS, _MOST_VISITS = 200, 10_000, 20_000_000
 # From so many rows on, the mean of a sweep's steps is as accurate as the optimum long before the
 # steps themselves settle. Such data gets so many visits, and at least so many sweeps.
-_LARGE, _VISITS_IF_LARGE, _SWEEPS_IF_LARGE = 100_000, 600_000, 3
+_LARGE, _VISITS_IF_LARGE, _SWEEPS_IF_LARGE = 20_000, 120_000, 3
 _NEGATIVES = 3  # For each positive row, in the first sweeps.
 # With `naive_bayes`: the variance's factor for a feature that says nothing, what a perfect one
 # adds to that, and the rows by which a feature's counts are smoothed.
