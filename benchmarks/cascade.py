@@ -149,13 +149,14 @@ def cascade_together(scratch: Path) -> str:
 
 
 def cascade_larger(scratch: Path) -> str:
-    def scores(seed: int) -> list[list[float]]:
-        return [
-            [_f1(_train(train, seed=seed, **given), test) for given in ({}, {"pretrained": LARGER})]
-            for train, test in sets.few_rows(seed).values()
-        ]
+    train, test = sets.few_rows(0)["emotion"]
 
-    return _few_rows((name.partition("/")[2] for name in (peers.ENCODER, LARGER)), scores, 1)
+    def scores(name: str) -> list[Any]:
+        models = (_train(train, pretrained=name, tune=tune) for tune in (False, True))
+        return [name.partition("/")[2], *(_f1(model, test) for model in models)]
+
+    header = "Test macro-F1", "`tune=false`", "Tuned"
+    return measure.table(header, _each(scores, (peers.ENCODER, LARGER)))
 
 
 def cascade_teacher(scratch: Path) -> str:

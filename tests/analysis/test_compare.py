@@ -36,8 +36,8 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
 def test_only_what_clearly_helps_is_recommended(run, write):
     """A few more rows of the same task may lower the loss, and yet be too few to prove it."""
     unsure = 0
-    for first in range(0, 900, 300):
-        parts = {"small": SMALL, "few": [part[first : first + 300] for part in LARGE]}
+    for first, count in (0, 100), (100, 150), (300, 200), (600, 300):
+        parts = {"small": SMALL, "few": [part[first : first + count] for part in LARGE]}
         files = [
             write(f"{name}.csv", pd.DataFrame({"text": texts, "label": labels}).to_csv(index=False))
             for name, (texts, labels) in parts.items()

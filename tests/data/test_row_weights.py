@@ -4,7 +4,7 @@ import pytest
 import manyhead
 from manyhead import DataError, Task
 from tests.data.contradictions import TEXTS, THEMES, TOLD, check_heavy_rows_win
-from tests.samples import dataset, datasets
+from tests.samples import dataset, datasets, themed
 
 
 @pytest.mark.parametrize("kind", TOLD)
@@ -55,6 +55,23 @@ def test_bad_weights_are_refused_with_their_place(tmp_path, cells, message):
 
 
 def test_joined_data_sets_keep_their_weights_against_each_other():
-    gold = Task({"text": TEXTS[:30], "label": THEMES[:30], "w": [3] * 30}, row_weight="w")
-    (found,) = datasets({"t": [gold, Task((TEXTS[30:], THEMES[30:]))]}).values()
-    np.testing.assert_allclose(found.train.weights, np.repeat([1.5, 0.5], 30))
+    gold, guessed = (
+        Task({"text": TEXTS[:20], "label": THEMES[:20], "w": [weight] * 20}, row_weight="w")
+        for weight in (300, 100)
+    )
+    (found,) = datasets({"t": [gold, guessed, Task((TEXTS[40:], THEMES[40:]))]}).values()
+    np.testing.assert_allclose(found.train.weights, np.repeat([1.5, 0.5, 1], 20))
+
+
+def test_one_heavy_row_does_not_decide_the_calibration():
+    rng = np.random.default_rng(0)
+    texts, labels = themed(300)
+    labels = np.where(rng.random(300) < 0.4, rng.permutation(labels), labels).tolist()
+    plain, heavy = (
+        manyhead.train({"text": texts, "label": labels, "w": [first] + [1] * 299}, row_weight="w")
+        .predict_proba(themed(300, 1)[0])
+        .max(axis=1)
+        .mean()
+        for first in (1, 300)
+    )
+    assert heavy == pytest.approx(plain, abs=0.1)

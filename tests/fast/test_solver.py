@@ -42,16 +42,27 @@ def test_the_short_way_for_large_data_is_as_accurate(labels, monkeypatch):
         right = np.array(model.predict(texts[2000:])).astype(int) == truth[2000:]
         return right.mean(), model.summary()["label"]["score"]
 
+    sizes = {"_MOST": 200, "_ENOUGH": 150, "_ENOUGH_TO_CHOOSE": 150, "_MOST_TRIED": 600}
+    for name, value in sizes.items():
+        monkeypatch.setattr(task_fit, name, value)
     usual = scores()
-    for module, name, value in (
-        (solver, "_LARGE", 1500),
-        (solver, "_VISITS_IF_LARGE", 0),
-        (task_fit, "_MOST", 200),
-        (task_fit, "_ENOUGH", 150),
-        (task_fit, "_ENOUGH_TO_CHOOSE", 150),
-        (task_fit, "_MOST_TRIED", 600),
-    ):
-        monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(solver, "_LARGE", 1500)
+    monkeypatch.setattr(solver, "_VISITS_IF_LARGE", 0)
     right, reported = scores()
     assert right > usual[0] - 0.02 > 0.7
     assert reported == pytest.approx(right, abs=0.08)
+
+
+def test_a_large_fit_learns_the_rows_that_were_held_out_as_well_as_the_others(monkeypatch):
+    monkeypatch.setattr(solver, "_LARGE", 1000)
+    monkeypatch.setattr(solver, "_VISITS_IF_LARGE", 0)
+    monkeypatch.setattr(task_fit, "_ENOUGH", 100)
+    rng = np.random.default_rng(0)
+    words = nonsense(rng, 400)  # Each is in five rows in a row, so the latest are held out whole.
+    labels = [f"l{n % 6}" for n in range(400)]
+    texts = [sentence(rng, word) for word in np.repeat(words, 5)]
+    rows = {"text": texts, "label": np.repeat(labels, 5), "day": range(2000)}
+    model = manyhead.train(manyhead.Task(rows, time="day", label="label"), vectors="none")
+    found = model.predict_proba([sentence(rng, word) for word in words])
+    right = found[np.arange(400), np.arange(400) % 6]
+    assert right[320:].mean() > 0.85 * right[:320].mean()

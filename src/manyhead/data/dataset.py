@@ -33,13 +33,18 @@ class Examples:
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
         topics = [part.topics for part in parts if part.topics is not None]
         places = [part.places for part in parts if part.places is not None]
-        weighted = any(part.weights is not None for part in parts)
+        weights = None
+        if given := [part.weights for part in parts if part.weights is not None and len(part)]:
+            mean = np.concatenate(given).mean()  # For the rows that have none.
+            weights = np.concatenate(
+                [p.counted * (mean if p.weights is None else 1) for p in parts]
+            )
         return cls(
             [item for part in parts for item in part.inputs],
             np.concatenate([part.targets for part in parts]),
             np.concatenate(topics) if topics else None,
             places=np.concatenate(places) if places and len(places) == len(parts) else None,
-            weights=np.concatenate([part.counted for part in parts]) if weighted else None,
+            weights=weights,
         )
 
     def __len__(self) -> int:

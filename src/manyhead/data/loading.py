@@ -145,8 +145,10 @@ def _with_batch(
         log.warning(f"{frame.source} has no labels yet in its column {label!r}, so it is not used.")
         return old
     if old:
-        plain = {"labels": None, "negatives": 0, "row_weight": None}
-        options = options.model_copy(update={"kind": old.kind, **plain})
+        plain: dict[str, Any] = {"kind": old.kind, "labels": None, "negatives": 0}
+        if options.row_weight and finding.find(frame, options.row_weight) is None:
+            plain["row_weight"] = None
+        options = options.model_copy(update=plain)
     dataset = _dataset(
         name, frame, inputs, group, columns, options, seed, old.labels if old else ()
     )

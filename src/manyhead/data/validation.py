@@ -67,7 +67,8 @@ def label_warnings(dataset: Dataset) -> list[str]:
     counts = dict(zip(dataset.labels, dataset.label_counts().tolist(), strict=True))
     named = dataset.options.labels is not None  # Then few rows are expected.
     if dataset.unlabelled:
-        warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label.")
+        weightless = " or with a weight of 0" * bool(dataset.options.row_weight)
+        warnings.append(f"{task} skips {_rows(dataset.unlabelled)} without a label{weightless}.")
     inputs = map("".join, dataset.train.inputs) if dataset.pair else dataset.train.inputs
     if blank := [row for row, text in enumerate(inputs) if not text.strip()]:
         warnings.append(f"{task} has {_rows(len(blank))} without text, {_where(dataset, blank)}.")

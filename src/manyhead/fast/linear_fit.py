@@ -136,6 +136,8 @@ class LinearFit:
             sureness = self._objective.sureness(dataset.pseudo.probabilities, column)
             weights[len(dataset.train) : first_name] *= _PSEUDO * sureness
         weights[without] = 0
+        # With the same cost in all, a fold is about as sure as the final fit that it stands for.
+        weights = weights * len(weights) / (len(weights) - len(without))
         if like not in self._duals:
             return Problem(targets, weights, weighting)
         duals = self._duals[like][column]

@@ -65,7 +65,7 @@ def solve(
         if late is not None:
             scores = scores.copy()
             block.admit()
-            converged = block.descend(tolerance, sweeps and 1)
+            converged = block.descend(tolerance, sweeps and 2)  # The first lets them catch up.
         duals, weights = block.state.duals, block.result()
         return [
             Solution(scores[:, lane], duals[:, lane], converged, partial(weights, lane))
@@ -186,7 +186,11 @@ class _Block:
             side[self._late] = False
             count[:] = np.maximum(ones @ side, 1)
             self._add_rows(side / count, ones, shares)
-        floor, extent, doubt = np.where(on, _FLOOR, 1), on * _RANGE, _SMOOTHING / counts.sum(axis=0)
+        floor, extent, doubt = (
+            np.where(on, _FLOOR, 1),
+            on * _RANGE,
+            np.full(LANES, _SMOOTHING / len(ones)),
+        )
         contrast = np.array([floor, extent, doubt], np.float32)
         self._of_sides = (floor + extent / (1 + counts * doubt) ** 2).astype(np.float32)
         kinds = [[w.word_weight for w in weightings], [w.character_weight for w in weightings]]

@@ -102,9 +102,11 @@ class Fitted:
 
     def _chosen(self, dataset: Dataset, fit: LinearFit, tried: list[Array]) -> Weighting:
         given = self._settings.model_dump(include={*Weighting._fields}, exclude_none=True)
+        large = len(dataset.train) > _MOST_TRIED
+        tried = sorted(tried, key=len)[-1:] if large else tried
         if sum(map(len, tried)) < FEWEST or len(given) == len(Weighting._fields):
             return Weighting(**given)
-        if len(dataset.train) > _MOST_TRIED:
+        if large:
             rng = np.random.default_rng(self._seed)
             held = rng.permutation(tried[0])[:_ENOUGH]
             others = rng.permutation(np.delete(np.arange(len(dataset.train)), tried[0]))

@@ -14,6 +14,7 @@ from manyhead.progress import log
 _OWN_THRESHOLD_FROM = 3  # A label with fewer held-out rows takes the common threshold.
 _OWN_LOGITS = np.linspace(-4, 2.5, 40)
 _BLUR, _BELIEF = 0.25, 0.4  # A decision's width in logits, and the weight of the probability.
+_HEAVIEST = 30
 _SAMPLE = 48
 # The options that only say how a file is read.
 _READING = {"text", "pair", "label", "separator", "decimal", "format", "encoding", "sheet"}
@@ -71,10 +72,14 @@ def fit_head(dataset: Dataset, held: HeldOut) -> Head:
 
 
 def _by_weight(held: Scored) -> Scored:
-    """Return as many rows, each about as often as its weight says."""
-    if held.rows.weights is None:
+    """Return as many rows, each about as often as its weight says.
+
+    But copies of one row are no evidence, so the heaviest few count like the next.
+    """
+    if (weights := held.rows.weights) is None:
         return held
-    ends, count = held.rows.weights.cumsum(dtype=np.float64), len(held.rows)
+    weights = weights.clip(max=np.sort(weights)[-1 - min(_HEAVIEST, len(weights) // 4)])
+    ends, count = weights.cumsum(dtype=np.float64), len(held.rows)
     rows = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
     return Scored(held.rows.take(rows), held.scores[rows])
 

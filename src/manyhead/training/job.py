@@ -35,6 +35,7 @@ class Job(NamedTuple):
         tasks = [
             [task.name, task.kind, task.labels, task.options.model_dump()]
             + [[rows.digests, rows.targets] for rows in (task.train, task.dev) if rows]
+            + ([] if task.train.weights is None else [task.train.weights])
             + ([[task.pseudo.rows.digests, task.pseudo.rows.targets]] if task.pseudo else [])
             for task in self.datasets
         ]
