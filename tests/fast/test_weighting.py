@@ -1,6 +1,5 @@
-import gzip
-
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyhead
@@ -74,16 +73,8 @@ def test_the_summary_has_settings_that_train_the_same_model(tmp_path):
 
 
 def test_long_texts_in_another_language_turn_the_vectors_down():
-    texts, labels = zip(
-        *(line.split("\t") for line in lines("wide/muchocine_es/train.tsv.gz")[1::8]), strict=True
-    )
-    chosen, usual = (
-        manyhead.train((texts, labels), **given).summary()["label"]
-        for given in ({}, Weighting()._asdict())
-    )
-    assert chosen["settings"]["vector_weight"] < 1
-    assert chosen["score"] > usual["score"]
-
-
-def lines(name):
-    return gzip.decompress(real(name).read_bytes()).decode().rstrip("\n").split("\n")
+    rows = pd.read_csv(real("wide/muchocine_es/train.tsv.gz"), sep="\t", quoting=3)
+    chosen, usual = (manyhead.train(rows[::4], **given) for given in ({}, Weighting()._asdict()))
+    assert chosen.summary()["label"]["settings"]["vector_weight"] < 1
+    ours, theirs = (model.evaluate(rows[1::2])["label"]["macro_f1"] for model in (chosen, usual))
+    assert ours > theirs + 0.01
