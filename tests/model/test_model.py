@@ -7,6 +7,7 @@ import pytest
 
 import manyhead
 from manyhead import Task
+from manyhead.model.batches import building
 from tests.samples import EXAMPLES, sentence, themed
 
 TEXTS = ["I was charged twice on my invoice", "The courier lost my parcel"]
@@ -132,7 +133,7 @@ def test_balancing_favours_the_rare_class_unless_accuracy_is_asked_for():
     assert shares[0] > shares[1] == shares[2]
 
 
-def test_the_collector_is_never_switched(desk):
+def test_an_ordinary_call_never_switches_the_collector(desk):
     class Watched(str):
         def __len__(self):
             seen.add(gc.isenabled())
@@ -141,3 +142,19 @@ def test_the_collector_is_never_switched(desk):
     seen = set()
     desk.annotate(["a", *[Watched("b")] * 5000])
     assert seen == {True}
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_large_results_leave_the_collector_as_they_found_it_in_any_order(running):
+    for first_out in 0, 1:
+        gc.enable() if running else gc.disable()
+        try:
+            calls = [building(10**6), building(10**6)]
+            for call in calls:
+                call.__enter__()
+            assert not gc.isenabled()
+            for call in calls[first_out], calls[1 - first_out]:
+                call.__exit__(None, None, None)
+            assert gc.isenabled() == running
+        finally:
+            gc.enable()

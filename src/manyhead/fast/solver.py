@@ -1,6 +1,6 @@
 """Fitting many linear problems over the same rows, eight to a register."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -56,9 +56,8 @@ def solve(
     """
 
     def solve_block(first: int) -> list[Solution]:
-        made = [problem() for problem in problems[first : first + LANES]]
-        block, count = _Block(design, hapaxes, made, hinge, seed, late), len(made)
-        del made
+        own = problems[first : first + LANES]
+        block = _Block(design, hapaxes, (problem() for problem in own), hinge, seed, late)
         rows, scores = len(design.scales), block.scores
         sweeps = max(_VISITS_IF_LARGE // rows, _SWEEPS_IF_LARGE) - 1 if rows >= _LARGE else None
         converged = block.descend(tolerance, sweeps and sweeps - (late is not None))
@@ -69,7 +68,7 @@ def solve(
         duals, weights = block.state.duals, block.result()
         return [
             Solution(scores[:, lane], duals[:, lane], converged, partial(weights, lane))
-            for lane in range(count)
+            for lane in range(len(own))
         ]
 
     for solutions in thread_map(solve_block, range(0, len(problems), LANES)):
@@ -81,7 +80,7 @@ class _Block:
         self,
         design: Design,
         hapaxes: Hapaxes,
-        problems: list[Problem],
+        problems: Iterable[Problem],
         hinge: bool,
         seed: int,
         late: Array | None,
@@ -100,14 +99,18 @@ class _Block:
         longest = words * of_word + bigrams
         self._scratch = np.zeros(features, np.float32), np.empty(longest + COPIED, np.int32)
         self.scores = aligned_zeros(rows, LANES)
+        weightings = []
         for lane, (targets, weights, weighting, start) in enumerate(problems):
+            weightings.append(weighting)
             state.targets[:, lane], state.costs[:, lane] = targets, weighting.cost * weights
             if start is not None:
                 state.duals[:, lane] = start * (weights > 0)
         self._late = np.zeros(0, np.int64) if late is None else late
-        self._set_variances([problem.weighting for problem in problems])
-        lone = (hapaxes.squares.T @ self._of_kinds) * _of_rows(self._of_sides, state.targets)
-        state.costs[:] /= 1 + 2 * state.costs * lone
+        self._set_variances(weightings)
+        for lane in range(len(weightings)):
+            lone = self._of_kinds[:, lane] @ hapaxes.squares
+            lone *= _of_rows(self._of_sides[:, lane], state.targets[:, lane])
+            state.costs[:, lane] /= 1 + 2 * state.costs[:, lane] * lone
         self._late_costs = state.costs[self._late]
         state.costs[self._late] = state.duals[self._late] = 0
         if state.duals.any():
@@ -133,11 +136,12 @@ class _Block:
     def result(self) -> Callable[[int], tuple[Array, Array]]:
         """Return a way to a lane's weights, which keeps no more of this block than it must."""
         hapaxes, of_kinds, weights = self._hapaxes, self._of_kinds, self.state.weights
-        pulls = self.state.duals * _of_rows(self._of_sides, self.state.targets)
+        duals, of_sides, positive = self.state.duals, self._of_sides, self.state.targets > 0
         count = len(self._design.values)
 
         def of_lane(lane: int) -> tuple[Array, Array]:
-            lone = pulls[:, lane][hapaxes.rows] * of_kinds[:, lane][hapaxes.kinds] * hapaxes.factors
+            pulls = duals[:, lane] * _of_rows(of_sides[:, lane], positive[:, lane])
+            lone = pulls[hapaxes.rows] * of_kinds[:, lane][hapaxes.kinds] * hapaxes.factors
             return np.concatenate([weights[:count, lane], lone]), weights[count:, lane]
 
         return of_lane
@@ -155,7 +159,8 @@ class _Block:
 
     def _average(self, rows: Array) -> None:
         """A row's dual changes once in a sweep, so its mean follows from when that was."""
-        change, waited = self.state.duals.copy(), np.zeros((len(self.scores), 1), np.float32)
+        change, waited = self.scores, np.zeros((len(self.scores), 1), np.float32)
+        change[:] = self.state.duals  # The scores' room is free until they are worked out anew.
         waited[self._visit(rows), 0] = np.linspace(0, 1, len(rows))
         change -= self.state.duals
         change *= waited

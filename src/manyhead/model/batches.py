@@ -1,6 +1,8 @@
 """Checking inputs, and working through them in batches."""
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ _CHARACTERS = 1 << 19
 _CELLS = 1 << 20  # Rows times labels.
 # Turning strings into bytes and back holds the GIL, so more threads would only wait.
 _THREADS = 6
+_MANY_RECORDS = 20_000
 
 
 def accepted(inputs: Any) -> Inputs:
@@ -41,6 +44,21 @@ def map_batches(
         return map(function, batches)
     slices = (inputs[first : first + rows] for first in range(0, len(inputs), rows))
     return thread_map(function, chain.from_iterable(map(halved, slices)), _THREADS)
+
+
+@contextmanager
+def building(records: int) -> Iterator[None]:
+    """Pause the cycle collector for a large result, which it would scan again and again in vain.
+
+    Only a caller that finds it running touches it, so two threads can never leave it off.
+    """
+    if pauses := records >= _MANY_RECORDS and gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pauses:
+            gc.enable()
 
 
 def _halved(inputs: Inputs, pairs: bool, batch: Inputs) -> Iterator[Inputs]:

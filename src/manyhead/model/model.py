@@ -22,7 +22,7 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.memory import as_inputs, wide_frame
 from manyhead.io.table import Columns, dicts
 from manyhead.model import selection, serialization
-from manyhead.model.batches import accepted, map_batches
+from manyhead.model.batches import accepted, building, map_batches
 from manyhead.model.card import card
 from manyhead.model.evaluation.data import evaluate
 from manyhead.model.evaluation.results import Evaluation
@@ -164,7 +164,8 @@ class Model:
         if not items:
             return []
         batches = map_batches(annotated, items, sum(head.width for head in heads))
-        return list(chain.from_iterable(batches))
+        with building(len(items) * len(heads)):
+            return list(chain.from_iterable(batches))
 
     def novelty(self, inputs: Iterable[Any], task: str | None = None) -> Array:
         """Return how unlike the task's training rows each input is, from 0 to 1.
