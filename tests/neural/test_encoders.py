@@ -21,10 +21,12 @@ def batch(lengths, pairs=False):
     return Texts(torch.randn(9, 5, requires_grad=True), ids, np.array(lengths), pairs)
 
 
-@pytest.mark.parametrize("lengths", [[1], [3, 3], [2, 7, 1, 7, 4]])
-def test_our_lstm_equals_the_librarys_in_values_and_gradients(lengths):
-    texts, lstm = batch(lengths), BiLSTM(5, 4)
-    start = tuple(torch.randn(2, len(lengths), 4, requires_grad=True) for _ in range(2))
+@pytest.mark.parametrize("lengths", [[1], [3, 3], [2, 7, 1, 7, 4], [*range(1, 11), 2]])
+@pytest.mark.parametrize(("hidden", "scale"), [(1, 1), (4, 1), (67, 1), (4, 1e6)])
+def test_our_lstm_equals_the_librarys_in_values_and_gradients(lengths, hidden, scale):
+    texts, lstm = batch(lengths), BiLSTM(5, hidden)
+    texts.vectors.data *= scale
+    start = tuple(torch.randn(2, len(lengths), hidden, requires_grad=True) for _ in range(2))
     leaves = [texts.vectors, *start, *(p for p in lstm.parameters() if p.requires_grad)]
     results = []
     for run in lstm, lstm.by_library:
@@ -33,6 +35,12 @@ def test_our_lstm_equals_the_librarys_in_values_and_gradients(lengths):
         loss = values @ torch.arange(len(values)).cos()
         results.append([values, *torch.autograd.grad(loss, leaves)])
     torch.testing.assert_close(*results)
+
+
+def test_the_lstm_hides_no_nan_and_spreads_none_to_other_texts():
+    texts = batch([2, 2])._replace(ids=torch.arange(4))
+    texts.vectors.data[0] = torch.nan
+    assert BiLSTM(5, 20)(texts)[0].isnan().any(dim=1).tolist() == [True, True, False, False]
 
 
 def test_in_bfloat16_the_lstm_stays_near_float32_along_a_long_text():

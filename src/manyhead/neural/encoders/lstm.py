@@ -1,6 +1,5 @@
 """A bidirectional LSTM over texts of unequal length, with one bias as in the papers."""
 
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,10 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from manyhead.arrays import Array, starts_of
+from manyhead.kernels import lstm
 from manyhead.neural.devices import without_tf32
 from manyhead.neural.ragged import Texts, indices, pick
 
 Memory: TypeAlias = tuple[Tensor, Tensor]  # Hidden and cell states, each (2, texts, hidden).
+
+# PyTorch compiles a bfloat16 product anew for each shape, so steps take rows in multiples of this.
+_ROWS = 8
 
 
 class BiLSTM(nn.Module):
@@ -68,30 +71,27 @@ class BiLSTM(nn.Module):
     def _by_steps(self, texts: Texts, start: Memory, dtype: torch.dtype) -> tuple[Tensor, Memory]:
         """Project each distinct word once, and step both directions together.
 
-        A step is a block of rows: the texts that are still being read, longest first, once for
-        each direction. `slots` holds the two rows of every word. Only matrix products are in
-        `dtype`, since rounding errors in the cells would build up along a text.
+        Only matrix products are in `dtype`, since rounding errors in the cells would build up along
+        a text.
         """
-        lengths, starts = texts.lengths, starts_of(texts.lengths)
+        lengths = texts.lengths
         order, sizes, ahead = _packing(lengths)
-        blocks = 2 * starts_of(sizes)
-        back = lengths.repeat(lengths) - 1 - ahead
-        slots = np.stack([blocks[ahead], blocks[back] + sizes[back]], axis=1)
-        slots += order.argsort().repeat(lengths)[:, None]
-        sources = np.empty(slots.size, np.int64)
-        sources[slots] = 2 * texts.ids.numpy()[:, None] + [0, 1]
+        ranks, back = order.argsort(), lengths.repeat(lengths) - 1 - ahead
+        words = np.empty((len(ahead), 2), np.int64)  # What each step of each text reads.
+        for way, steps in enumerate((ahead, back)):
+            words[starts_of(sizes)[steps] + ranks.repeat(lengths), way] = np.arange(len(steps))
 
         weights, biases = (torch.cat(self._both(name)) for name in ("weight_ih", "bias_ih"))
         projected = texts.vectors.to(dtype) @ weights.to(dtype).T + biases
-        states, cells = _Recurrence.apply(  # type: ignore[no-untyped-call]
-            projected.view(2 * len(texts.vectors), -1),
-            torch.stack(self._both("weight_hh")).to(dtype),
+        states, *end = _Recurrence.apply(  # type: ignore[no-untyped-call]
+            projected.unflatten(1, (2, -1)),
+            torch.stack([matrix.to(dtype) for matrix in self._both("weight_hh")]),
             *(memory.index_select(1, torch.from_numpy(order)) for memory in start),
-            torch.from_numpy(sources),
-            sizes.tolist(),
+            np.split(words, np.cumsum(sizes)[:-1]),
+            texts.ids.numpy(),
         )
-        last = np.stack([slots[starts[1:] - 1, 0], slots[starts[:-1], 1]])
-        return pick(states, slots).flatten(1), (pick(states, last), pick(cells, last))
+        state, cell = (memory.index_select(1, torch.from_numpy(ranks)) for memory in end)
+        return states.flatten(1), (state, cell)
 
     def _both(self, name: str) -> list[Tensor]:
         return [getattr(self.lstm, f"{name}_l0{direction}") for direction in ("", "_reverse")]
@@ -105,8 +105,17 @@ def _packing(lengths: Array) -> tuple[Array, Array, Array]:
     return np.argsort(-lengths, kind="stable"), sizes, steps
 
 
-def _steps(rows: Tensor, sizes: Sequence[int]) -> list[Tensor]:
-    return [block.unflatten(0, (2, -1)) for block in rows.split([2 * size for size in sizes])]
+def _rounded(rows: int) -> int:
+    return -(-rows // _ROWS) * _ROWS
+
+
+def _with_spare_rows(memory: Tensor) -> Tensor:
+    spare = memory.new_zeros(2, _rounded(memory.shape[1]) - memory.shape[1], memory.shape[2])
+    return torch.cat([memory, spare], dim=1)
+
+
+def _arrays(*tensors: Tensor) -> list[Array]:
+    return [tensor.detach().numpy() for tensor in tensors]
 
 
 class _Recurrence(torch.autograd.Function):
@@ -123,57 +132,38 @@ class _Recurrence(torch.autograd.Function):
         weights: Tensor,
         state: Tensor,
         cell: Tensor,
-        sources: Tensor,
-        sizes: list[int],
-    ) -> tuple[Tensor, Tensor]:
-        gates = projected.index_select(0, sources)
-        states, cells = (gates.new_empty(len(gates), state.shape[2]) for _ in range(2))
-        context.save_for_backward(weights, state, cell, sources, gates, states, cells)
-        context.sizes, context.rows = sizes, len(projected)
-        context.set_materialize_grads(False)
-        across = weights.mT.contiguous()
-        blocks = (_steps(rows, sizes) for rows in (gates, states, cells))
-        for size, gate, new_state, new_cell in zip(sizes, *blocks, strict=True):
-            gate.add_(state[:, :size].to(across.dtype) @ across)
-            enter, keep, news, show = gate.chunk(4, dim=2)
-            news.mul_(2)
-            gate.sigmoid_()
-            news.mul_(2).sub_(1)  # tanh(x) = 2 sigmoid(2x) - 1
-            cell = torch.mul(keep, cell[:, :size], out=new_cell).addcmul_(enter, news)
-            state = torch.tanh(cell, out=new_state).mul_(show)
-        return states, cells
+        steps: list[Array],
+        ids: Array,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        _, texts, hidden = state.shape
+        states = state.new_empty(len(ids), 2, hidden)
+        state, cell = _with_spare_rows(state), cell.clone()
+        context.steps, context.ids, context.shape, context.kept = steps, ids, projected.shape, []
+        context.save_for_backward(weights)
+        for words in steps:
+            before = state[:, : _rounded(len(words))].to(weights.dtype, copy=True)
+            recurrent = (before @ weights.mT).float()
+            gates, cells = (state.new_empty(len(words), 2, n * hidden) for n in (4, 1))
+            arrays = _arrays(projected, recurrent, state, cell, gates, cells, states)
+            lstm.forward(words, ids, *arrays)
+            if any(context.needs_input_grad):
+                context.kept.append((before[:, : len(words)], gates, cells))
+        return states, state[:, :texts].clone(), cell
 
     @staticmethod
-    def backward(context: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
-        weights, first_state, first_cell, sources, gates, states, cells = context.saved_tensors
-        sizes = context.sizes
-        to_states, to_cells = (
-            _steps(torch.zeros_like(states) if rows is None else rows.clone(), sizes)
-            for rows in given
-        )
-        to_states.insert(0, torch.zeros_like(first_state))
-        to_cells.insert(0, torch.zeros_like(first_cell))
-        to_projected = gates.new_zeros(context.rows, gates.shape[1])
-        to_gates, earlier = [], []
-        sources, gates = _steps(sources, sizes), _steps(gates, sizes)
-        states, cells = [first_state, *_steps(states, sizes)], [first_cell, *_steps(cells, sizes)]
-        through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
-        through_tanh = torch.ops.aten.tanh_backward
-
-        for step, size in reversed(list(enumerate(sizes))):
-            enter, keep, news, show = gates[step].chunk(4, dim=2)
-            to_gate = torch.empty_like(gates[step])
-            to_enter, to_keep, to_news, to_show = to_gate.chunk(4, dim=2)
-            to_state, squashed = to_states[step + 1], cells[step + 1].tanh()
-            to_cell = to_cells[step + 1].add_(through_tanh(to_state * show, squashed))
-            through_sigmoid(to_state * squashed, show, grad_input=to_show)
-            through_sigmoid(to_cell * news, enter, grad_input=to_enter)
-            through_sigmoid(to_cell * cells[step][:, :size], keep, grad_input=to_keep)
-            through_tanh.grad_input(to_cell * enter, news, grad_input=to_news)
-            to_cells[step][:, :size].addcmul_(to_cell, keep)
-            to_gates.append(to_gate.to(weights.dtype))
-            earlier.append(states[step][:, :size])
-            to_states[step][:, :size].add_(to_gates[-1] @ weights)
-            to_projected.index_add_(0, sources[step].flatten(), to_gate.flatten(0, 1))
-        to_weights = torch.cat(to_gates, dim=1).mT @ torch.cat(earlier, dim=1).to(weights.dtype)
-        return to_projected, to_weights, to_states[0], to_cells[0], None, None
+    def backward(context: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        (weights,), ids = context.saved_tensors, context.ids
+        to_states, to_state = given[0].contiguous(), _with_spare_rows(given[1])
+        to_cell = given[2].clone(memory_format=torch.contiguous_format)
+        to_projected = to_state.new_zeros(context.shape)
+        to_gate = to_state.new_zeros(2, to_state.shape[1], weights.shape[1])
+        to_gates, end = weights.new_empty(2, len(ids), weights.shape[1]), len(ids)
+        for words, (_, gates, cells) in zip(context.steps[::-1], context.kept[::-1], strict=True):
+            arrays = _arrays(gates, cells, to_states, to_state, to_cell, to_gate, to_projected)
+            lstm.backward(words, ids, *arrays)
+            size, narrow = len(words), to_gate[:, : _rounded(len(words))].to(weights.dtype)
+            to_state[:, :size] = (narrow @ weights)[:, :size]
+            to_gates[:, end - size : end] = narrow[:, :size]
+            end -= size
+        to_weights = to_gates.mT @ torch.cat([before for before, _, _ in context.kept], dim=1)
+        return to_projected, to_weights, to_state[:, : to_cell.shape[1]], to_cell, None, None
