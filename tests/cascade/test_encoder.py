@@ -63,8 +63,19 @@ def test_the_graph_and_the_network_agree_with_transformers(bert, tmp_path, name,
 
     sizes, longer = encoder.config.sizes, [*INPUTS, "a horse " * 300, ("a cat " * 200, "rome")]
     network = Bert(encoder.weights, sizes.heads, sizes.epsilon, encoder.windows.window).eval()
-    found = network(Texts.of(encoder.read(longer), False, None, torch.device("cpu"))).vectors
+    texts = Texts.of(encoder.read(longer), False, None, torch.device("cpu"))
+    found = network(texts).vectors
     assert np.allclose(found.detach().numpy(), encoder.vectors(longer), atol=1e-4)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert 0 < (network(texts).vectors - found).abs().max() < 0.02
+
+
+def test_dropout_takes_a_tenth_of_every_column_and_keeps_the_mean():
+    weights = {"words": np.ones((1, 9)), "a.weight": np.eye(9), "a.bias": np.zeros(9)}
+    torch.manual_seed(0)
+    kept = Bert(weights, 1, 1e-12, 8)._out(torch.ones(20_001, 9), "a").detach()
+    assert np.allclose((kept == 0).float().mean(dim=0), 0.1, atol=0.01)
+    assert kept.mean() == pytest.approx(1, abs=0.005)
 
 
 @pytest.mark.parametrize("quantized", [False, True])

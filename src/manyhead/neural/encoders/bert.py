@@ -14,7 +14,9 @@ from manyhead.neural.protocols import Encoded
 from manyhead.neural.ragged import Texts, indices, length_groups, padded, pick, pool
 
 _EMBEDDINGS = "words", "types", "positions", "distances"  # These stay as they are.
-_DROPOUT = 0.1
+_DROPPED = 26  # Of 256: a dropout of 0.1.
+# PyTorch compiles a CPU's bfloat16 product anew for each shape, so spare tokens make shapes repeat.
+_BF16_TOKENS = 64
 
 
 class Bert(TextEncoder):
@@ -47,6 +49,11 @@ class Bert(TextEncoder):
         back = real[torch.cat([rows.flatten() for rows, _ in layouts])[real].argsort()]
         biases = [(rows, self._attention_bias(mask)) for rows, mask in layouts]
 
+        if torch.is_autocast_enabled("cpu"):
+            spare = 0, -len(places) % _BF16_TOKENS
+            tokens, back = functional.pad(tokens, spare), functional.pad(back, spare)
+            places = np.pad(places, spare)
+
         states = pick(weights["words"], tokens >> 1) + pick(weights["types"], tokens & 1)
         states = self._norm(states + pick(weights["positions"], places), "norm")
         for n in range(self._layers):
@@ -55,6 +62,7 @@ class Bert(TextEncoder):
             states = self._norm(states + self._out(pick(mixed, back), f"{n}_output"), f"{n}_norm1")
             inner = functional.gelu(self._linear(states, f"{n}_up"))
             states = self._norm(states + self._out(inner, f"{n}_down"), f"{n}_norm2")
+        states = states[: len(texts.ids)]
         return text_by_text(texts, states, pool(states, texts.lengths, "mean"), texts.lengths)
 
     def _attention_bias(self, mask: Tensor) -> Tensor:
@@ -77,7 +85,13 @@ class Bert(TextEncoder):
         )
 
     def _out(self, states: Tensor, name: str) -> Tensor:
-        return functional.dropout(self._linear(states, name), _DROPOUT, self.training)
+        states = self._linear(states, name)
+        if not self.training:
+            return states
+        # PyTorch's dropout makes a draw for each number. One draw has a byte for each of eight.
+        draws = torch.empty(-(-states.numel() // 8), dtype=torch.int64, device=states.device)
+        lots = draws.random_(-(2**63), None).view(torch.uint8)[: states.numel()].view(states.shape)
+        return states * (lots >= _DROPPED) * (256 / (256 - _DROPPED))
 
     def _norm(self, states: Tensor, name: str) -> Tensor:
         scale, bias = self.weights[f"{name}_weight"], self.weights[f"{name}_bias"]
