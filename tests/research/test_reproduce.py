@@ -108,7 +108,7 @@ def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove
     found = json.loads(reproduce(*arguments, "--json").out)
     rows, claims = found["rows"], found["claims"]
     assert {"vectors", "untrained-x4", "all-adversarial#shared"} <= rows.keys()
-    assert len(claims) == 13
+    assert len(claims) == 14
     for claim in claims:
         better, worse = rows[claim["better"]], rows[claim["worse"]]
         tasks = [t for t in worse if t in better and t.isupper() == (claim["on"] == "SentEval")]
@@ -118,7 +118,11 @@ def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove
     assert text.endswith("<!-- /ahmad-claims -->\nstays\n")
     assert "| *paper* | *86.3* | *77.2* |" in text
     reproduce(*arguments)
-    assert (len(trained), page.read_text()) == (5, text)
+    assert page.read_text() == text
+    more = reproduce("ahmad-claims", *glove, "--rows=snli", "--tasks=CR,TREC", "--json")
+    snli = json.loads(more.out)["rows"]["snli"]
+    assert (snli["CR"], [*snli]) == (rows["snli"]["CR"], ["CR", "TREC", "snli"])
+    assert len(trained) == 5
 
 
 def test_the_comparison_on_a_pretrained_encoder(reproduce, glove, trained, tmp_path):
@@ -135,10 +139,10 @@ def test_the_ablation_changes_one_thing_and_reads_no_test_rows(reproduce, glove,
         rows = (f"{text},{theme}\n" for text, theme in zip(*themed(30), strict=True))
         data = write(f"data/{name}/train.csv", "text,label\n" + "".join(rows)).parents[1]
     (data / "sets" / "snli" / "test.tsv").unlink()
-    found = json.loads(reproduce("ahmad-ablation", *glove, "--rows=base,signed", "--json").out)
-    assert {*found["rows"]["signed"]} == {"snli", "transfer"}
-    base, signed = (job.family.model_dump(exclude={"checkpoints"}) for job in trained)
-    assert [key for key in base if base[key] != signed[key]] == ["difference"]
+    found = json.loads(reproduce("ahmad-ablation", *glove, "--rows=base,no-decay", "--json").out)
+    assert {*found["rows"]["no-decay"]} == {"snli", "transfer"}
+    base, other = (job.family.model_dump(exclude={"checkpoints"}) for job in trained)
+    assert [key for key in base if base[key] != other[key]] == ["decay"]
     assert " hidden=2, " in " ".join(reproduce("ahmad-ablation", *glove, "--rows=base").out.split())
 
 

@@ -99,11 +99,10 @@ class Study:
         datasets: Callable[[], Sequence[Dataset]],
         measure: Callable[[Model], dict[str, Any]],
         keep: bool = False,
-        also: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Return a run's figures. It is trained only if it has not been, with the same settings.
 
-        `keep` saves the model. `also` holds whatever else the figures depend on.
+        `keep` saves the model.
         """
         run, model_folder = self.out / "runs" / name, self.out / "models" / name
         neural = settings.get("encoder", "fast") != "fast"
@@ -124,7 +123,7 @@ class Study:
             return measure(model) | (_costs(run) if neural else {})
 
         lost = keep and not model_folder.exists()
-        done = self.once(name, {**settings, **(also or {})}, train, again=lost)
+        done = self.once(name, settings, train, again=lost)
         checkpoint.unlink(missing_ok=True)
         return done
 

@@ -13,43 +13,33 @@ from manyhead.research.encoders import of_model
 from manyhead.research.experiment import Findings, Printed, Study, chosen, shown
 from manyhead.research.senteval import protocols
 from manyhead.research.senteval.tasks import Row, Transfer, transfer_task
-from manyhead.training.vectors import NAMED
 
 # Spelled out, so that the table does not move with the defaults that were chosen from it.
 _BASE: dict[str, Any] = {
     "encoder": "bilstm",
-    "hidden": 256,
-    "head_hidden": 512,
+    "hidden": 128,
+    "head_hidden": 256,
     "difference": "absolute",
     "activation": "relu",
     "dropout": 0.1,
     "word_dropout": 0,
-    "learning_rate": 1e-3,
-    "decay": 0.7,
+    "learning_rate": 2e-3,
+    "decay": 0.4,
     "batch_size": 128,
-    "epochs": 5,
-    "patience": 5,
+    "epochs": 2,
 }
-_TOKENS = "+".join(part.source for part in NAMED["english-large"][1:])
-_WIDE = {"hidden": 2048, "batch_size": 256}
 CHANGES: dict[str, dict[str, Any]] = {
     "base": {},
     "wordllama": {"vectors": "wordllama"},
-    "no-wordllama": {"vectors": _TOKENS},
-    "fewer-pairs": {"pairs": LAPTOP_PAIRS},
-    "narrow": {"hidden": 128, "head_hidden": 256},
-    "medium": _WIDE | {"hidden": 1024},
-    "wide": _WIDE,
-    "wide-slow": _WIDE | {"learning_rate": 3e-4},
+    "fewer-pairs": {"pairs": LAPTOP_PAIRS // 2},
+    "wide": {"hidden": 256},
+    "wider": {"hidden": 512},
+    "wider-slow-rate": {"hidden": 512, "learning_rate": 1e-3},
     "sgd": {"optimizer": "sgd", "learning_rate": 0.1, "decay": 0.99},
-    "fast-rate": {"learning_rate": 2e-3},
+    "fast-rate": {"learning_rate": 4e-3},
     "no-decay": {"decay": 1},
-    "signed": {"difference": "signed"},
-    "sigmoid": {"activation": "sigmoid"},
-    "no-dropout": {"dropout": 0},
     "paper-head": PAPER_HEAD,
     "word-dropout": {"word_dropout": 0.1},
-    "float32": {"bf16": False},
 }
 # They stand in for SentEval, by which no setting may be chosen.
 _TARGETS = "banking77", "tweet_emotion", "tweet_irony", "tweet_offensive"
@@ -72,10 +62,9 @@ class Ablation:
         return tasks
 
     def run(self, name: str, seed: int) -> dict[str, Any]:
-        settings: dict[str, Any] = (
-            _BASE | {"vectors": self._source.vectors, "seed": seed} | CHANGES[name]
-        )
-        data = partial(self._source.datasets, ROWS["snli"], settings.pop("pairs", None))
+        source = self._source
+        settings: dict[str, Any] = _BASE | {"vectors": source.vectors, "seed": seed} | CHANGES[name]
+        data = partial(source.datasets, ROWS["snli"], settings.pop("pairs", source.pairs))
         dev, targets = self._study.rows("snli", "dev"), self._targets
 
         def measure(model: Model) -> dict[str, Any]:
@@ -103,5 +92,4 @@ def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
 
 
 def _spelled(settings: dict[str, Any]) -> str:
-    text = ", ".join(f"{key}={value}" for key, value in settings.items())
-    return text.replace(f"vectors={_TOKENS}", "only the two token tables of english-large")
+    return ", ".join(f"{key}={value}" for key, value in settings.items())

@@ -110,7 +110,7 @@ class Source:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._rows, self.vectors = cache(study.rows), study.vectors or VECTORS
-        self._train = slice(LAPTOP_PAIRS if study.scale == "laptop" else None)
+        self.pairs = LAPTOP_PAIRS if study.scale == "laptop" else None
         self._dev = slice(_DEV_ROWS[study.scale])
 
     def scored(self, name: str, split: str) -> Rows:
@@ -125,7 +125,7 @@ class Source:
     def run(self, name: str, seed: int) -> dict[str, Any]:
         """Train a row's model and keep it, unless that has been done."""
         row = (ROWS | OTHERS)[name]
-        data, measure = partial(self.datasets, row), partial(self.measure, row)
+        data, measure = partial(self.datasets, row, self.pairs), partial(self.measure, row)
         return self._study.result(
             f"{name}-seed{seed}", self.settings(name, seed), data, measure, keep=True
         )
@@ -135,12 +135,15 @@ class Source:
         own = {"encoder": row.encoder, "sharing": row.sharing}
         return sizes | own | {"vectors": self.vectors, "seed": seed}
 
-    def datasets(self, row: Row, most: int | None = None) -> list[Dataset]:
+    def datasets(self, row: Row, pairs: int | None) -> list[Dataset]:
+        """Take at most so many pairs of each data set, and a tenth as many dev rows."""
+
         def part(name: str) -> Task:
-            rows = self._rows(name, "train").take(self._train).take(slice(most))
+            rows = self._rows(name, "train").take(slice(pairs))
             if row.half:
-                rows = rows.take(slice(len(self._rows("snli", "train").inputs[self._train]) // 2))
-            return Task(rows, dev=self.scored("matched" if name == "multinli" else name, "dev"))
+                rows = rows.take(slice(len(self._rows("snli", "train").inputs[:pairs]) // 2))
+            dev = self.scored("matched" if name == "multinli" else name, "dev")
+            return Task(rows, dev=dev.take(slice(pairs and pairs // 10)))
 
         data = {task: Task([part(name) for name in _SETS[task]]) for task in row.tasks}
         return datasets_of(data, metric="accuracy")
