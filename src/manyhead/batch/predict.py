@@ -11,9 +11,10 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.table import RowStream, dicts
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
+from manyhead.model.arguments import check_thresholds
 from manyhead.model.drift import NOVEL, Sample
 from manyhead.model.head import Head
-from manyhead.model.model import Model, check_thresholds, family_of, heads_of, scores_of
+from manyhead.model.model import Model, family_of, heads_of, scores_of
 from manyhead.model.novelty import screen
 from manyhead.progress import log
 

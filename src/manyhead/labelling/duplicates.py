@@ -16,7 +16,8 @@ from manyhead.data.digests import identity
 from manyhead.embeddings.search import Index
 from manyhead.errors import SettingError
 from manyhead.labelling.texts import embedder_of, texts_in
-from manyhead.model.model import Model, check_share, heads_of
+from manyhead.model.arguments import check_share
+from manyhead.model.model import Model, heads_of
 from manyhead.progress import Report, log, reporting, silent
 
 THRESHOLD, _IF_CONFIRMED = 0.95, 0.7

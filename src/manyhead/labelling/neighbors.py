@@ -12,7 +12,8 @@ from manyhead.embeddings.search import Index
 from manyhead.errors import SettingError
 from manyhead.io.writers.destination import output_file
 from manyhead.labelling.texts import embedder_of, texts_in
-from manyhead.model.model import Model, check_count, revision_of
+from manyhead.model.arguments import check_count
+from manyhead.model.model import Model, revision_of
 from manyhead.progress import log
 
 _BLOCK, _EFFORT = 8192, 128

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,17 +22,17 @@ from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.memory import as_inputs, wide_frame
 from manyhead.io.table import Columns, dicts
 from manyhead.model import selection, serialization
+from manyhead.model.arguments import check_count, check_thresholds
 from manyhead.model.batches import accepted, building, map_batches
 from manyhead.model.card import card
 from manyhead.model.evaluation.data import evaluate
-from manyhead.model.evaluation.results import Evaluation
+from manyhead.model.evaluation.results import Evaluation, compared
 from manyhead.model.explanation import explain
 from manyhead.model.family import Contextual, Family, Remembering, Staged, no_context, no_shared
 from manyhead.model.head import Head
 from manyhead.model.input_vectors import first_stage_of, input_vectors
 from manyhead.model.novelty import novelties, screen
 from manyhead.model.registry import capabilities_of
-from manyhead.progress import log
 from manyhead.version import __version__
 
 PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
@@ -421,23 +421,12 @@ def evaluations_of(
 def results_of(
     model: Model, evaluated: Mapping[str, Evaluation], details: bool, old: Model | None
 ) -> dict[str, dict[str, Any]]:
-    results = {name: task.result(details) for name, task in evaluated.items()}
-    if old is None:
-        return results
-    if not isinstance(old, Model):
+    if not isinstance(old, Model | None):
         raise SettingError("against must be a model. Open it with manyhead.load.")
-    if evaluated.keys().isdisjoint(old.tasks):
-        raise SettingError(
-            f"The old model has {listed(old.tasks)}, but none of {listed(evaluated)}. Give a model "
-            "with the same tasks."
-        )
-    if lost := [name for name in old.tasks if name not in model.tasks]:
-        log.warning(f"The new model lacks {listed(lost)}, which the old one has.")
-    for name, task in evaluated.items():
-        if head := old._heads.get(name):
-            results[name]["against"] = task.against(head, partial(old._scores_for, head))
-        else:
-            log.warning(f"The old model has no task {name!r}, so that one is not compared.")
+    results = {name: task.result(details) for name, task in evaluated.items()}
+    if old is not None:
+        for name, found in compared(evaluated, model.tasks, old._heads, old._scores_for).items():
+            results[name]["against"] = found
     return results
 
 
@@ -447,18 +436,3 @@ def embeds_pairs(model: Model, part: str) -> bool:
 
 def scores_of(model: Model, inputs: Inputs, heads: Sequence[Head]) -> list[Array]:
     return model._scores(inputs, heads)
-
-
-def check_count(name: str, count: int) -> None:
-    if not isinstance(count, Integral) or count < 1:
-        raise SettingError(f"{name} cannot be {count!r}. Give a whole number of 1 or more.")
-
-
-def check_thresholds(min_confidence: float | None, max_novelty: float | None) -> None:
-    check_share("min_confidence", min_confidence)
-    check_share("max_novelty", max_novelty)
-
-
-def check_share(name: str, share: float | None) -> None:
-    if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
-        raise SettingError(f"{name} cannot be {share!r}. Give a number from 0 to 1.")

@@ -1,9 +1,9 @@
 """A model's answers beside the truth: scores, classes, confusions, and another model's."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from manyhead.data.dataset import Examples, Inputs
 from manyhead.data.folds import units_of
 from manyhead.data.targets import encode
 from manyhead.data.task import Label
-from manyhead.errors import SettingError
+from manyhead.errors import SettingError, listed
 from manyhead.model.evaluation.bootstrap import Bootstrap, verdict
 from manyhead.model.head import Head
+from manyhead.progress import log
 
 _CONFUSIONS = 10
 
@@ -113,3 +114,26 @@ class Evaluation:
         fallen = bootstrap.fallen(ours, theirs, len(self.labels)) if head.labels else {}
         fell = [{"label": self.labels[number], **change} for number, change in fallen.items()]
         return {"metric": head.metric, "old": before.score, **gain, "fell": fell}
+
+
+def compared(
+    evaluated: Mapping[str, Evaluation],
+    tasks: Sequence[str],
+    old: Mapping[str, Head],
+    score: Callable[[Head, Inputs], Array],
+) -> dict[str, dict[str, Any]]:
+    """Compare each task that an older model has too. `tasks` are all of the newer model's."""
+    if evaluated.keys().isdisjoint(old):
+        raise SettingError(
+            f"The old model has {listed(old)}, but none of {listed(evaluated)}. Give a model with "
+            "the same tasks."
+        )
+    if lost := [name for name in old if name not in tasks]:
+        log.warning(f"The new model lacks {listed(lost)}, which the old one has.")
+    found = {}
+    for name, task in evaluated.items():
+        if head := old.get(name):
+            found[name] = task.against(head, partial(score, head))
+        else:
+            log.warning(f"The old model has no task {name!r}, so that one is not compared.")
+    return found
