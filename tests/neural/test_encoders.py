@@ -43,6 +43,12 @@ def test_the_lstm_hides_no_nan_and_spreads_none_to_other_texts():
     assert BiLSTM(5, 20)(texts)[0].isnan().any(dim=1).tolist() == [True, True, False, False]
 
 
+def test_a_second_derivative_of_the_lstm_is_refused_rather_than_wrong():
+    texts = batch([3])
+    with pytest.raises(NotImplementedError):
+        torch.autograd.grad(BiLSTM(5, 4)(texts)[0].sum(), texts.vectors, create_graph=True)
+
+
 def test_in_bfloat16_the_lstm_stays_near_float32_along_a_long_text():
     texts, lstm = batch([300, 2, 7]), BiLSTM(5, 16)
     leaves = [texts.vectors, *(p for p in lstm.parameters() if p.requires_grad)]

@@ -1,4 +1,6 @@
 import json
+import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from manyhead.research.ahmad import published, transfer
 from manyhead.research.ahmad import source as ahmad
 from manyhead.research.ahmad.systems import model_of
 from manyhead.research.experiment import Study
+from manyhead.research.senteval import protocols
 from manyhead.training import pipeline
 from tests.neural.parts import write_transformer
 from tests.research.layouts import write_probes, write_senteval
@@ -125,6 +128,26 @@ def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove
     assert len(trained) == 5
 
 
+def test_kept_scores_belong_to_the_kept_model(reproduce, glove, trained, tmp_path, monkeypatch):
+    write_senteval(tmp_path / "data")
+    arguments = "ahmad-claims", *glove, "--rows=snli", "--tasks=CR"
+    measured, predictions = [], protocols.predictions
+    monkeypatch.setattr(
+        protocols, "predictions", lambda *given: measured.append(1) or predictions(*given)
+    )
+    reproduce(*arguments)
+    with monkeypatch.context() as patch:
+        patch.setattr(ahmad.Source, "hits", lambda *_: sys.exit(130))
+        reproduce(*arguments, "--set=hidden=3", status=130)
+    reproduce(*arguments)
+    assert (len(trained), len(measured)) == (3, 1)  # It is the first model again.
+
+    glove[1].write_text("dog 1 5\ncat 3 1\nthe 0 1\n")
+    shutil.rmtree(tmp_path / "out" / "models")
+    reproduce(*arguments)
+    assert (len(trained), len(measured)) == (4, 2)
+
+
 def test_the_comparison_on_a_pretrained_encoder(reproduce, glove, trained, tmp_path):
     write_senteval(tmp_path / "data")
     (bert := tmp_path / "bert").mkdir()
@@ -153,6 +176,8 @@ def test_the_ablation_changes_one_thing_and_reads_no_test_rows(reproduce, glove,
         (["ebner", "--rows=stl-dam"], "Did you mean 'stl-dan'"),
         (["ebner", "--rows=mtl-dan-glove"], "--vectors"),
         (["ebner", "--scale=huge"], "Unknown scale"),
+        (["ahmad-claims", "--set=vectors=wordllama"], "Use --vectors"),
+        (["ahmad-pretrained", "--set=seed=1"], "Use --seeds"),
         (["ahmad-source", "--tasks=snli"], "--rows"),
         (["ahmad-source", "--data=nowhere"], "has no folder 'quora'"),
     ],

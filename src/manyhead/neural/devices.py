@@ -39,11 +39,6 @@ def has_bf16(device: torch.device) -> bool:
     return bool(features.get("avx512bf16") or features.get("amx-bf16"))
 
 
-def bf16_on_cpu() -> torch.autocast:
-    """Multiply in bfloat16 where the processor has it. A GPU's work is not changed."""
-    return torch.autocast("cpu", torch.bfloat16, has_bf16(torch.device("cpu")))
-
-
 @contextmanager
 def seeded(*names: int | str, device: torch.device | None = None) -> Iterator[None]:
     """Give PyTorch a seed made of these names, and afterwards the caller's random state back."""

@@ -118,7 +118,8 @@ class Study:
             job.announce()
             with reporting(self.progress) as report:
                 model = pipeline.fit_and_calibrate(job, report, self.table(job.vectors)).model
-            if keep:
+            if keep:  # Were this run cut short, the old figures would vouch for the new model.
+                self._path(name).unlink(missing_ok=True)
                 model.save(model_folder)
             return measure(model) | (_costs(run) if neural else {})
 
@@ -135,7 +136,7 @@ class Study:
         again: bool = False,
     ) -> dict[str, Any]:
         """Return the figures that were kept for these settings, or else work them out."""
-        path = self.out / "results" / f"{name}.json"
+        path = self._path(name)
         if again or (done := read_json(path)).get("settings") != self._asked(settings):
             log.info(f"Running {name}")
             done = {"settings": self._asked(settings), **work()}
@@ -143,6 +144,9 @@ class Study:
         if "hardware" in done:
             self.hardware.add(done["hardware"])
         return done
+
+    def _path(self, name: str) -> Path:
+        return self.out / "results" / f"{name}.json"
 
     def _asked(self, settings: Mapping[str, Any]) -> Any:
         asked = {"data": os.path.realpath(self.data), "scale": self.scale, **settings}

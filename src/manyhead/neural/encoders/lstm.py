@@ -76,6 +76,7 @@ class BiLSTM(nn.Module):
         """
         lengths = texts.lengths
         order, sizes, ahead = _packing(lengths)
+        assert len(ahead) == len(texts.ids)  # The kernels check no bounds.
         ranks, back = order.argsort(), lengths.repeat(lengths) - 1 - ahead
         words = np.empty((len(ahead), 2), np.int64)  # What each step of each text reads.
         for way, steps in enumerate((ahead, back)):
@@ -152,6 +153,8 @@ class _Recurrence(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise NotImplementedError("On a CPU, the LSTM has no second derivative.")
         (weights,), ids = context.saved_tensors, context.ids
         to_states, to_state = given[0].contiguous(), _with_spare_rows(given[1])
         to_cell = given[2].clone(memory_format=torch.contiguous_format)

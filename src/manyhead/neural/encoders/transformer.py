@@ -89,7 +89,7 @@ class Transformer(TextEncoder):
         return text_by_text(texts, *in_groups(texts, self.pooled), texts.lengths)
 
     def pooled(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
         return states, (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 

@@ -1,16 +1,20 @@
 """The rows that carry Ahmad et al.'s claims, beside controls, on a BiLSTM or a transformer."""
 
 import base64
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.errors import SettingError
 from manyhead.model.loading import load
 from manyhead.model.model import Model
+from manyhead.model.serialization import MANIFEST
+from manyhead.neural.plugins import require_neural
 from manyhead.neural.settings import NeuralSettings
 from manyhead.research.ahmad.source import EVENLY, ROWS, Source
 from manyhead.research.ahmad.verdicts import SEVEN, Hits, findings
@@ -25,7 +29,7 @@ _Systems: TypeAlias = Mapping[str, Joined]
 
 _LAPTOP_ROWS = 10_000  # Of SST2's training split.
 _RECURRENT = "snli", "allnli", "all-full", "all-private", "all-adversarial"
-# Chosen by `ahmad-ablation`, and as wide as a CPU can afford on all pairs.
+# The best rates of `ahmad-ablation`, at a width that a CPU can afford on all pairs.
 _LAPTOP = {
     "hidden": 384,
     "difference": "absolute",
@@ -43,15 +47,37 @@ _TRANSFORMER = "distilbert/distilroberta-base"
 _TUNING = {"encoder": "transformer", "epochs": 2, "batch_size": 128, "decay": 0.5, **EVENLY}
 _LAPTOP_TUNING, _LAPTOP_TUNED_PAIRS = {"epochs": 1, "batch_size": 32, "tune_rate": 3e-5}, 8000
 
+# As settings, these would reach the trained rows and not their controls.
+_OPTIONS = {
+    "vectors": "--vectors",
+    "pretrained": "--transformer",
+    "seed": "--seeds",
+    "sharing": "--rows",
+}
+
 
 class Headline:
     """A run measures one or more systems, and keeps which test rows each got right."""
 
     def __init__(self, study: Study, tasks: Sequence[str] | None) -> None:
+        for key in (key for key in _OPTIONS if key in study.settings):
+            raise SettingError(f"This study sets {key} itself. Use {_OPTIONS[key]}, not --set.")
         self._study, self._source, self._laptop = study, Source(study), study.scale == "laptop"
         self._tasks = {name: read_task(name, study.data) for name in chosen("task", tasks, SEVEN)}
         if self._laptop and (sst := self._tasks.get("SST2")):
             self._tasks["SST2"] = sst.with_training_rows(_LAPTOP_ROWS, protocols.SEED)
+
+    @cached_property
+    def _bf16(self) -> bool:
+        """Whether to tune, and on a CPU to embed, in bfloat16."""
+        require_neural("bilstm")
+        from manyhead.neural.devices import chosen_device, has_bf16
+
+        given = {
+            key: value for key, value in self._study.settings.items() if key in ("bf16", "device")
+        }
+        settings = NeuralSettings.of("bilstm", given)
+        return has_bf16(chosen_device(settings.device)) if settings.bf16 is None else settings.bf16
 
     def recurrent(self, name: str, seed: int) -> _Packed:
         vectors = self._source.vectors
@@ -63,12 +89,12 @@ class Headline:
                 key: given[key] for key in ("preset", "hidden") if key in given
             }
             hidden = NeuralSettings.of("bilstm", sizes).hidden
-            settings = {"hidden": hidden, "seed": seed}
+            settings = {"hidden": hidden, "seed": seed, "bf16": self._bf16}
             return self._measured(name, settings, partial(self._untrained, hidden, seed))
 
         def systems(model: Model) -> _Systems:
             private = model.tasks if ROWS[name].sharing in ("private", "adversarial") else []
-            parts = tuple(_encoder(model, part) for part in ("shared", *private))
+            parts = tuple(self._encoder(model, part) for part in ("shared", *private))
             found = {name: parts} | ({f"{name}#shared": parts[:1]} if private else {})
             if name == "all-adversarial":
                 found[f"{name}+vectors"] = *parts, encoder_of(vectors)
@@ -81,10 +107,10 @@ class Headline:
 
     def pretrained(self, transformer: str, name: str, seed: int) -> _Packed:
         def systems(model: Model) -> _Systems:
-            own = _encoder(model, "shared")
+            own = self._encoder(model, "shared")
             return {name: (own,), f"{name}+vectors": (own, encoder_of(self._source.vectors))}
 
-        settings: dict[str, Any] = {"pretrained": transformer}
+        settings: dict[str, Any] = {"pretrained": transformer, "bf16": self._bf16}
         if name == "untuned":
             return self._measured(
                 name, settings, lambda: systems(without_tasks("transformer", transformer))
@@ -101,8 +127,14 @@ class Headline:
         models = (
             without_tasks("bilstm", self._source.vectors, hidden, 4 * seed + n) for n in range(4)
         )
-        parts = tuple(_encoder(model, "shared") for model in models)
+        parts = tuple(self._encoder(model, "shared") for model in models)
         return {"untrained": parts[:1], "untrained-x4": parts}
+
+    def _encoder(self, model: Model, part: str) -> Encoder:
+        import torch
+
+        encoder, autocast = of_model(part, model, part), torch.autocast("cpu", enabled=self._bf16)
+        return replace(encoder, embed=autocast(encoder.embed))
 
     def _trained(
         self,
@@ -120,8 +152,10 @@ class Headline:
         run, data = _run_name(name, settings), partial(self._source.datasets, row, pairs)
         done = self._study.result(run, settings, data, measure, keep=True)
         folder = self._study.out / "models" / run
-        found = self._measured(name, done["settings"], lambda: systems(load(folder)))
-        found[name] |= done["hits"]
+        digest = hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()
+        origin = {"model": digest, "seed": settings["seed"], "bf16": self._bf16}
+        found = self._measured(name, origin, lambda: systems(load(folder)))
+        found[name] |= done["hits"]  # Of the source tasks.
         return found
 
     def _measured(
@@ -169,13 +203,6 @@ def _hits(study: Study, names: Sequence[str], run: Callable[[str, int], _Packed]
         for system, tasks in runs[0].items():
             hits[system] = {t: np.array([_unpacked(r[system][t]) for r in runs]) for t in tasks}
     return hits
-
-
-def _encoder(model: Model, part: str) -> Encoder:
-    from manyhead.neural.devices import bf16_on_cpu
-
-    encoder = of_model(part, model, part)
-    return replace(encoder, embed=bf16_on_cpu()(encoder.embed))
 
 
 def _run_name(name: str, settings: Mapping[str, Any]) -> str:

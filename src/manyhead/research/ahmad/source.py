@@ -143,7 +143,7 @@ class Source:
             if row.half:
                 rows = rows.take(slice(len(self._rows("snli", "train").inputs[:pairs]) // 2))
             dev = self.scored("matched" if name == "multinli" else name, "dev")
-            return Task(rows, dev=dev.take(slice(pairs and pairs // 10)))
+            return Task(rows, dev=dev.take(slice(pairs // 10)) if pairs else dev)
 
         data = {task: Task([part(name) for name in _SETS[task]]) for task in row.tasks}
         return datasets_of(data, metric="accuracy")
