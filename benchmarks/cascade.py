@@ -7,9 +7,16 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from safetensors.numpy import save_file
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
+from tokenizers import Tokenizer
 
 import manyhead
 from benchmarks import measure, peers, sets
+from manyhead.cascade.checkpoint import read_checkpoint
 from manyhead.parallel import usable_cores
 
 LARGER = "sentence-transformers/all-mpnet-base-v2"
@@ -159,18 +166,47 @@ def cascade_larger(scratch: Path) -> str:
     return measure.table(header, _each(scores, (peers.ENCODER, LARGER)))
 
 
+def _distilled(teacher: manyhead.Model, texts: list[str], folder: Path) -> Path:
+    """Write a table whose mean over a text's tokens is near the tuned encoder's vector.
+
+    A linear map of the encoder's own token embeddings serves all tokens, and a ridge regression
+    corrects those that the texts have.
+    """
+    checkpoint = read_checkpoint(peers.ENCODER)
+    tokenizer, words = Tokenizer.from_str(checkpoint.tokenizer), checkpoint.weights["words"]
+    tokenizer.no_padding()
+    tokens = CountVectorizer(
+        analyzer=lambda text: tokenizer.encode(text, add_special_tokens=False).ids,
+        vocabulary=range(len(words)),
+    )
+    bags, wanted = normalize(tokens.transform(texts), "l1"), teacher.embed(texts)
+    wanted = PCA(128, random_state=0).fit_transform(wanted)
+    table = words @ Ridge(0.1).fit(bags @ words, wanted).coef_.T
+    table += Ridge(0.02).fit(bags, wanted - bags @ table).coef_.T
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    save_file({"embeddings": np.ascontiguousarray(table, np.float32)}, folder / "model.safetensors")
+    return folder
+
+
 def cascade_teacher(scratch: Path) -> str:
     def scores(name: str) -> list[Any]:
         (labelled, raw), test = sets.texts(name, "train").sample(1000, 0), sets.texts(name, "test")
         teacher = _train(labelled, escalate=1)
         taught = manyhead.train(labelled, teacher=teacher, unlabelled=raw.inputs)
-        found = _f1(teacher, test, escalate=0), _f1(taught, test), _f1(teacher, test)
+        table = _distilled(teacher, raw.inputs, scratch / name)
+        distilled = manyhead.train(labelled, vectors=["wordllama", table])
+        found = [
+            _f1(teacher, test, escalate=0),
+            *(_f1(m, test) for m in (distilled, taught, teacher)),
+        ]
         return [name, f"{len(raw.inputs):,}", *found]
 
     header = (
         "Test macro-F1, 1,000 labelled rows",
         "Raw rows",
         "`fast`",
+        "With a distilled table",
         "`fast`, taught",
         "The cascade",
     )
