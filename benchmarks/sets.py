@@ -59,6 +59,17 @@ def wide(name: str, split: str) -> Rows:
     return Rows([" ".join(row[header[0] == "repo" : -1]) for row in rows], labels)
 
 
+def names(collection: str) -> list[str]:
+    """Return the sets of `open/` or `unseen/`."""
+    return sorted(path.name for path in (ROOT / collection).iterdir() if path.is_dir())
+
+
+def sampled(collection: str, name: str, split: str, most: int | None = None) -> Rows:
+    """Return the first rows of a set of `open/` or `unseen/`. They are in random order."""
+    rows = fields(ROOT / collection / name / f"{split}.tsv")[1:][:most]
+    return Rows([text for text, _ in rows], [label for _, label in rows])
+
+
 def pairs(name: str, split: str) -> Rows:
     rows = fields(ROOT / name / f"{split}.tsv")[1:]
     return Rows([(row[0], row[1]) for row in rows], [row[2] for row in rows])
