@@ -11,11 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from manyhead.arrays import Array, Ragged, Tensors
+from manyhead.cascade.adapter import Adapter, private_matrices
+from manyhead.cascade.checkpoint import Sizes
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.neural.encoders.pooling import pooled, projected
 from manyhead.neural.ragged import indices, length_groups, padded, pick, pool, ungrouped
 
 _EMBEDDINGS = "words", "types", "positions", "distances"  # These stay as they are.
+_RANK = 16
 _DROPPED = 26  # Of 256: a dropout of 0.1.
 # PyTorch compiles a CPU's bfloat16 product anew for each shape, so spare tokens make shapes repeat.
 _BF16_TOKENS = 64
@@ -30,14 +33,40 @@ class _Group(NamedTuple):
     bias: Tensor  # On the attention's scores.
 
 
+class LowRank(nn.Module):
+    """A task's private adapter as it is trained: LoRA (Hu et al. 2021). It starts as no change."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.left, self.right = nn.ParameterDict(), nn.ParameterDict()
+        for name, (outputs, inputs) in private_matrices(sizes).items():
+            self.left[key := name.replace(".", "_")] = nn.Parameter(torch.zeros(outputs, _RANK))
+            self.right[key] = nn.Parameter(torch.randn(_RANK, inputs) / inputs**0.5)
+
+    def forward(self, inputs: Tensor, outputs: Tensor, name: str) -> Tensor:
+        if name not in self.left:
+            return outputs
+        return torch.addmm(outputs, inputs @ self.right[name].T, self.left[name].T)
+
+    def adapter(self) -> Adapter:
+        return Adapter(
+            {
+                f"{name.replace('_', '.')}.{side}": factor.detach().half().cpu().numpy()
+                for side, factors in (("left", self.left), ("right", self.right))
+                for name, factor in factors.items()
+            }
+        )
+
+
 class Bert(nn.Module):
-    def __init__(self, encoder: SharedEncoder) -> None:
+    def __init__(self, encoder: SharedEncoder, frozen: bool = False) -> None:
         super().__init__()
         self._sizes, self._pooling = encoder.config.sizes, encoder.config.modules
         self._window, self.weights = encoder.windows.window, nn.ParameterDict()
         for name, array in encoder.weights.items():
             values = torch.from_numpy(array.astype(np.float32))
-            self.weights[name.replace(".", "_")] = nn.Parameter(values, name not in _EMBEDDINGS)
+            trained = not (frozen or name in _EMBEDDINGS)
+            self.weights[name.replace(".", "_")] = nn.Parameter(values, trained)
 
     def tuned(self) -> Tensors:
         """Return the weights that training changes, as the shared encoder keeps them."""
@@ -47,7 +76,7 @@ class Bert(nn.Module):
             if weights.requires_grad
         }
 
-    def forward(self, tokens: Ragged) -> Tensor:
+    def forward(self, tokens: Ragged, private: LowRank | None = None) -> Tensor:
         """Return a vector for each input, from its tokens as `windows.py` gives them."""
         device = self.weights["words"].device
         positions = np.concatenate([np.arange(length) for length in tokens.lengths]) % self._window
@@ -61,7 +90,7 @@ class Bert(nn.Module):
         states = self._embedded(np.pad(tokens.values, spare), np.pad(positions, spare))
         back = functional.pad(back, spare)
         for number in range(self._sizes.layers):
-            states = self._layer(states, number, groups, back)
+            states = self._layer(states, number, groups, back, private)
         return self._vectors(states, groups, lengths, tokens.lengths)
 
     def _group(self, lengths: Array, windows: Array) -> _Group:
@@ -78,14 +107,21 @@ class Bert(nn.Module):
         states = pick(self.weights["words"], ids >> 1) + pick(self.weights["types"], ids & 1)
         return self._norm(states + pick(self.weights["positions"], positions), "norm")
 
-    def _layer(self, states: Tensor, n: int, groups: list[_Group], back: Tensor) -> Tensor:
+    def _layer(
+        self, states: Tensor, n: int, groups: list[_Group], back: Tensor, private: LowRank | None
+    ) -> Tensor:
         """`back` leads from the groups' padded tokens to the run."""
-        joined = self._linear(states, f"{n}_qkv")
+
+        def linear(inputs: Tensor, part: str) -> Tensor:
+            matrix, bias = (self.weights[f"{n}_{part}_{end}"] for end in ("weight", "bias"))
+            outputs = functional.linear(inputs, matrix, bias)
+            return private(inputs, outputs, f"{n}_{part}_weight") if private else outputs
+
+        joined = linear(states, "qkv")
         attended = pick(torch.cat([self._attend(joined, group) for group in groups]), back)
-        states = states + self._dropout(self._linear(attended, f"{n}_output"))
-        states = self._norm(states, f"{n}_norm1")
-        inner = functional.gelu(self._linear(states, f"{n}_up"))
-        return self._norm(states + self._dropout(self._linear(inner, f"{n}_down")), f"{n}_norm2")
+        states = self._norm(states + self._dropout(linear(attended, "output")), f"{n}_norm1")
+        inner = functional.gelu(linear(states, "up"))
+        return self._norm(states + self._dropout(linear(inner, "down")), f"{n}_norm2")
 
     def _attend(self, joined: Tensor, group: _Group) -> Tensor:
         by_head = pick(joined, group.places).unflatten(2, (3, self._sizes.heads, -1))
@@ -104,10 +140,6 @@ class Bert(nn.Module):
         shares = states.new_tensor(window_lengths * np.repeat(counts / input_lengths, counts))
         vectors = pool(of_windows * shares[:, None], counts, "mean")
         return projected(self._pooling, vectors, self.weights)
-
-    def _linear(self, states: Tensor, name: str) -> Tensor:
-        matrix, bias = self.weights[f"{name}_weight"], self.weights[f"{name}_bias"]
-        return functional.linear(states, matrix, bias)
 
     def _norm(self, states: Tensor, name: str) -> Tensor:
         scale, bias = self.weights[f"{name}_weight"], self.weights[f"{name}_bias"]

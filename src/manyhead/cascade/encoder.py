@@ -2,13 +2,16 @@
 
 import hashlib
 import threading
+from collections.abc import Mapping
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field
 
 from manyhead.arrays import Array, Tensors
+from manyhead.cascade.adapter import Adapter, top_layers
 from manyhead.cascade.checkpoint import Checkpoint, Sizes
 from manyhead.cascade.forks import delaying_forks
 from manyhead.cascade.windows import Windows
@@ -20,6 +23,8 @@ from manyhead.storage.tensors import DamageError, Stored, require
 
 if TYPE_CHECKING:
     from manyhead.cascade.graph import Graph
+
+Private: TypeAlias = Adapter | None  # A task's own change to the top layers.
 
 _CHUNK = 16  # Inputs that a thread takes at a time.
 
@@ -36,7 +41,8 @@ class EncoderConfig(Settings):
 class SharedEncoder:
     def __init__(self, config: EncoderConfig, weights: Tensors, tokenizer: str) -> None:
         self.config, self.weights, self._tokenizer = config, weights, tokenizer
-        self._graph: Graph | None = None
+        self._shared: dict[range, Graph] = {}
+        self._private: WeakKeyDictionary[Adapter, dict[range, Graph]] = WeakKeyDictionary()
         self._building = threading.Lock()
         sizes, modules = config.sizes, config.modules
         self.width = modules.width(sizes.width)
@@ -73,31 +79,44 @@ class SharedEncoder:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def vectors(self, inputs: Inputs) -> Array:
+    def vectors(self, inputs: Inputs, private: Private = None) -> Array:
         """Return a float32 row for each text or joined pair."""
-        out, modules = np.empty((len(inputs), self.width), np.float32), self.config.modules
+        return self.vectors_by(inputs, {private: np.ones(len(inputs), bool)})[private]
+
+    def vectors_by(self, inputs: Inputs, marks: Mapping[Private, Array]) -> dict[Private, Array]:
+        """Return the marked inputs' vectors under each adapter. The lower layers run only once."""
+        modules = self.config.modules
+        out = {private: np.empty((len(inputs), self.width), np.float32) for private in marks}
 
         @delaying_forks()
         def fill(first: int) -> None:
-            graph = self._built()
+            from manyhead.cascade.graph import embedded
+
             values, starts = self.windows.read(inputs[first : first + _CHUNK])
             for row, tokens in enumerate(np.split(values, starts[1:-1]), first):
-                sums = [modules.pooled_sum(graph.states(w)) for w in self.windows.split(tokens)]
-                pooled = reduce(np.add, sums) / np.float32(len(tokens))
-                out[row] = modules.projected(pooled, self._dense)
+                windows = [embedded(self.weights, window) for window in self.windows.split(tokens)]
+                if lower := range(top_layers(self.config.sizes).start):
+                    windows = [*map(self._graph(lower, None).run, windows)]
+                for private in (private for private in marks if marks[private][row]):
+                    top = self._graph(top_layers(self.config.sizes), private)
+                    sums = [modules.pooled_sum(top.run(window)["states"]) for window in windows]
+                    pooled = reduce(np.add, sums) / np.float32(len(tokens))
+                    out[private][row] = modules.projected(pooled, self._dense)
 
         for _ in thread_map(fill, range(0, len(inputs), _CHUNK), -(-len(inputs) // _CHUNK)):
             pass
-        return out
+        return {private: vectors[marks[private]] for private, vectors in out.items()}
 
-    def _built(self) -> "Graph":
+    def _graph(self, layers: range, private: Private) -> "Graph":
         """A process that escalates no row never imports ONNX Runtime."""
         with self._building:
-            if self._graph is None:
+            graphs = self._private.setdefault(private, {}) if private else self._shared
+            if layers not in graphs:
                 from manyhead.cascade.graph import Graph
 
-                self._graph = Graph(self.config.sizes, self.weights, self.config.quantized)
-        return self._graph
+                weights = self.weights | (private.merged(self.weights) if private else {})
+                graphs[layers] = Graph(self.config.sizes, weights, self.config.quantized, layers)
+            return graphs[layers]
 
     def tensors(self) -> Tensors:
         return {**self.weights, "tokenizer": np.frombuffer(self._tokenizer.encode(), np.uint8)}

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from manyhead.arrays import Array, Tensors, unit_rows
-from manyhead.cascade.encoder import EncoderConfig, SharedEncoder
+from manyhead.cascade.adapter import Adapter
+from manyhead.cascade.encoder import EncoderConfig, Private, SharedEncoder
 from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, features_of, unreadable
 from manyhead.errors import require_extra
 from manyhead.fast.family import FastFamily
@@ -55,14 +56,22 @@ class CascadeFamily(Family):
         routes, first = [self.routes[task] for task in tasks], self.fast.scores(inputs, tasks)
         marks = self._escalated(inputs, routes, first)
         logits = [calibrated(route.config.fast, s) for route, s in zip(routes, first, strict=True)]
-        for sides in (False, True):  # The encoder reads a row once, however many tasks send it.
+        for sides in (False, True):  # The shared layers read a row once, however many tasks send it.
             chosen = [n for n, route in enumerate(routes) if route.config.sides == sides]
             if not len(rows := np.flatnonzero(np.any([marks[n] for n in chosen], axis=0))):
                 continue
-            features = features_of(self.shared, inputs.take(rows), sides)
+            wanted: dict[Private, Array] = {}
             for n in chosen:
-                sent = marks[n]
-                logits[n][sent] = routes[n].joined(logits[n][sent], features[sent[rows]])
+                wanted[routes[n].private] = marks[n][rows] | wanted.get(routes[n].private, False)
+            features: dict[Private, Array]
+            if sides:
+                features = {None: features_of(self.shared, inputs.take(rows), sides)}
+            else:
+                features = self.shared.vectors_by(inputs.take(rows), wanted)
+            for n in chosen:
+                sent, private = marks[n], routes[n].private
+                of_task = features[private][sent[rows][wanted[private]]]
+                logits[n][sent] = routes[n].joined(logits[n][sent], of_task)
         return logits
 
     def embed(self, texts: list[str], normalize: bool) -> Array:
@@ -123,6 +132,7 @@ class CascadeFamily(Family):
         tensors = prefixed("fast", tensors) | prefixed("shared", self.shared.tensors())
         for number, route in enumerate(self.routes.values()):
             arrays = {"thresholds": route.thresholds, "matrix": route.matrix, "bias": route.bias}
+            arrays |= prefixed("private", route.private.tensors if route.private else {})
             tensors |= prefixed(f"route{number}", arrays)
         routes = {task: self._config(task).model_dump(mode="json") for task in self.routes}
         return {"fast": fast, "shared": self.shared.config.model_dump(), "routes": routes}, tensors
@@ -138,13 +148,14 @@ def restore(
     for number, head in enumerate(heads):
         route, arrays = config.routes[head.name], stored.under(f"route{number}")
         same = (route.fast.kind, route.fast.labels) == (head.kind, head.labels)
-        require(same and route.sides <= head.pair, "its two stages have different tasks")
+        require(same and route.sides <= (head.pair and not route.private), "its two stages have different tasks")
         inputs = 4 * width + 1 if route.sides else width
         routes[head.name] = Route(
             route,
             arrays.array("thresholds", np.float64, len(SHARES)),
             arrays.array("matrix", np.float32, inputs, head.width),
             arrays.array("bias", np.float64, head.width),
+            Adapter.restore(arrays.under("private"), config.shared.sizes) if route.private else None,
         )
     fast = restore_fast("fast", config.fast, stored.under("fast"), heads, None)
     return CascadeFamily(fast, SharedEncoder.restore(config.shared, stored.under("shared")), routes)

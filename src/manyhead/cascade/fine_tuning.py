@@ -7,15 +7,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from manyhead.arrays import Array, Ragged
-from manyhead.cascade.bert import Bert
+from manyhead.arrays import Array, Ragged, joined
+from manyhead.cascade.bert import Bert, LowRank
 from manyhead.cascade.encoder import SharedEncoder
+from manyhead.cascade.label_embedding import BALANCE, LabelEmbedding
 from manyhead.cascade.schedule import TuningTask, schedule
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.stacking import SecondStage
+from manyhead.data.label_names import name_texts, wordings
 from manyhead.neural.devices import Processes, has_bf16, seeded
 from manyhead.neural.losses.task import TaskLoss, check_divergence
 from manyhead.neural.ragged import chunks, scaled_gradient
@@ -23,48 +26,78 @@ from manyhead.neural.training.checkpoints import RunFolder, digest_of, start_rec
 from manyhead.progress import Report, log
 
 _WARM_UP, _DECAY = 0.06, 0.7  # Shares of all steps.
-_BALANCE = 0.5  # A class weighs by its rarity to this power.
+_PRIVATE_RATE = 20  # Against the encoder's.
 _CLIP = 1.0  # The gradient's largest norm.
 
 
-class _Learner(nn.Module):
-    """The encoder, the heads and their rows: one module, as the data-parallel wrapper needs."""
+class _TaskParts(nn.Module):
+    """What only one task has."""
 
-    def __init__(
-        self, encoder: SharedEncoder, tasks: Sequence[TuningTask], seed: int, bf16: bool
-    ) -> None:
+    def __init__(self, task: TuningTask, encoder: SharedEncoder, full: bool, private: bool) -> None:
         super().__init__()
-        self.bert, self._bf16 = Bert(encoder), bf16
-        self._datasets = {task.dataset.name: task.dataset for task in tasks}
-        self._losses = {name: TaskLoss(d, _BALANCE) for name, d in self._datasets.items()}
-        self.tokens = {n: encoder.windows.read(d.train.inputs) for n, d in self._datasets.items()}
-        self.heads: dict[str, nn.Linear] = {}
-        for name, dataset in self._datasets.items():
-            with seeded(seed, "task", name):
-                self.heads[name] = nn.Linear(encoder.width, dataset.width)
-        self.all_heads = nn.ModuleList(self.heads.values())  # A ModuleDict refuses some names.
+        self.dataset = dataset = task.dataset
+        self.loss = TaskLoss(dataset, BALANCE)
+        self.tokens = encoder.windows.read(dataset.train.inputs)
+        self.head = nn.Linear(encoder.width, dataset.width)
+        self.private = LowRank(encoder.config.sizes) if private else None
+        self.names, start = None, task.start
+        if full and dataset.train.targets.ndim == 1 and name_texts(dataset):
+            self.names = LabelEmbedding(dataset, encoder.windows)
+            # The bias takes what the loss leaves of the classes' shares, so the names need not.
+            shares = np.log(dataset.label_counts(weighted=True) + 0.5)
+            start = np.zeros((encoder.width, dataset.width)), (1 - BALANCE) * shares
+        if start:
+            self.head.weight.data = torch.tensor(start[0].T, dtype=torch.float32).contiguous()
+            self.head.bias.data = torch.tensor(start[1], dtype=torch.float32)
+
+
+class _Learner(nn.Module):
+    """The encoder and the tasks' parts: one module, as the data-parallel wrapper needs."""
+
+    def __init__(self, bert: Bert, parts: dict[str, _TaskParts], bf16: bool) -> None:
+        super().__init__()
+        self.bert, self.parts, self._bf16 = bert, parts, bf16
+        self.all_parts = nn.ModuleList(parts.values())  # A ModuleDict refuses some names.
 
     def forward(self, task: str, rows: Array) -> Tensor:
         """Return the loss of some training rows."""
-        train, loss = self._datasets[task].train, self._losses[task]
-        logits = self._logits(task, self.tokens[task].take(rows))
+        parts = self.parts[task]
+        train, tokens = parts.dataset.train, parts.tokens.take(rows)
+        if parts.names is None:
+            logits = parts.head(self._vectors(parts, tokens))
+        else:
+            labels, names = parts.names.drawn(train.targets[rows])
+            both = self._vectors(parts, joined([tokens, names]))
+            vectors, of_names = both.split([len(rows), len(labels)])
+            logits = parts.head(vectors) + parts.names.logits(vectors, of_names, labels)
         weights = None if train.weights is None else train.weights[rows]
-        return loss(logits, loss.wanted(train.targets[rows], logits.device), weights)
+        return parts.loss(logits, parts.loss.wanted(train.targets[rows], logits.device), weights)
+
+    def scored(self, task: str, tokens: Ragged) -> Tensor:
+        """Return the logits of any number of inputs."""
+        matrix, bias = self.linear(task)
+        return self._evaluated(self.parts[task], tokens) @ matrix + bias
+
+    def linear(self, task: str) -> tuple[Tensor, Tensor]:
+        """Return the head's matrix and bias."""
+        parts = self.parts[task]
+        matrix = parts.head.weight.detach().cpu().T
+        if parts.names:
+            matrix = matrix + parts.names.matrix(self._evaluated(parts, parts.names.tokens))
+        return matrix, parts.head.bias.detach().cpu()
 
     @torch.no_grad()
-    def scored(self, task: str, tokens: Ragged) -> Tensor:
-        """Return the logits of any number of inputs, without dropout."""
+    def _evaluated(self, parts: _TaskParts, tokens: Ragged) -> Tensor:
         self.eval()
-        parts = chunks(tokens.lengths, False, self.heads[task].weight.device)
-        logits = [self._logits(task, tokens.take(rows)).cpu() for rows in parts]
+        batches = chunks(tokens.lengths, False, parts.head.weight.device)
+        vectors = [self._vectors(parts, tokens.take(rows)).cpu() for rows in batches]
         self.train()
-        return torch.cat([torch.zeros(0, self._datasets[task].width), *logits])
+        return torch.cat([torch.zeros(0, parts.head.in_features), *vectors])
 
-    def _logits(self, task: str, tokens: Ragged) -> Tensor:
-        head = self.heads[task]
-        with torch.autocast(head.weight.device.type, torch.bfloat16, self._bf16):
-            vectors = scaled_gradient(self.bert(tokens), self._datasets[task].options.weight)
-            return head(vectors).float()
+    def _vectors(self, parts: _TaskParts, tokens: Ragged) -> Tensor:
+        with torch.autocast(parts.head.weight.device.type, torch.bfloat16, self._bf16):
+            vectors = self.bert(tokens, parts.private).float()
+        return scaled_gradient(vectors, parts.dataset.options.weight)
 
 
 def fine_tune(
@@ -73,20 +106,32 @@ def fine_tune(
     settings: CascadeSettings,
     seed: int,
     report: Report,
+    frozen: bool = False,
 ) -> tuple[SharedEncoder, dict[str, SecondStage]]:
-    """Return the tuned encoder, and each task's head with its logits for the held-out rows."""
+    """Return the tuned encoder, and each task's head with its logits for the held-out rows.
+
+    If the encoder is `frozen`, or several tasks share it but not fully, each has a private adapter.
+    """
     processes = Processes.join(settings.device)
     bf16 = has_bf16(processes.device) if settings.bf16 is None else settings.bf16
-    learner = _Learner(encoder, tasks, seed, bf16).to(processes.device)
+    full, parts = settings.sharing == "full" and not frozen, {}
+    for task in tasks:
+        with seeded(seed, "task", task.dataset.name):
+            private = frozen or (len(tasks) > 1 and not full)
+            parts[task.dataset.name] = _TaskParts(task, encoder, full, private)
+    learner = _Learner(Bert(encoder, frozen), parts, bf16).to(processes.device)
     steps, rejoining = schedule(tasks, settings, seed)
     held = {task.dataset.name: encoder.windows.read(task.held.rows.inputs) for task in tasks}
-    rates = settings.tune_rate or _usual_rate(encoder), settings.learning_rate
-    groups = [{"params": part.parameters()} for part in (learner.bert, learner.all_heads)]
+    rate = settings.tune_rate or _usual_rate(encoder)
+    rates = rate, settings.learning_rate, _PRIVATE_RATE * rate
+    modules = [learner.bert], *zip(*((p.head, p.private) for p in parts.values()), strict=True)
+    groups = [{"params": nn.ModuleList(filter(None, some)).parameters()} for some in modules]
     optimizer = torch.optim.Adam(groups, fused=True)
 
-    records = [start_record(learner, processes, Counter(step.task for step in steps))]
+    records = [start_record(learner, processes, counts := Counter(step.task for step in steps))]
     logits: dict[str, Tensor] = {}  # Of the held-out rows.
-    identity = _identity(tasks, [*learner.tokens.values(), *held.values()], settings, seed)
+    identity = _identity(tasks, [*(p.tokens for p in parts.values()), *held.values()], settings, seed)
+    identity |= {"encoder": encoder.fingerprint}
     folder = RunFolder(settings, identity, writes=processes.rank == 0)
     if saved := folder.earlier():
         learner.load_state_dict(saved["weights"], strict=False)
@@ -107,19 +152,21 @@ def fine_tune(
                 names = [task.dataset.name for task in tasks if task.rejoins]
                 logits |= {name: learner.scored(name, held[name]) for name in names}
 
-            task, number, rows = steps[done]
+            name, number, rows = steps[done]
             mine, factor = processes.share_of(rows)
-            with seeded(seed, task, number, processes.rank, device=processes.device):
-                loss = model(task, mine)
+            with seeded(seed, name, number, processes.rank, device=processes.device):
+                loss = model(name, mine)
                 (factor * loss).backward()
             norm = nn.utils.clip_grad_norm_(learner.parameters(), _CLIP)
-            check_divergence([loss.item(), norm.item()], task, f"step {done + 1}", rates[1])
-            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            check_divergence([loss.item(), norm.item()], name, f"step {done + 1}", rates[1])
+            # A task's own parts follow its own steps, however late those come.
+            shares = share, *[(number + 0.5) / counts[name]] * 2
+            for group, rate, share in zip(optimizer.param_groups, rates, shares, strict=True):
                 group["lr"] = min(share / _WARM_UP, 1, (1 - share) / _DECAY) * rate
             optimizer.step()
             optimizer.zero_grad()
 
-            records.append({"event": "step", "task": task, "rows": len(rows), "loss": loss.item()})
+            records.append({"event": "step", "task": name, "rows": len(rows), "loss": loss.item()})
             folder.write_log(records[-1:])
             folder.save(snapshot)
         logits |= {name: learner.scored(name, held[name]) for name in held if name not in logits}
@@ -127,10 +174,12 @@ def fine_tune(
     report("Fine-tuning", 1)
 
     stages = {}
-    for dataset, fast, _ in tasks:
-        head, scores = learner.heads[dataset.name].cpu(), logits[dataset.name].numpy()
-        matrix, bias = head.weight.detach().numpy().T, head.bias.detach().numpy()
-        stages[dataset.name] = SecondStage(matrix, bias, False, *fast, scores)
+    for task, (name, of_task) in zip(tasks, parts.items(), strict=True):
+        matrix, bias = (tensor.numpy() for tensor in learner.linear(name))
+        adapter = of_task.private.adapter() if of_task.private else None
+        stages[name] = SecondStage(matrix, bias, False, *task.held, logits[name].numpy(), adapter)
+    if frozen:
+        return encoder, stages
     joins_pairs = any(task.dataset.pair for task in tasks)
     return encoder.changed(learner.bert.tuned(), joins_pairs=joins_pairs), stages
 
@@ -146,8 +195,8 @@ def _identity(
 ) -> dict[str, Any]:
     """Return all that decides the run. Unlike a neural encoder's, its rates depend on `epochs`."""
     data: list[Any] = [seed, *(array for ragged in tokens for array in ragged)]
-    for dataset, _, left_out in tasks:
+    for dataset, _, left_out, _ in tasks:
         data += [dataset.name, dataset.kind, dataset.options.weight, dataset.balanced, left_out]
-        data += [dataset.train.targets, dataset.train.weights]
-    deciding = {"pretrained", "epochs", "batch_size", "learning_rate", "tune_rate"}
+        data += [dataset.train.targets, dataset.train.weights, wordings(dataset)]
+    deciding = {"pretrained", "epochs", "batch_size", "learning_rate", "tune_rate", "sharing"}
     return settings.model_dump(include=deciding) | {"data or seed": digest_of(data)}

@@ -21,27 +21,32 @@ onnxruntime.disable_telemetry_events()
 class Graph:
     """Runs on the calling thread, and may be called from several."""
 
-    def __init__(self, sizes: Sizes, weights: Tensors, quantized: bool) -> None:
-        self._weights, content = weights, _serialized(sizes, weights, quantized)
+    def __init__(self, sizes: Sizes, weights: Tensors, quantized: bool, layers: range) -> None:
+        """Those that start at 0 begin with the embeddings' norm."""
+        content = _serialized(sizes, weights, quantized, layers)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.enable_mem_pattern = False  # It would keep a plan for each length.
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
-    def states(self, tokens: Array) -> Array:
-        """Return the last layer's state for each token of one window."""
-        weights, places = self._weights, np.arange(len(tokens))
-        embedded = weights["words"][tokens >> 1].astype(np.float32)
-        embedded += weights["types"][tokens & 1]
-        embedded += weights["positions"][: len(tokens)]
-        inputs = {"embedded": embedded}
-        if (distances := weights.get("distances")) is not None:
-            bias = distances.T[:, places - places[:, None] + len(distances) // 2]
-            inputs["bias"] = bias.astype(np.float32, order="C")
-        return self._session.run(None, inputs)[0]
+    def run(self, window: Tensors) -> Tensors:
+        """Return a window with its states after these layers."""
+        return window | {"states": self._session.run(None, window)[0]}
 
 
-def _serialized(sizes: Sizes, weights: Tensors, quantized: bool) -> bytes:
+def embedded(weights: Tensors, tokens: Array) -> Tensors:
+    """Return one window as a graph takes it: its tokens' states, and any bias on attention."""
+    places = np.arange(len(tokens))
+    states = weights["words"][tokens >> 1].astype(np.float32)
+    states += weights["types"][tokens & 1]
+    states += weights["positions"][: len(tokens)]
+    if (distances := weights.get("distances")) is None:
+        return {"states": states}
+    bias = distances.T[:, places - places[:, None] + len(distances) // 2]
+    return {"states": states, "bias": bias.astype(np.float32, order="C")}
+
+
+def _serialized(sizes: Sizes, weights: Tensors, quantized: bool, layers: range) -> bytes:
     g, heads, width = GraphBuilder(), sizes.heads, sizes.width
 
     def parameters(name: str) -> list[Array]:
@@ -68,12 +73,13 @@ def _serialized(sizes: Sizes, weights: Tensors, quantized: bool) -> bytes:
         shares = g.Softmax(g.Add(scores, bias) if bias else scores, axis=-1)
         return g.Reshape(g.Transpose(g.MatMul(shares, value), perm=[1, 0, 2]), [-1, width])
 
-    states = norm(g.input("embedded", FLOAT, "tokens", width), "norm")
+    states = g.input("states", FLOAT, "tokens", width)
+    states = states if layers.start else norm(states, "norm")
     bias = g.input("bias", FLOAT, heads, "tokens", "tokens") if sizes.relative else None
-    for n in range(sizes.layers):
+    for n in layers:
         mixed = attended(linear(states, f"{n}.qkv"), bias)
         states = norm(g.Add(states, linear(mixed, f"{n}.output")), f"{n}.norm1")
         inner = g.Gelu(linear(states, f"{n}.up"), domain=MICROSOFT)
         states = norm(g.Add(states, linear(inner, f"{n}.down")), f"{n}.norm2")
-    g.output("states", states, FLOAT, "tokens", width)
+    g.output("output", states, FLOAT, "tokens", width)
     return g.model().SerializeToString()

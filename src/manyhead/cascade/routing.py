@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from manyhead.arrays import Array, unit_rows
+from manyhead.cascade.adapter import Adapter
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.inputs import Inputs, Texts
 from manyhead.kernels.matrix import Matrix
@@ -23,6 +24,7 @@ class RouteConfig(Settings):
     sides: bool  # Whether the head reads a pair's texts one by one.
     scores: tuple[tuple[float, float | None], ...]  # Held out, at some values of `escalate`.
     keeps_unreadable: bool = False  # Whether rows that the encoder cannot read stay with fast.
+    private: bool = False  # Whether the task has an adapter of its own on the top layers.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Route:
     thresholds: Array  # The confidence under which each of `SHARES` of the held-out rows lay.
     matrix: Array
     bias: Array
+    private: Adapter | None = None
 
     @cached_property
     def _product(self) -> Matrix:
@@ -63,10 +66,12 @@ def unreadable(encoder: SharedEncoder, inputs: Inputs) -> Array:
     return Inputs.of(inputs).any_text(encoder.windows.unreadable)
 
 
-def features_of(encoder: SharedEncoder, inputs: Inputs, sides: bool) -> Array:
+def features_of(
+    encoder: SharedEncoder, inputs: Inputs, sides: bool, private: Adapter | None = None
+) -> Array:
     """An encoder that was not tuned on pairs cannot compare the sides of a joined text."""
     if not sides:
-        return encoder.vectors(inputs)
+        return encoder.vectors(inputs, private)
     numbers: dict[str, int] = {}
     places = [numbers.setdefault(text, len(numbers)) for text in Inputs.of(inputs).texts]
     vectors = unit_rows(encoder.vectors(Texts([*numbers])))

@@ -28,6 +28,7 @@ class TuningTask(NamedTuple):
     dataset: Dataset
     held: Scored  # Dev rows or some training rows, with fast's held-out scores.
     left_out: Array  # The training rows that are not learned from until those are scored.
+    start: tuple[Array, Array] | None = None  # Its head's matrix and bias, unless they are random.
 
     @classmethod
     def of(cls, dataset: Dataset, fast: HeldOut, seed: int) -> Self:
@@ -68,7 +69,8 @@ def schedule(
     """Return the steps in order, and how many come before any left-out row rejoins."""
     batches = [(task, _batches(task, settings, seed)) for task in tasks]
     total = sum(len(of_task) for _, of_task in batches)
-    span = min(_ROOM * sum(len(of_task) for task, of_task in batches if task.small) / total, 1) or 1
+    span = min(_ROOM * sum(len(of_task) for task, of_task in batches if task.small) / total, 1)
+    span = 1 if settings.sharing == "full" else span or 1
     steps, times = [], []
     for task, of_task in batches:
         steps += [TuningStep(task.dataset.name, *numbered) for numbered in enumerate(of_task)]

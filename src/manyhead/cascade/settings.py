@@ -1,5 +1,7 @@
 """The settings of the `cascade` family."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from manyhead.fast.settings import FastSettings
@@ -10,7 +12,9 @@ class CascadeSettings(RunSettings, FastSettings):
     """Each is described in docs/cascade.md. `epochs` counts the encoder's passes."""
 
     pretrained: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
-    tune: bool = True
+    adapter: bool = True
+    sharing: Literal["private", "none", "full"] = "private"  # type: ignore[assignment]
+    tune: bool | None = None
     escalate: float | None = Field(None, ge=0, le=1)
     quantize: bool | None = None
     max_tokens: int = Field(1024, ge=16, le=1_000_000)
@@ -20,5 +24,6 @@ class CascadeSettings(RunSettings, FastSettings):
 
     @property
     def fast(self) -> FastSettings:
-        given = self.model_fields_set & FastSettings.model_fields.keys() - {"epochs"}
-        return FastSettings(**{name: getattr(self, name) for name in given})
+        given = self.model_fields_set & FastSettings.model_fields.keys() - {"epochs", "sharing"}
+        sharing: Literal["private", "none"] = "none" if self.sharing == "none" else "private"
+        return FastSettings(sharing=sharing, **{name: getattr(self, name) for name in given})

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.cascade.adapter import Adapter
 from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, confidences, escalated
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS
@@ -32,6 +33,7 @@ class SecondStage(NamedTuple):
     rows: Examples
     fast: Array
     logits: Array
+    private: Adapter | None = None
 
 
 def stack(
@@ -72,11 +74,12 @@ def stack(
         escalate=share,
         sides=stage.sides,
         keeps_unreadable=True,
+        private=stage.private is not None,
         scores=tuple((at, routes.score(at) if len(rows) else None) for at in sorted(shown)),
     )
     matrix = (spread * weights[1] * stage.matrix).astype(np.float32)
     bias = spread * (weights[1] * stage.bias + bias) + centre * (1 - weights[0])
-    return Route(config, thresholds, matrix, bias), routes.scores(share)
+    return Route(config, thresholds, matrix, bias, stage.private), routes.scores(share)
 
 
 def _fit(

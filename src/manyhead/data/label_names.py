@@ -21,6 +21,16 @@ _MEANINGFUL = re.compile(r"[a-zA-Z]{3}|[^\x00-\x7f]")  # Unlike "a", "B2" or "7"
 
 def name_texts(dataset: Dataset) -> list[str]:
     """Spell out each label, with its description. Return none if no label says anything."""
+    return [" ".join(parts) for parts in _spelled_out(dataset)]
+
+
+def wordings(dataset: Dataset) -> list[list[str]]:
+    """As `name_texts`, with the name and each part of the description, up to a semicolon, apart."""
+    split = (";".join(parts).split(";") for parts in _spelled_out(dataset))
+    return [[text.strip() for text in texts if text.strip()] or [""] for texts in split]
+
+
+def _spelled_out(dataset: Dataset) -> list[list[str]]:
     given = dataset.options.labels
     about = {key_of(name): text for name, text in given.items()} if isinstance(given, dict) else {}
     texts, meaningful = [], False
@@ -28,7 +38,7 @@ def name_texts(dataset: Dataset) -> list[str]:
         name = _JOINTS.sub(" ", str(label)).strip() or str(label)
         speaks = isinstance(label, str) and bool(_MEANINGFUL.search(name))
         description = about.get(key_of(label), "")
-        texts.append(description if description and not speaks else f"{name} {description}".strip())
+        texts.append([name] * (speaks or not description) + [description] * bool(description))
         meaningful |= speaks or bool(description)
     return texts if meaningful else []
 
