@@ -181,6 +181,29 @@ def _renamed(config: dict[str, Any], array: Callable[[str], Array]) -> tuple[Siz
     return sizes, weights
 
 
+def transformers_weights(sizes: Sizes, weights: Tensors) -> tuple[str, Tensors]:
+    """Undo `_renamed`: return a `model_type` that computes the same, and its weights."""
+    kind = "mpnet" if sizes.relative else "bert"
+    names, offset = _ARCHITECTURES[kind]
+    layer, *parts = names.split()
+    positions = np.pad(weights["positions"], ((2 * offset, 0), (0, 0)))
+    embeddings = {"word": weights["words"], "position": positions}
+    embeddings |= {} if sizes.relative else {"token_type": weights["types"]}
+    arrays = {f"embeddings.{name}_embeddings.weight": a for name, a in embeddings.items()}
+    if sizes.relative:
+        biases = arrays["encoder.relative_attention_bias.weight"] = np.zeros((32, sizes.heads))
+        biases[_buckets(np.arange(1 - sizes.window, sizes.window))] = weights["distances"]
+    for end in ("weight", "bias"):
+        arrays[f"embeddings.LayerNorm.{end}"] = weights[f"norm.{end}"]
+        # Nothing reads the pooler, but transformers warns where it is missing.
+        arrays[f"pooler.dense.{end}"] = np.zeros_like(weights[f"0.output.{end}"])
+        for n in range(sizes.layers):
+            of_layer = np.split(weights[f"{n}.qkv.{end}"], 3)
+            of_layer += [weights[f"{n}.{part}.{end}"] for part in _PARTS[3:]]
+            arrays |= {f"{layer}.{n}.{p}.{end}": a for p, a in zip(parts, of_layer, strict=True)}
+    return kind, arrays
+
+
 def _buckets(distances: Array) -> Array:
     """Group distances as T5 and MPNet do: 16 on each side, exact under 8, then logarithmic."""
     far = np.abs(distances)

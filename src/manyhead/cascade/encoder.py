@@ -40,7 +40,7 @@ class EncoderConfig(Settings):
 
 class SharedEncoder:
     def __init__(self, config: EncoderConfig, weights: Tensors, tokenizer: str) -> None:
-        self.config, self.weights, self._tokenizer = config, weights, tokenizer
+        self.config, self.weights, self.tokenizer = config, weights, tokenizer
         self._shared: dict[range, Graph] = {}
         self._private: WeakKeyDictionary[Adapter, dict[range, Graph]] = WeakKeyDictionary()
         self._building = threading.Lock()
@@ -56,7 +56,7 @@ class SharedEncoder:
         require(self.windows.tokens <= config.sizes.tokens, "it has more tokens than embeddings")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedEncoder, (self.config, self.weights, self._tokenizer)
+        return SharedEncoder, (self.config, self.weights, self.tokenizer)
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, max_tokens: int) -> Self:
@@ -69,7 +69,7 @@ class SharedEncoder:
     def changed(self, weights: Tensors | None = None, **config: bool) -> "SharedEncoder":
         """Return a copy with some other weights or settings."""
         all_weights = self.weights | (weights or {})
-        return SharedEncoder(self.config.model_copy(update=config), all_weights, self._tokenizer)
+        return SharedEncoder(self.config.model_copy(update=config), all_weights, self.tokenizer)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -119,7 +119,7 @@ class SharedEncoder:
             return graphs[layers]
 
     def tensors(self) -> Tensors:
-        return {**self.weights, "tokenizer": np.frombuffer(self._tokenizer.encode(), np.uint8)}
+        return {**self.weights, "tokenizer": np.frombuffer(self.tokenizer.encode(), np.uint8)}
 
     @classmethod
     def restore(cls, config: EncoderConfig, stored: Stored) -> Self:

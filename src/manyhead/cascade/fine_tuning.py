@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from manyhead.arrays import Array, Ragged, joined
+from manyhead.arrays import Array, Ragged, joined, unit_rows
 from manyhead.cascade.bert import Bert, LowRank
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.label_embedding import BALANCE, LabelEmbedding
@@ -27,6 +27,7 @@ from manyhead.progress import Report, log
 
 _WARM_UP, _DECAY = 0.06, 0.7  # Shares of all steps.
 _PRIVATE_RATE = 20  # Against the encoder's.
+_HOLD = 4.0  # The weight of a vector's cosine distance from its start, against the task's loss.
 _CLIP = 1.0  # The gradient's largest norm.
 
 
@@ -41,6 +42,8 @@ class _TaskParts(nn.Module):
         self.head = nn.Linear(encoder.width, dataset.width)
         self.private = LowRank(encoder.config.sizes) if private else None
         self.names, start = None, task.start
+        # Where all is shared, the texts' vectors are held near these, so that they stay universal.
+        self.before = unit_rows(encoder.vectors(dataset.train.inputs)) if full else None
         if full and dataset.train.targets.ndim == 1 and name_texts(dataset):
             self.names = LabelEmbedding(dataset, encoder.windows)
             # The bias takes what the loss leaves of the classes' shares, so the names need not.
@@ -64,14 +67,18 @@ class _Learner(nn.Module):
         parts = self.parts[task]
         train, tokens = parts.dataset.train, parts.tokens.take(rows)
         if parts.names is None:
-            logits = parts.head(self._vectors(parts, tokens))
+            logits = parts.head(vectors := self._vectors(parts, tokens))
         else:
             labels, names = parts.names.drawn(train.targets[rows])
             both = self._vectors(parts, joined([tokens, names]))
             vectors, of_names = both.split([len(rows), len(labels)])
             logits = parts.head(vectors) + parts.names.logits(vectors, of_names, labels)
         weights = None if train.weights is None else train.weights[rows]
-        return parts.loss(logits, parts.loss.wanted(train.targets[rows], logits.device), weights)
+        loss = parts.loss(logits, parts.loss.wanted(train.targets[rows], logits.device), weights)
+        if parts.before is None:
+            return loss
+        cosines = torch.cosine_similarity(vectors, vectors.new_tensor(parts.before[rows]))
+        return loss + _HOLD * (1 - cosines).mean()
 
     def scored(self, task: str, tokens: Ragged) -> Tensor:
         """Return the logits of any number of inputs."""
@@ -115,10 +122,11 @@ def fine_tune(
     processes = Processes.join(settings.device)
     bf16 = has_bf16(processes.device) if settings.bf16 is None else settings.bf16
     full, parts = settings.sharing == "full" and not frozen, {}
+    quick = encoder.changed(quantized=True)
     for task in tasks:
         with seeded(seed, "task", task.dataset.name):
             private = frozen or (len(tasks) > 1 and not full)
-            parts[task.dataset.name] = _TaskParts(task, encoder, full, private)
+            parts[task.dataset.name] = _TaskParts(task, quick, full, private)
     learner = _Learner(Bert(encoder, frozen), parts, bf16).to(processes.device)
     steps, rejoining = schedule(tasks, settings, seed)
     held = {task.dataset.name: encoder.windows.read(task.held.rows.inputs) for task in tasks}

@@ -4,8 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from manyhead.data.dataset import Dataset
 from manyhead.fast.settings import FastSettings
 from manyhead.neural.run_settings import NameOrPath, RunSettings
+
+_FEWEST = 100  # Rows. On fewer, tuning does no better than a head on the frozen encoder.
 
 
 class CascadeSettings(RunSettings, FastSettings):
@@ -21,6 +24,10 @@ class CascadeSettings(RunSettings, FastSettings):
     tune_rate: float | None = Field(None, gt=0, le=1e35)
     learning_rate: float = Field(3e-3, gt=0, le=1e35)
     batch_size: int = Field(32, ge=1)
+
+    def tunes_on(self, dataset: Dataset) -> bool:
+        enough = self.tune or (self.tune is None and len(dataset.train) >= _FEWEST)
+        return enough and dataset.options.weight > 0 and not dataset.needs_names
 
     @property
     def fast(self) -> FastSettings:

@@ -25,12 +25,12 @@ def capabilities(encoder: str) -> Capabilities:
         seed_sensitive=True,
         labelling=True,
         untuned=untuned,
-        exports=frozenset({"compact"}),
+        exports=frozenset({"compact", "sentence-transformers"}),
     )
 
 
 def fixed(base: CascadeFamily) -> dict[str, Any]:
-    frozen = {"encoder": base.encoder, "tune": False, "max_tokens": base.shared.config.max_tokens}
+    frozen = {"encoder": base.encoder, "max_tokens": base.shared.config.max_tokens}
     return fast.fixed(base.fast) | frozen | {"quantize": base.shared.config.quantized}
 
 
@@ -41,16 +41,16 @@ def configure(
 
 
 def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
-    if base and "pretrained" in settings.model_fields_set:
-        raise SettingError("The model to add to has its encoder fixed. Leave out pretrained.")
-    if all(dataset.needs_names for dataset in datasets):  # There is nothing to fine-tune on.
+    if base and (given := {"pretrained", "adapter"} & settings.model_fields_set):
+        raise SettingError(f"The model to add to has its encoder fixed. Leave out {min(given)}.")
+    if (base and settings.tune is None) or not any(map(settings.tunes_on, datasets)):
         settings = settings.model_copy(update={"tune": False})
     return settings, vectors
 
 
 def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     require_runtime()
-    if job.settings.tune:
+    if job.settings.tune is not False:
         require_extra("neural", "Fine-tuning a cascade (tune=false does without)", "torch")
     from manyhead.cascade import train
 

@@ -10,6 +10,7 @@ from manyhead.cascade.checkpoint import read_checkpoint, unusable
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.family import CascadeFamily
 from manyhead.cascade.frozen import FrozenHeads
+from manyhead.cascade.pretrained_adapter import adapted
 from manyhead.cascade.routing import features_of, unreadable
 from manyhead.cascade.schedule import SMALL, TuningTask
 from manyhead.cascade.settings import CascadeSettings
@@ -39,11 +40,11 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     fast, first = fast_spec.train(job._replace(settings=settings.fast, base=base and base.fast))
 
     stages: dict[str, SecondStage] = {}
-    if settings.tune and (tuned := _to_tune_on(encoder, job)):
+    if tuned := _to_tune_on(encoder, job):
         from manyhead.cascade.fine_tuning import fine_tune  # Only this needs PyTorch.
 
         tasks = [TuningTask.of(dataset, first[dataset.name], job.seed) for dataset in tuned]
-        encoder, stages = fine_tune(encoder, tasks, settings, job.seed, report)
+        encoder, stages = fine_tune(encoder, tasks, settings, job.seed, report, frozen=bool(base))
     if settings.quantize is not None:
         encoder = encoder.changed(quantized=settings.quantize)
     frozen = FrozenHeads(encoder, job.seed, report)
@@ -89,7 +90,9 @@ def _with_scores(first: HeldOut, rows: Examples, scores: Array) -> HeldOut:
 def _pretrained(settings: CascadeSettings) -> SharedEncoder:
     """Read the encoder and run it once, so that one that cannot run is refused before training."""
     try:
-        encoder = SharedEncoder.of(read_checkpoint(settings.pretrained), settings.max_tokens)
+        checkpoint = read_checkpoint(settings.pretrained)
+        checkpoint = adapted(checkpoint) if settings.adapter else checkpoint
+        encoder = SharedEncoder.of(checkpoint, settings.max_tokens)
     except DamageError as error:
         raise unusable(settings.pretrained, str(error)) from error
     trials = Texts(["A text."]), Pairs([("A text,", "and another.")])
@@ -103,7 +106,7 @@ def _to_tune_on(encoder: SharedEncoder, job: Job) -> list[Dataset]:
 
     So a small task about similarity compares their vectors instead, unless a large one teaches it.
     """
-    datasets = [d for d in job.datasets if d.options.weight and not d.needs_names]
+    datasets = [*filter(job.settings.tunes_on, job.datasets)]
     if any(dataset.pair and len(dataset.train) >= SMALL for dataset in datasets):
         return datasets
     frozen = FrozenHeads(encoder.changed(quantized=True), job.seed, job.report)
@@ -121,7 +124,7 @@ def _smallest(
         rows = rows.take(
             np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
         )
-        exact, rough = (features_of(e, rows.inputs, stage.sides) for e in (encoder, small))
+        exact, rough = (features_of(e, rows.inputs, stage.sides, stage.private) for e in (encoder, small))
         before, after = (
             objective.losses(features @ stage.matrix + stage.bias, rows.targets)
             for features in (exact, rough)

@@ -1,12 +1,13 @@
 """Putting an export in its place, whole or not at all."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from manyhead.errors import SettingError, listed, unknown
-from manyhead.export import onnx, static
+from manyhead.export import onnx, sentence_transformers, static
 from manyhead.export.compact import writer as compact
 from manyhead.model.model import Model
 from manyhead.model.registry import capabilities_of
@@ -17,6 +18,7 @@ from manyhead.storage.guard import check_replaceable
 _HOLDS = {
     "compact": "the linear heads of a fast model",
     "static": "an embedding that is a mean of token rows",
+    "sentence-transformers": "the cascade's shared encoder",
     "onnx": "one neural network, and no hashed n-grams",
 }
 _RECORD = "manyhead-export.json"
@@ -62,7 +64,7 @@ def export(
 
 
 def _left_out(model: Model, form: str) -> list[str]:
-    """Whoever asks for `static` asks for the embedding alone, and loses nothing of it."""
+    """Whoever asks for an embedding alone loses nothing of it."""
     heads, lost = model.heads, []
     kept = compact.contents(model)[1] if form == "compact" else heads
     if model.family.first_stage()[0] is not model.family:
@@ -71,7 +73,7 @@ def _left_out(model: Model, form: str) -> list[str]:
         lost.append(f"the tasks on pairs: {listed(pairs)}")
     if limited := [name for name in kept if heads[name].max_novelty not in (None, 1)]:
         lost.append(f"the max_novelty of {listed(limited)}, without which it answers novel inputs")
-    return [] if form == "static" else lost
+    return [] if form in ("static", "sentence-transformers") else lost
 
 
 def _write_folder(model: Model, form: str, folder: Path, partial: bool) -> dict[str, Any]:
@@ -83,13 +85,14 @@ def _write_folder(model: Model, form: str, folder: Path, partial: bool) -> dict[
     with staging(folder) as work:
         new, old = work / "new", work / "old"
         new.mkdir(parents=True)
-        agreement = (
-            static.write(model, new, partial) if form == "static" else onnx.write(model, new)
-        )
+        if form == "static":
+            agreement = static.write(model, new, partial)
+        else:
+            agreement = (onnx if form == "onnx" else sentence_transformers).write(model, new)
         written = {"format": form, "fingerprint": model.fingerprint, **agreement}
-        record = {**written, "files": sorted(path.name for path in new.iterdir())}
+        record = {**written, "files": sorted(_contents(new))}
         (new / _RECORD).write_text(json.dumps(record, indent=1) + "\n", "utf-8")
-        for path in *new.iterdir(), new:
+        for path in *new.rglob("*"), new:
             copy_mode(folder / path.relative_to(new), path)
         try:
             if folder.exists():
@@ -105,4 +108,8 @@ def _replaceable(folder: Path) -> bool:
     ours: set[str] = set()
     with suppress(OSError, ValueError, KeyError, TypeError):
         ours = {_RECORD, *json.loads((folder / _RECORD).read_bytes())["files"]}
-    return folder.is_dir() and {path.name for path in folder.iterdir()} <= ours
+    return folder.is_dir() and all(name in ours for name in _contents(folder))
+
+
+def _contents(folder: Path) -> Iterator[str]:
+    return (path.relative_to(folder).as_posix() for path in folder.rglob("*"))

@@ -14,9 +14,10 @@ def export(
     format: Annotated[
         str,
         Option(
-            metavar="compact|static|onnx",
+            metavar="NAME",
             help="compact: one small file that predicts in plain Python, Node and the browser. "
             "static: fast's embedding, for model2vec and sentence-transformers. "
+            "sentence-transformers: the cascade's encoder. "
             "onnx: a neural model with its heads.",
         ),
     ],
@@ -26,7 +27,7 @@ def export(
             "--output",
             "-o",
             metavar="PATH",
-            help="By default MODEL-compact.safetensors, MODEL-static or MODEL-onnx.",
+            help="By default MODEL-compact.safetensors, or the folder MODEL-FORMAT.",
         ),
     ] = None,
     max_mb: Annotated[
