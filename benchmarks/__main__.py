@@ -34,6 +34,7 @@ SECTIONS = {
     "cascade_setfit": "cascade_speed",
     "transfer": "sharing",
     "harm": "sharing",
+    "many_sources": "sharing",
     "advice": "sharing",
     "comparing": "sharing",
     "labelling_names": "labelling",

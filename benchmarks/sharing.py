@@ -11,6 +11,7 @@ from benchmarks import measure, peers, sets
 
 _ROWS, _SAMPLES, _ADVICE_SAMPLES = 200, 5, 10
 _SECOND_ROWS, _LARGE_ROWS = 2000, 10_000
+_FEWEST_ROWS, _TEST_ROWS = 32, 400
 
 
 def transfer(scratch: Path) -> str:
@@ -62,6 +63,30 @@ def harm(scratch: Path) -> str:
     rows.append(["mean", mean(row[1] for row in rows), mean(row[2] for row in rows), ""])
     shown = ([name, f"{a:.2f}", f"{b:.2f}", sources] for name, a, b, sources in rows)
     return measure.table(("Test macro-F1", "Alone", "Together", "Borrows from"), shown)
+
+
+def many_sources(scratch: Path) -> str:
+    base = manyhead.train(
+        {name: sets.sampled("open", name, "train") for name in sets.names("open")}
+    )
+    rows = []
+    for count in _FEWEST_ROWS, _ROWS:
+        scores, sources = {}, []
+        for name in sets.names("unseen"):
+            train, test = (sets.sampled("unseen", name, split) for split in ("train", "test"))
+            task = manyhead.Task(train.take(range(count)), labels=sorted({*train.labels}))
+            alone, added = manyhead.train({name: task}), manyhead.train({name: task}, base=base)
+            inputs, labels = test.inputs[:_TEST_ROWS], test.labels[:_TEST_ROWS]
+            scores[name] = [
+                measure.macro_f1(labels, m.predict(inputs, name)) for m in (alone, added)
+            ]
+            sources.append(len(added.summary()[name]["borrows_from"]))
+        gains = sorted((after - before, name) for name, (before, after) in scores.items())
+        ends = (f"{gain:+.1f}, {name}" for gain, name in (gains[0], gains[-1]))
+        before, after = np.mean([*scores.values()], axis=0).tolist()
+        rows.append([count, before, after, f"{after - before:+.2f}", *ends, float(mean(sources))])
+    header = "Rows", "Alone", "Added by `--from`", "Mean gain", "Worst", "Best", "Sources used"
+    return measure.table(header, rows)
 
 
 def _candidates(seed: int) -> dict[str, sets.Rows]:

@@ -34,6 +34,23 @@ def test_what_lends_nothing_changes_nothing(other, settings):
     assert np.array_equal(together.embed(TEST[0]), alone.embed(TEST[0]))
 
 
+def renamed(names):
+    return LARGE[0], [names[label] for label in LARGE[1]]
+
+
+def test_like_names_transfer_where_the_rows_are_too_few_to_show_how(tmp_path):
+    few = {"small": (SMALL[0][:5], SMALL[1][:5])}
+    like = {"large": renamed(["very_bad", "very_good"])}
+    manyhead.train(like).save(tmp_path / "model")
+    added = manyhead.train(few, base=manyhead.load(tmp_path / "model"))
+    together, unnamed = manyhead.train(few | like), manyhead.train(few | {"large": LARGE})
+    assert score(added) == score(together) > score(unnamed) + 0.05
+
+
+def test_rows_overrule_names_that_mean_the_opposite():
+    assert score(manyhead.train({"small": SMALL, "large": renamed(["good", "bad"])})) > 0.9
+
+
 def test_a_lower_weight_lends_less():
     scores = [
         score(manyhead.train({"small": SMALL, "large": Task(LARGE, weight=w)})) for w in (0.05, 1)

@@ -48,8 +48,10 @@ class CachedFits:
             sources |= offered
         cut = len(task.held)
         for_tuning = {source: both[:cut] for source, both in sources.items()}
+        labels = {other.name: other.labels for other in others}
         # Only thresholds need scores from stackers that have not seen their rows.
-        stacker, held = task.stack(scores[:cut], for_tuning, weights, main.kind == "multi-label")
+        crossed = main.kind == "multi-label"
+        stacker, held = task.stack(scores[:cut], for_tuning, weights, labels, crossed)
         asked = {source: both[cut:] for source, both in sources.items()}
         logits = stacker.apply(scores[cut:], asked)
         return fit_head(main, held), in_units(logits, task.objective.units)

@@ -22,6 +22,7 @@ from manyhead.model.head import Head
 from manyhead.model.novelty import NoveltyScale
 from manyhead.model.seen import SeenInputs
 from manyhead.parallel import cached_property, importing
+from manyhead.schema import Label
 from manyhead.settings import Settings
 from manyhead.storage.tensors import Stored, prefixed, require
 from manyhead.text.words import Lexicon, has_more_words
@@ -52,11 +53,12 @@ class _SavedFast(Settings):
 
 
 class FastTask(NamedTuple):
-    """What a task has besides its own head. `weight` and `seen` serve later tasks."""
+    """What a task has besides its own head. `weight`, `labels` and `seen` serve later tasks."""
 
     stacker: Stacker
     units: tuple[float, float] | None  # A regression's centre and spread.
     weight: float  # As a source task.
+    labels: Sequence[Label]
     seen: SeenInputs
     novelty: NoveltyScale | None
 
@@ -138,7 +140,7 @@ class FastFamily(Family):
         tensors, heads = prefixed("table", self.table.tensors()), self._backbone.heads
         tasks, retired = {}, {}
         for number, (name, task) in enumerate(self._tasks.items()):
-            stacker, units, weight, _, novelty = task
+            stacker, units, weight, _, _, novelty = task
             centre, spread = units or (0.0, 1.0)
             tasks[name] = {"gain": stacker.gain, "loans": stacker.sources, "weight": weight}
             tasks[name] |= {"centre": centre, "spread": spread}
@@ -189,5 +191,5 @@ def restore(encoder: str, saved: Any, stored: Stored, heads: Sequence[Head], _: 
         stacker = Stacker(task.gain, bias, sources, matrix)
         width = table.dimensions * (1 + head.pair)
         novelty = NoveltyScale.restore(arrays.under("familiarity"), head.kind, width)
-        tasks[head.name] = FastTask(stacker, units, task.weight, head.seen, novelty)
+        tasks[head.name] = FastTask(stacker, units, task.weight, head.labels, head.seen, novelty)
     return FastFamily(backbone, tasks)

@@ -1,8 +1,9 @@
 """Stacking: a small linear model over other models' scores, fitted on held-out rows.
 
 The cascade joins its two stages by it. In `fast` it is the label transfer of Augenstein et al.
-(2018). Each source task gets a Gaussian prior on its weights, as wide as the evidence of those rows
-supports, and one without evidence is left out. A task with no sources answers as it would alone.
+(2018). A source task's weights have a spike-and-slab prior that expects about one useful source
+however many there are, so each of many needs more evidence than one of few. A task with no sources
+answers as it would alone.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,9 +15,10 @@ from manyhead.arrays import Array
 from manyhead.fast.objective import BALANCE, Objective
 from manyhead.fast.stacker import SourceTask, Stacker, as_logits
 
-# Prior widths of a weight on a standardised score, and the log Bayes factor that a source needs.
-_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25])
-_EVIDENCE = 0.25
+# The slab's width on a source's scores, all together. They are not standardised: a source that has
+# little to say about the target's texts gives them all much the same score, and so moves little.
+_WIDTH = 0.7
+_EVIDENCE, _PROBABLE = 0.25, 0.05  # The log Bayes factor and the posterior that a source needs.
 _SIGNAL = 3.0  # Standard errors by which a task must beat chance on its rows to be a source.
 _BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
 _LOG_GAIN_WIDTH = 0.3
@@ -91,32 +93,72 @@ def with_margin_of(
 
 
 def fit_stacker(
-    rows: Evidence, objective: Objective, weights: Mapping[str, float], usual_gain: float
+    rows: Evidence,
+    objective: Objective,
+    weights: Mapping[str, float],
+    agreements: Mapping[str, Array],
+    usual_gain: float,
 ) -> Stacker:
-    """`weights` scale each source's prior, and `usual_gain` is the prior for the task's scores."""
+    """`weights` scale each source's prior, and `usual_gain` is the prior for the task's scores.
+
+    `agreements` are the matrices that the labels' names suggest. They are one hypothesis with one
+    gain, so the held-out rows need only prefer it to none.
+    """
     nothing = np.zeros((0, objective.width), np.float32)
     if not len(rows.targets):
         return Stacker(usual_gain, np.zeros(objective.width, np.float32), (), nothing)
     logits = as_logits(rows.scores, objective.width)
     fit = StackerFit([logits], rows.targets, rows.weights, objective, usual_gain)
     (gain,), bias, _ = fit.solve()
-    expected, _ = objective.respond(gain * logits + bias)
+    alone = gain * logits + bias
+    centres = {s: np.average(scores, 0, fit.weights) for s, scores in rows.sources.items()}
+    centred = {s: (rows.sources[s] - centre).astype(np.float32) for s, centre in centres.items()}
+    widths = _posterior_widths(fit, centred, alone)
 
-    sources, centres, factors = [], [], []
-    for source, scores in rows.sources.items():
-        centre = np.average(scores, axis=0, weights=fit.weights)
-        spread = np.maximum(scores.std(axis=0), 1e-3)
-        if width := fit.supported_width((scores - centre) / spread, expected):
-            sources.append(source)
-            centres.append(centre)
-            factors.append(weights[source.task] * width / spread)
+    means = {
+        source: agreements[source.task] * min(weights[source.task], 1) / usual_gain
+        for source in centred
+        if source.task in agreements
+    }
+    if means:
+        named = np.sum([centred[source] @ mean for source, mean in means.items()], axis=0)
+        both = StackerFit([logits, named], rows.targets, rows.weights, objective, usual_gain)
+        gains, other_bias, _ = both.solve()
+        losses = objective.losses(gains[0] * logits + gains[1] * named + other_bias, rows.targets)
+        helps = fit.weights @ (objective.losses(alone, rows.targets) - losses) > 0
+        fit, means = (both, means) if helps else (fit, {})
+
+    sources = tuple(source for source in centred if source in widths or source in means)
     if not sources:
         return Stacker(gain, bias, (), nothing)
-    centre, factor = np.concatenate(centres), np.concatenate(factors)
-    joined = np.hstack([rows.sources[source] for source in sources])
-    (gain,), bias, matrix = fit.solve(((joined - centre) * factor).astype(np.float32))
+    sizes = [len(centres[source]) for source in sources]
+    factor = np.repeat([weights[s.task] * widths.get(s, 0) for s in sources], sizes)
+    joined = np.hstack([centred[source] for source in sources])
+    gains, bias, matrix = fit.solve((joined * factor).astype(np.float32))
     matrix = (matrix * factor[:, None]).astype(np.float32)
-    return Stacker(gain, (bias - centre @ matrix).astype(np.float32), tuple(sources), matrix)
+    for source, block in zip(sources, np.split(matrix, np.cumsum(sizes)[:-1]), strict=True):
+        if source in means:
+            block[:] += gains[1] * means[source]
+    bias = bias - np.concatenate([centres[source] for source in sources]) @ matrix
+    return Stacker(gains[0], bias.astype(np.float32), sources, matrix)
+
+
+def _posterior_widths(
+    fit: "StackerFit", sources: Mapping[SourceTask, Array], alone: Array
+) -> dict[SourceTask, float]:
+    """Return the width of a Gaussian prior for each source that may well help.
+
+    Its variance is the slab's times the probability that the source helps, from prior odds of one
+    to the number of sources. So a doubtful source counts a little, and like ones are averaged.
+    """
+    widths = {}
+    for source, scores in sources.items():
+        slab = _WIDTH / scores.shape[1] ** 0.5
+        if (evidence := fit.log_bayes_factor(slab * scores, alone)) > _EVIDENCE:
+            probability = 1 / (1 + len(sources) * np.exp(-evidence))
+            if probability > _PROBABLE:
+                widths[source] = slab * probability**0.5
+    return widths
 
 
 def _gaussian(point: Array) -> tuple[float, Array]:
@@ -182,12 +224,13 @@ class StackerFit:
         gains, matrix = unpacked(point)
         return gains, matrix[-1] * bias_width, matrix[:-1]
 
-    def supported_width(self, scores: Array, expected: Array) -> float:
-        """Return the prior width with the most evidence, or zero if even that has too little.
+    def log_bayes_factor(self, scores: Array, logits: Array) -> float:
+        """Return the evidence for adding these scores to the logits, with standard normal weights.
 
-        The evidence is Laplace's approximation around the fit without sources, with the curvature
-        taken as that of the source's scores times the mean one of the outputs.
+        It is Laplace's approximation around the logits, with the curvature taken as that of the
+        scores times the mean one of the outputs.
         """
+        expected, _ = self._objective.respond(logits)
         weights = self.weights.astype(np.float64)
         weighted = expected * weights[:, None]
         if self._objective.kind == "regression":
@@ -203,8 +246,4 @@ class StackerFit:
         trust = self._precision * weights.sum() / (weights @ weights)
         gradient = trust * source_axes.T @ gradient @ output_axes
         curvature = trust * np.maximum(np.outer(source_sizes, output_sizes), 0)
-        evidence = [
-            (gradient**2 * v / (1 + v * curvature) - np.log1p(v * curvature)).sum() / 2
-            for v in _WIDTHS**2
-        ]
-        return float(_WIDTHS[np.argmax(evidence)]) if max(evidence) > _EVIDENCE else 0.0
+        return float((gradient**2 / (1 + curvature) - np.log1p(curvature)).sum() / 2)

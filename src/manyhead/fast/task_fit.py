@@ -10,6 +10,7 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS, assign_folds
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
+from manyhead.fast.label_agreement import label_agreements
 from manyhead.fast.linear_fit import LinearFit
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import Objective
@@ -22,6 +23,7 @@ from manyhead.fast.weighting import FEWEST, Weighting
 from manyhead.inputs import Inputs
 from manyhead.model.family import HeldOut, Scored, in_units
 from manyhead.parallel import thread_map
+from manyhead.schema import Label
 
 _ENOUGH = 3000  # Held-out rows for stacking and calibration. Further folds would only cost time.
 _ENOUGH_TO_CHOOSE = 2000
@@ -135,6 +137,7 @@ class Fitted:
         task_scores: Array,
         sources: dict[SourceTask, Array],
         weights: Mapping[str, float],
+        labels: Mapping[str, Sequence[Label]],
         crossed: bool = True,
     ) -> tuple[Stacker, HeldOut]:
         """Fit the stacker on scores for `held`. If `crossed`, none scores a row that it saw."""
@@ -144,13 +147,19 @@ class Fitted:
         usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
         rows = Evidence(task_scores, sources, self.held.targets, self.held.counted)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
+        named = {
+            task: (labels[task], scores.shape[1])
+            for (task, side), scores in sources.items()
+            if objective.exclusive and labels[task] and side is None
+        }
+        agreements = label_agreements(dataset.labels, named, self._table)
 
         def fit(without: int, rows: Evidence = rows) -> Stacker:
             some = rows.take(tuning[parts != without])
             if dataset.partly_named:
-                stacker = fit_stacker(some._replace(sources={}), objective, weights, usual_gain)
+                stacker = fit_stacker(some._replace(sources={}), objective, {}, {}, usual_gain)
                 return replace(stacker, bias=0 * stacker.bias)
-            stacker = fit_stacker(some, objective, weights, usual_gain)
+            stacker = fit_stacker(some, objective, weights, agreements, usual_gain)
             if not (objective.for_f1 and len(some.targets)):
                 return stacker
             shift = matching_bias(some.stacked(stacker), some.targets, some.weights)

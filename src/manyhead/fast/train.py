@@ -59,16 +59,20 @@ def train(
         sources = SourceScores(backbone, overlapping)
         scores = {name: task.held_scores(backbone) for name, task in tasks.items()}
         weights = {name: task.source_weight(scores[name]) for name, task in tasks.items()}
+        labels = {name: task.labels for name, task in old.items()}
+        labels |= {dataset.name: dataset.labels for dataset in datasets}
         trained, held, embedder = {}, {}, MeanPooling(table)
         for name, task in tasks.items():
             offered = weights | _earlier_sources(old, backbone, task.dataset) if sharing else {}
             transferred = sources.for_target(
                 task.dataset, task.held.inputs, filter(offered.get, offered)
             )
-            stacker, held[name] = task.stack(scores[name], transferred, offered)
+            stacker, held[name] = task.stack(scores[name], transferred, offered, labels)
             seen = SeenInputs.of(task.dataset.train.digests)
             novelty = fit_novelty(task.dataset, held[name], embedder, seed)
-            trained[name] = FastTask(stacker, task.objective.units, weights[name], seen, novelty)
+            trained[name] = FastTask(
+                stacker, task.objective.units, weights[name], labels[name], seen, novelty
+            )
             report(stage, len(trained) / len(tasks))
     order = dict.fromkeys([*(base.private_parts if base else ()), *trained])
     return FastFamily(backbone, {name: (old | trained)[name] for name in order}), held
