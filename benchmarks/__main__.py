@@ -42,6 +42,7 @@ SECTIONS = {
     "labelling_novelty": "labelling",
     "labelling_duplicates": "labelling",
     "labelling_distinct": "labelling",
+    "second_month": "second_month",
     "dedupe_speed": "dedupe",
     "many_labels": "speed",
     "many_heads": "speed",

@@ -38,6 +38,10 @@ THEMES = {
     "city": ["paris", "london", "berlin", "tokyo", "madrid", "rome"],
 }
 
+# Of the first two words of each theme. The cities' parent is at the top, and the others' are not.
+LEAVES = {word: theme for theme, words in THEMES.items() for word in words[:2]}
+TREE = {"parents": LEAVES | {"animal": "alive", "food": "alive"}, "catch_all": "other"}
+
 
 def sentence(rng, *words):
     return " ".join(rng.permutation([*rng.choice(FILLER, 5), *words]))
@@ -48,6 +52,27 @@ def themed(rows, seed=0):
     rng = np.random.default_rng(seed)
     labels = [list(THEMES)[row % len(THEMES)] for row in range(rows)]
     return [sentence(rng, rng.choice(THEMES[label])) for label in labels], labels
+
+
+def ambiguous(rows, seed=0):
+    """Texts that name one of `LEAVES`. A third name its sibling too, and a few any other."""
+    rng, names, texts = np.random.default_rng(seed), [*LEAVES], []
+    for row in range(rows):
+        more = [[], [names[row % 6 ^ 1]], [rng.choice(names)]][rng.choice(3, p=[0.6, 0.3, 0.1])]
+        texts.append(sentence(rng, names[row % 6], *more, *nonsense(rng, 1)))
+    return texts, [names[row % 6] for row in range(rows)]
+
+
+def live(rows, seed=1, label="unknown"):
+    """`ambiguous` texts, and as many on other subjects."""
+    rng, (texts, labels) = np.random.default_rng(seed), ambiguous(rows // 2, seed)
+    words = ["invoice", "guitar", "algebra", "senate", "laptop", "tennis", "mortgage", "opera"]
+    strange = [sentence(rng, *rng.choice(words, 2), *nonsense(rng, 1)) for _ in texts]
+    return texts + strange, labels + [label] * len(strange)
+
+
+def as_csv(data):
+    return "text,label\n" + "".join(f"{text},{label}\n" for text, label in zip(*data, strict=True))
 
 
 def nonsense(rng, count):

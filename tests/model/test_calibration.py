@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from manyhead.data.dataset import Examples
+from manyhead.model.answers import Answers
 from manyhead.model.calibration import fit_head
 from manyhead.model.family import HeldOut, Scored
 from tests.samples import dataset
@@ -50,3 +51,24 @@ def test_too_few_rows_for_a_promise_are_reported(caplog):
     assert head_for(0.9, held).min_confidence == 0
     assert head_for(0.95, held).min_confidence == 1
     assert "40 held-out rows are too few to show it, which takes at least 52" in caplog.text
+
+
+def test_a_promise_for_each_label_reins_in_the_one_that_falls_short():
+    def skewed(rows):
+        """A rare label is claimed for rows that are not of it."""
+        held = scored(rows, rng)
+        rare = rng.random(rows) < 0.06
+        scores = np.column_stack([held.scores, np.full(rows, -9.0)])
+        scores[rare] = np.outer(lead := rng.uniform(1, 7, rare.sum()), [0, 0, 1])
+        gold = held.rows.targets.copy()
+        gold[rare] = 2 * (rng.random(len(lead)) < np.where(lead > 5, 0.99, 0.6))
+        return Scored(Examples([""] * rows, gold), scores)
+
+    rng, lowest = np.random.default_rng(0), {}
+    held, new = HeldOut(skewed(6000), None), skewed(30_000)
+    for per_label in False, True:
+        task = dataset((["a", "b", "c"], [0, 1, 2]), min_precision=0.9, per_label=per_label)
+        values = np.array(Answers(fit_head(task, held), new.scores).values())
+        lowest[per_label] = min(np.mean(new.rows.targets[values == n] == n) for n in range(3))
+    assert lowest[False] < 0.8
+    assert lowest[True] > 0.9

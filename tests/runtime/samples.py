@@ -11,7 +11,7 @@ import manyhead
 from manyhead import Task
 from manyhead.export.formats import export
 from tests.embeddings.made_up import language_model
-from tests.samples import EXAMPLES, FILLER, ODD, THEMES, themed
+from tests.samples import EXAMPLES, FILLER, ODD, THEMES, TREE, ambiguous, themed
 
 # Scripts with cases, marks, compositions or no spaces; invisibles; surrogates; late additions.
 RANGES = [
@@ -69,6 +69,7 @@ def every_kind():
         "level": Task((texts, [rank + 1 for rank in ranks]), kind="ordinal"),
         "price": Task((texts, 1000.0 + 250 * np.array(ranks)), kind="regression"),
         "careful": Task(([*texts, *vague], [*themes, *themes[:90]]), min_precision=0.85),
+        "tree": Task(ambiguous(400), **TREE, min_precision=0.9, per_label=True),
         "__proto__": (odd, ["short" if len(text) < 18 else "long" for text in odd]),
     }
 
@@ -112,7 +113,7 @@ def assert_same(ours, theirs):
                 assert abs(own["value"] - other["value"]) < 1e-6, place
                 assert (other["confidence"], other["top"]) == (None, [])
                 continue
-            assert own["value"] == other["value"], place
+            assert (own["value"], own.get("path")) == (other["value"], other.get("path")), place
             assert abs(own["confidence"] - other["confidence"]) < 1e-9, place
             known = dict(own["top"])
             for (_, wanted), (label, found) in zip(own["top"], other["top"], strict=True):

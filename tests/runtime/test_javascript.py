@@ -17,14 +17,15 @@ import manyhead
 from manyhead.model.compact import from_bytes
 from tests.runtime.samples import VECTORS, assert_same, compact, exported, generated, tickets
 from tests.runtime.test_model import damaged
-from tests.samples import EXAMPLES, real, themed
+from tests.samples import EXAMPLES, live, real, themed
 
 pytestmark = pytest.mark.js
 
 PACKAGE = EXAMPLES.parent / "runtimes" / "js"
 BUNDLE = PACKAGE / "dist" / "manyhead.min.js"
 # Through JSON, as JavaScript gets them: two surrogates that happen to fit become one character.
-TEXTS = json.loads(json.dumps([*generated(2000), *tickets(), *themed(100, seed=9)[0]]))
+TEXTS = [*generated(2000), *tickets(), *themed(100, seed=9)[0], *live(100)[0]]
+TEXTS = json.loads(json.dumps(TEXTS))
 ASK = """async (load, request) => {
   const { file, texts } = JSON.parse(request);
   const model = await load(Uint8Array.from(atob(file), (byte) => byte.charCodeAt(0)));

@@ -3,7 +3,7 @@
 import type { Manifest } from "./manifest.js";
 
 const FORMAT = "manyhead-compact";
-const VERSION = "1";
+const VERSIONS = ["1", "2"];
 const START_BYTES = 128;
 
 /** A file that is no compact model, is damaged, or needs a newer runtime. */
@@ -36,10 +36,10 @@ export class Container {
       string,
       { version: string; data_offsets: [number, number] }
     >;
-    if (metadata.version !== VERSION) {
+    if (!VERSIONS.includes(metadata.version)) {
       throw new ModelError(
-        `The model has format version ${metadata.version}, and this runtime reads version ` +
-          `${VERSION}. Upgrade it.`,
+        `The model has format version ${metadata.version}, and this runtime reads up to version ` +
+          `${VERSIONS.at(-1)}. Upgrade it.`,
       );
     }
     const size = end + Math.max(...Object.values(places).map((place) => place.data_offsets[1]));

@@ -12,6 +12,11 @@ export interface TaskConfig {
   min_confidence: number;
   thresholds: number[];
   bounds: [number, number];
+  label_confidences?: number[];
+  parent_confidence?: number;
+  paths?: Label[][];
+  catch_all?: number;
+  out_of_scope?: { biases: number[]; lead: number };
 }
 
 export interface HeadConfig {

@@ -58,8 +58,7 @@ export class Model {
   predict(texts: Iterable<string>, task?: string, options: PredictOptions = {}): Prediction[] {
     const own = this.#task(task);
     checkOptions(options, ["minConfidence"]);
-    const least = options.minConfidence ?? own.config.min_confidence;
-    return listed(texts).map((text) => own.value(this.#scorer.scores(text), least));
+    return listed(texts).map((text) => own.value(this.#scorer.scores(text), options.minConfidence));
   }
 
   /** Return for each text the calibrated probability of each of `labels(task)`. */
@@ -82,8 +81,8 @@ export class Model {
     return listed(texts).map((text) => {
       const scores = this.#scorer.scores(text);
       const entries = chosen.map((task) => {
-        const least = options.minConfidence ?? task.config.min_confidence;
-        return [task.config.name, task.annotation(scores, options.topK ?? 1, least)] as const;
+        const annotation = task.annotation(scores, options.topK ?? 1, options.minConfidence);
+        return [task.config.name, annotation] as const;
       });
       return Object.fromEntries(entries);
     });

@@ -13,6 +13,8 @@ export interface Annotation {
   confidence: number | null;
   /** The likeliest labels, with their probabilities. */
   top: [Label, number][];
+  /** Where labels have parents: from the top down to the value, or to the last sure parent. */
+  path?: Label[];
 }
 
 const KINDS = ["single-label", "ordinal", "multi-label", "regression"];
@@ -38,32 +40,41 @@ export class Task {
     this.ends = Int32Array.from(terms, (row) => (end += row.length));
     this.columns = Int32Array.from(terms.flat(), ([column]) => column);
     this.weights = Float64Array.from(terms.flat(), ([, weight]) => weight);
+    const byLabel = [config.label_confidences, config.paths, config.out_of_scope?.biases];
     const fits =
       KINDS.includes(kind) &&
       terms.length === this.bias.length &&
       terms.length === (labels.length || 1) &&
       config.thresholds.length === (kind === "multi-label" ? labels.length : 0) &&
+      byLabel.every((own) => !own || (this.exclusive && own.length === labels.length)) &&
+      (config.catch_all === undefined || (this.exclusive && config.catch_all in labels)) &&
       this.columns.every((column) => column >= 0 && column < scores);
     check(fits, `the task '${config.name}' is invalid`);
   }
 
-  value(scores: Float64Array, minConfidence: number): Prediction {
-    if (this.exclusive && !minConfidence) return this.config.labels[this.stack(scores)];
-    return this.annotation(scores, 0, minConfidence).value;
+  /** `given` is the caller's threshold, which stands for all of the task's own. */
+  value(scores: Float64Array, given?: number): Prediction {
+    const { labels, min_confidence, label_confidences, catch_all } = this.config;
+    const abstains = given ?? label_confidences ?? min_confidence;
+    if (this.exclusive && !abstains && catch_all === undefined) return labels[this.stack(scores)];
+    return this.annotation(scores, 0, given).value;
   }
 
   probabilities(scores: Float64Array): number[] {
     return this.calibrated(this.stack(scores));
   }
 
-  annotation(scores: Float64Array, topK: number, minConfidence: number): Annotation {
-    const { kind, labels, bounds, thresholds } = this.config;
-    const best = this.stack(scores);
+  annotation(scores: Float64Array, topK: number, given?: number): Annotation {
+    const { kind, labels, bounds, thresholds, paths, min_confidence } = this.config;
+    let best = this.stack(scores);
     if (kind === "regression") {
       const value = Math.min(Math.max(this.logits[0], bounds[0]), bounds[1]);
       return { value, confidence: null, top: [] };
     }
     const probabilities = this.calibrated(best);
+    if (this.config.catch_all !== undefined) {
+      best = probabilities.reduce((most, own, at) => (own > probabilities[most] ? at : most), 0);
+    }
     let value: Prediction = labels[best];
     let confidence = probabilities[best];
     if (!this.exclusive) {
@@ -73,11 +84,17 @@ export class Task {
     }
     const order =
       topK > 1 ? [...labels.keys()].sort((a, b) => probabilities[b] - probabilities[a]) : [best];
-    return {
-      value: confidence < minConfidence ? null : value,
+    const unsure = confidence < (given ?? this.config.label_confidences?.[best] ?? min_confidence);
+    const annotation: Annotation = {
+      value: unsure ? null : value,
       confidence,
       top: order.slice(0, topK).map((at) => [labels[at], probabilities[at]]),
     };
+    if (paths) {
+      const least = given ?? this.config.parent_confidence ?? min_confidence;
+      annotation.path = unsure ? surePart(paths, best, probabilities, least) : [...paths[best]];
+    }
+    return annotation;
   }
 
   /** Fill `logits`, and return where the first of the highest is. */
@@ -99,6 +116,19 @@ export class Task {
     if (!this.exclusive) return logits.map((logit) => 1 / (1 + Math.exp(-scale * logit)));
     const odds = logits.map((logit) => Math.exp(scale * (logit - logits[best])));
     const total = odds.reduce((sum, own) => sum + own);
-    return odds.map((own) => own / total);
+    const { out_of_scope: scope, catch_all } = this.config;
+    if (!scope) return odds.map((own) => own / total);
+    const lead = scale * (logits[best] - logits.reduce((sum, own) => sum + own) / logits.length);
+    const outside = 1 / (1 + Math.exp(-scope.biases[best] - scope.lead * lead));
+    return odds.map((own, at) => (own / total) * (1 - outside) + (at === catch_all ? outside : 0));
   }
+}
+
+/** Return a label's path as far as the last parent whose labels together are likely enough. */
+function surePart(paths: Label[][], label: number, chances: number[], least: number): Label[] {
+  for (let part = paths[label].slice(0, -1); part.length; part = part.slice(0, -1)) {
+    const under = (at: number) => part.every((name, level) => name === paths[at][level]);
+    if (chances.reduce((sum, own, at) => (under(at) ? sum + own : sum), 0) >= least) return part;
+  }
+  return [];
 }

@@ -31,7 +31,8 @@ class Rounds:
         self, task: Dataset, seed: int, repeats: int | None, seeds_matter: bool = False
     ) -> None:
         self.seeds_matter = seeds_matter
-        task = replace(task, options=task.options.model_copy(update={"min_precision": None}))
+        unpromised = dict.fromkeys(("min_precision", "per_label", "catch_all"))
+        task = replace(task, options=task.options.model_copy(update=unpromised))
         dev = task.dev if task.dev and len(task.dev) >= min(LARGE, len(task.train)) else None
         self.task, self.held = task, dev or task.train
         self.method = "dev" if dev else "folds" if task.times is None else "latest"

@@ -110,6 +110,10 @@ def _added(
         name, example = head.name, example_of(head)
         columns.append(Column(f"{name}_predicted", values, example))
         columns.append(Column(f"{name}_confidence", confidences, 0.0, rounded=not as_json))
+        if head.paths:
+            paths = task.paths(values, probabilities)
+            spelled = paths if as_json else [[*map(str, path)] for path in paths]
+            columns.append(Column(f"{name}_path", spelled, [""]))
         if task.novelties is not None:
             columns.append(Column(f"{name}_novelty", task.novelties.tolist(), 0.0, not as_json))
         if as_json:

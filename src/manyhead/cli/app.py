@@ -18,7 +18,7 @@ from manyhead.storage.guard import guarding
 
 # Each is a function, in the module of its name.
 _COMMANDS = (
-    *("train", "predict", "evaluate", "embed", "explain", "check", "compare"),
+    *("train", "predict", "evaluate", "calibrate", "embed", "explain", "check", "compare"),
     *("suggest", "audit", "dedupe", "neighbors", "serve", "export"),
 )
 _RESEARCH = "senteval", "probe", "reproduce"

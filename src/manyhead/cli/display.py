@@ -35,10 +35,40 @@ def training(summary: Results) -> None:
     columns = len(header) - (not any(task["borrows_from"] for task in summary.values()))
     table(header[:columns], [row[:columns] for row in rows])
     for name, task in summary.items():
-        if task["min_confidence"]:
-            say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
-        if "max_novelty" in task:
-            say(f"{name} abstains above a novelty of {task['max_novelty']:g}")
+        _thresholds(name, task)
+
+
+def _thresholds(name: str, task: Mapping[str, Any]) -> None:
+    if own := task.get("label_confidences"):
+        say(f"{name} abstains under a confidence of {min(own):.3f} to {max(own):.3f}, by label")
+    elif task["min_confidence"]:
+        say(f"{name} abstains under a confidence of {task['min_confidence']:.3f}")
+    if task.get("parent_confidence", 1) < 1:
+        say(f"{name} then gives a parent from a confidence of {task['parent_confidence']:.3f}")
+    if "max_novelty" in task:
+        say(f"{name} abstains above a novelty of {task['max_novelty']:g}")
+
+
+def calibration(reports: Results, summary: Results) -> None:
+    for number, (name, task) in enumerate(reports.items()):
+        print(end="\n" * bool(number))
+        outside = f", of which {task['out_of_scope']:,} fit no label" * bool(task["out_of_scope"])
+        say(f"{name}: {task['rows']:,} rows of {task['source']}{outside}")
+        rows = [
+            (
+                f"{point['min_precision']:g}",
+                f"{point['min_confidence']:.3f}",
+                *(score(share, point[share]) for share in ("precision", "coverage")),
+                "chosen" * (point["min_precision"] == task["min_precision"]),
+            )
+            for point in task["curve"]
+        ]
+        print()
+        table((">min_precision", ">min_confidence", ">precision", ">coverage", ""), rows)
+        print()
+        _thresholds(name, summary[name])
+        if not task["min_precision"]:
+            say(f"{name} promises no precision. To choose one, give --min-precision.")
 
 
 def escalation(summary: Results, speeds: Mapping[str, Sequence[float]]) -> None:
@@ -76,6 +106,15 @@ def evaluation(results: Results) -> None:
         ]
         print()
         table(("metric", ">score", ">majority" if result["classes"] else ">mean"), scores)
+        if levels := result.get("levels"):
+            names = ("accuracy", "macro_f1", "coverage", "precision")[
+                : 4 if "coverage" in result else 2
+            ]
+            print()
+            table(
+                [f">{name}" for name in ("level", *names)],
+                [(level["level"], *(score(n, level[n]) for n in names)) for level in levels],
+            )
         if result["classes"]:
             shares = "precision", "recall", "f1"
             rows = [
@@ -95,6 +134,11 @@ def evaluation(results: Results) -> None:
                 f"Against the old model's {metric} of {score(metric, old['old'])} on "
                 f"{old['rows']:,} rows, the gain is {interval(metric, old)}: {old['verdict']}."
             )
+            for share, both in old["abstention"].items():
+                before, now = (score(share, both[when]) for when in ("old", "new"))
+                say(f"The {share.replace('_', ' ')} went from {before} to {now}.")
+            for failure in old["failed"]:
+                say(f"It fails, since {failure}.")
             for lost in old["lost"]:
                 say(f"It fails, since only the old model has {lost}.")
             for fell in old["fell"]:
@@ -102,6 +146,9 @@ def evaluation(results: Results) -> None:
                     f"The F1 of {fell['label']!r} clearly fell from {score('f1', fell['old'])}, "
                     f"by {interval('f1', fell)}."
                 )
+        else:
+            for promise in result.get("broken", ()):
+                say(f"A promise is broken: {promise}.")
 
 
 def tables(titled: Iterable[tuple[str, Sequence[str], Iterable[Sequence[str]], str]]) -> None:

@@ -34,6 +34,8 @@ def _decision(name: str, task: Mapping[str, Any], texts: Sequence[str]) -> None:
         say(f"{name}: {'no answer' if value is None else number(value, 6)}")
     else:
         answer = "no answer" if value is None else value
+        if parents := task.get("path", [])[: None if value is None else -1]:
+            answer = " > ".join(map(str, [*parents, answer]))
         say(f"{name}: {answer}, with a confidence of {task['confidence']:.2f}")
     print()
     largest = max((abs(word["part"]) for word in words), default=0) or 1

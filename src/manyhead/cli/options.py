@@ -50,7 +50,7 @@ Pair = Annotated[tuple[str, str] | None, Option(metavar="A B", help="The two tex
 Label = Annotated[list[str] | None, Option(metavar="COLUMN", help="The labels. May be repeated.")]
 Labels = Annotated[
     list[str] | None,
-    Option(metavar="[TASK=]FILE", help="The labels' names, to learn from with or without rows."),
+    Option(metavar="[TASK=]FILE", help="The labels, with any description, parent and aliases."),
 ]
 Kind = Annotated[str | None, Option(help="single-label, multi-label, ordinal or regression.")]
 Format = Annotated[
@@ -113,11 +113,13 @@ def sources(arguments: list[str]) -> list[Any]:
     return [{name: manyhead.Task(path)} if name else path for name, path in map(_named, arguments)]
 
 
-def label_files(arguments: list[str] | None) -> dict[str, Any]:
-    """Return the options that --labels stands for."""
-    files = {f"{n}.labels" if n else "labels": path for n, path in map(_named, arguments or ())}
+def files_of(option: str, arguments: list[str] | None) -> dict[str, Any]:
+    """Return the settings that --labels or --dev stands for."""
+    files = {f"{n}.{option}" if n else option: path for n, path in map(_named, arguments or ())}
     if len(files) < len(arguments or ()):
-        raise SettingError("Each task has one file of labels. Give them as --labels TASK=FILE.")
+        raise SettingError(
+            f"Each task has one file of {option}. Give them as --{option} TASK=FILE."
+        )
     return files
 
 

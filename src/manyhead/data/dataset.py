@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.data.cells import key_of
 from manyhead.data.clusters import clusters
 from manyhead.data.digests import checksums, digests, of_pairs
 from manyhead.data.task_options import TaskOptions
@@ -170,15 +171,26 @@ class Dataset:
         return len(self.labels) or 1
 
     @property
+    def catch_all(self) -> int | None:
+        """The number of the label for inputs that fit no other."""
+        label = self.options.catch_all
+        return None if label is None else [*map(key_of, self.labels)].index(key_of(label))
+
+    @property
+    def _lack_rows(self) -> Array:
+        """Marks such labels, among all but the catch-all, which needs none."""
+        return (self.label_counts() == 0)[np.arange(len(self.labels)) != self.catch_all]
+
+    @property
     def needs_names(self) -> bool:
         """Whether the rows alone fall short: some labels have none, or raw text was labelled."""
-        return bool(self.options.labels) and bool(self.pseudo or not self.label_counts().all())
+        return bool(self.options.labels) and bool(self.pseudo or self._lack_rows.any())
 
     @property
     def partly_named(self) -> bool:
         """Whether so many labels lack rows that biases fitted to the rows would rule those out."""
         exclusive = self.kind in ("single-label", "ordinal") and bool(self.options.labels)
-        return exclusive and bool(np.mean(self.label_counts() == 0) > 0.1)
+        return exclusive and bool(self._lack_rows.mean() > 0.1)
 
     def keeping(self, rows: Array) -> "Dataset":
         """Return the task with only these of its training rows."""

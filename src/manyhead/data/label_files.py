@@ -1,12 +1,12 @@
-"""A file that lists a task's labels, each with a description that may be empty."""
+"""A file that lists a task's labels, each perhaps with a description, a parent and aliases."""
 
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, zip_longest
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from manyhead.data.cells import is_missing, key_of
+from manyhead.data.cells import as_listed, is_missing, key_of
 from manyhead.data.task_options import TaskOptions
 from manyhead.errors import DataError, listed
 from manyhead.io.column_names import plain
@@ -20,6 +20,8 @@ from manyhead.schema import Label
 _OWN_NAMES = "label", "labels", "labelname", "goldlabel"
 _NAMES = (*_OWN_NAMES, "name", "class", "classname", "intent", "topic", "tag", "category", "target")
 _DESCRIPTIONS = "description", "definition", "meaning", "desc", "labeldescription", "explanation"
+_PARENTS = "parent", "parents", "parentlabel"
+_ALIASES = "aliases", "alias"
 _LISTS = {*_OWN_NAMES, "labelnames", "names", "classes", "intents", "topics", "tags", "categories"}
 _BULLET = re.compile(r"([-*+•]|\d+[.)])\s+")
 _QUOTED = re.compile(r"""(["'`]|\*\*)(.+)\1,?""")
@@ -29,7 +31,15 @@ _DASH = re.compile(r"\s[-\u2013\u2014=]\s|(?<=^\d),|(?<=^\d\d),")
 _FACETS = {"type", "kind", "priority", "severity", "status", "area", "scope", "component", "size"}
 _REMEDY = "Give one name a line, as `name` or `name: description`."
 
-Entries = list[tuple[Label, str]]
+
+class _Entry(NamedTuple):
+    name: Label
+    description: str = ""
+    parent: str = ""
+    aliases: tuple[Label, ...] = ()
+
+
+Entries = list[_Entry]
 
 
 def with_names_read(options: TaskOptions, has_rows: bool) -> TaskOptions:
@@ -40,7 +50,13 @@ def with_names_read(options: TaskOptions, has_rows: bool) -> TaskOptions:
     if not path.exists():
         raise DataError(f"There is no file {path}. Give labels as a file, a list or a mapping.")
     labels: dict[Label, str] = {}
-    for name, description in _entries(path, options.encoding):
+    parents: dict[Label, str] = {}
+    aliases: dict[Label, Label] = {}
+    for name, description, parent, others in _entries(path, options.encoding):
+        if parents.setdefault(name, parent) != parent:
+            raise DataError(f"{path} gives {name!r:.60} two parents. Give each label its own name.")
+        if twice := [alias for alias in others if aliases.setdefault(alias, name) != name]:
+            raise DataError(f"{path} gives the alias {listed(twice)} to two labels. Choose one.")
         if labels.setdefault(name, description) != description:
             _refuse(path, f"describes {name!r:.60} in two ways.")
     if not labels:
@@ -48,9 +64,16 @@ def with_names_read(options: TaskOptions, has_rows: bool) -> TaskOptions:
     # Where no row has the numbers, `0: billing` only numbers a name.
     numbered = all(str(n).isdecimal() and 0 < len(text.split()) < 4 for n, text in labels.items())
     scale = options.order or options.kind == "ordinal"
-    if numbered and not (has_rows or scale) and format_by_name(path) in (None, "json"):
+    parents = {name: parent for name, parent in parents.items() if parent}
+    if (
+        numbered
+        and not (has_rows or scale or parents or aliases)
+        and format_by_name(path) in (None, "json")
+    ):
         labels = dict.fromkeys(labels.values(), "")
-    return options.model_copy(update={"labels": TaskOptions.parse({"labels": labels}).labels})
+    update = {"parents": {**parents, **options.parents}, "aliases": {**aliases, **options.aliases}}
+    names = TaskOptions.parse({"labels": labels}).labels
+    return options.model_copy(update={"labels": names, **update})
 
 
 def _refuse(path: Path, cause: str) -> NoReturn:
@@ -84,7 +107,7 @@ def _markdown_table(lines: Sequence[str]) -> dict[str, list[Any]]:
 
 def _is_header(line: str) -> bool:
     names = {*map(plain, re.split("[\t,;|]", line))}
-    return bool(names & {*_NAMES} and names & {*_DESCRIPTIONS})
+    return bool(names & {*_NAMES} and names & {*_DESCRIPTIONS, *_PARENTS, *_ALIASES})
 
 
 def _is_outline(lines: Sequence[str]) -> bool:
@@ -129,7 +152,7 @@ def _in_lines(path: Path, lines: Sequence[str]) -> Entries:
     described = {name for name, *about in marked if about and len(about[0].split()) > 2}
     if 2 * len(described) > len(parts):
         _refuse(path, f"may hold more than a name in {lines[0]!r:.60}.")
-    return [(_unquoted(name.strip()), "".join(about).strip()) for name, *about in parts]
+    return [_Entry(_unquoted(name.strip()), "".join(about).strip()) for name, *about in parts]
 
 
 def _unquoted(text: str) -> str:
@@ -161,7 +184,7 @@ def _in_document(path: Path, document: Any) -> Entries:
         ]
         if len(lists) == 1:
             return _in_document(path, lists[0])
-        return [(name, _description(path, name, about)) for name, about in document.items()]
+        return [_entry(path, name, about) for name, about in document.items()]
     if not isinstance(document, list):
         _refuse(path, "holds no list.")
     objects = [item for item in document if isinstance(item, Mapping)]
@@ -172,7 +195,7 @@ def _in_document(path: Path, document: Any) -> Entries:
     for item in document:
         if not isinstance(item, Label) and not (isinstance(item, Mapping) and len(item) == 1):
             _refuse(path, f"holds {item!r:.60}, which is no name.")
-        entries += _in_document(path, item) if isinstance(item, Mapping) else [(item, "")]
+        entries += _in_document(path, item) if isinstance(item, Mapping) else [_Entry(item)]
     return entries
 
 
@@ -180,20 +203,37 @@ def _named_keys(objects: Sequence[Mapping[str, Any]]) -> list[str]:
     return [key for item in objects[:1] for key in item if plain(key) in _NAMES]
 
 
-def _description(path: Path, name: str, about: Any) -> str:
-    if isinstance(about, Mapping):
-        about = next((text for key, text in about.items() if plain(key) in _DESCRIPTIONS), about)
+def _entry(path: Path, name: str, about: Any) -> _Entry:
+    fields = {plain(k): v for k, v in about.items()} if isinstance(about, Mapping) else {}
+    if fields.keys() & {*_DESCRIPTIONS, *_PARENTS, *_ALIASES}:
+        about = _first(fields, _DESCRIPTIONS)
     if isinstance(about, list | Mapping):
         _refuse(path, f"has entries under {name!r:.60}, so it is unclear which are the labels.")
-    return about.strip() if isinstance(about, str) and not about.isdecimal() else ""
+    description = about.strip() if isinstance(about, str) and not about.isdecimal() else ""
+    return _related(path, _Entry(name, description), fields)
+
+
+def _first(fields: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    return next((fields[key] for key in keys if key in fields), None)
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is ABSENT or is_missing(cell) else key_of(cell).strip()
+
+
+def _related(path: Path, entry: _Entry, fields: Mapping[str, Any]) -> _Entry:
+    """Add the parent and the aliases. Commas part the aliases only where nothing else does."""
+    parent, aliases = _first(fields, _PARENTS), _first(fields, _ALIASES)
+    if isinstance(parent, list | Mapping):
+        raise DataError(f"{path} gives {entry.name!r:.60} a list as its parent. Give one name.")
+    if not isinstance(aliases, list) and (aliases := as_listed(text := _text(aliases))) is None:
+        aliases = re.split("[;|\n]" if re.search("[;|\n]", text) else ",", text)
+    return entry._replace(parent=_text(parent), aliases=tuple(filter(None, map(_text, aliases))))
 
 
 def _in_table(path: Path, table: Mapping[str, list[Any]]) -> Entries:
     """Of several columns of names, the labels are those that do not repeat, as a category does."""
-    columns = {
-        plain(name): ["" if c is ABSENT or is_missing(c) else key_of(c).strip() for c in cells]
-        for name, cells in table.items()
-    }
+    columns = {plain(name): [*map(_text, cells)] for name, cells in table.items()}
     filled = {name: [*filter(None, columns[name])] for name in _NAMES if name in columns}
     distinct = [name for name, cells in filled.items() if len({*cells}) == len(cells) > 0]
     fullest = [name for name in distinct if len(filled[name]) == max(map(len, filled.values()))]
@@ -208,4 +248,9 @@ def _in_table(path: Path, table: Mapping[str, list[Any]]) -> Entries:
         name for name in (*_DESCRIPTIONS, "labelname", "name") if name in columns.keys() - names
     ]
     about = columns[usual[0]] if usual else [""] * len(columns[names[0]])
-    return [(name, text) for name, text in zip(columns[names[0]], about, strict=True) if name]
+    keys = [*map(plain, table)]
+    return [
+        _related(path, _Entry(name, text), dict(zip(keys, cells, strict=True)))
+        for name, text, *cells in zip(columns[names[0]], about, *table.values(), strict=True)
+        if name
+    ]

@@ -1,6 +1,7 @@
 """A task's `labels`: names that it learns from, each with a description that may be empty."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.metric_inputs import chosen_classes
 from manyhead.data.targets import encode, label_list
 from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import classes_of
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.inputs import Inputs
-from manyhead.progress import log
 from manyhead.schema import METRICS, Columns, Kind, Label
 
 _JOINTS = re.compile(r"[_/:.-]+|(?<=[a-z])(?=[A-Z])")
@@ -33,21 +34,12 @@ def name_texts(dataset: Dataset) -> list[str]:
     return texts if meaningful else []
 
 
-def with_names(answers: list[Any], kind: Kind, given: Any, place: str, batch: bool) -> list[Any]:
+def with_names(answers: list[Any], kind: Kind, names: Sequence[Label], place: str) -> list[Any]:
     """Return the rows' answers, followed by one for each named label that no row has."""
-    if not given:
+    if not names:
         return answers
-    names: list[Label] = [*given]
-    targets, new = encode(answers, kind, names, place)
+    targets, _ = encode(answers, kind, names, place)
     used = set(np.nonzero(targets)[1] if kind == "multi-label" else targets)
-    if new and not batch and not used & {*range(len(names))}:
-        raise SettingError(
-            f"{place} has rows of {listed(new, 5)}, but its labels are {listed(names, 5)}. Spell "
-            "them alike, or say which task the names are for, as in --labels TASK=FILE. Raw text "
-            "is given as --unlabelled."
-        )
-    if new and not batch:  # Joining a batch to its task says so too.
-        log.info(f"{place} has rows of {listed(new)}, which its labels lack. They are added.")
     unused = [name for number, name in enumerate(names) if number not in used]
     return [*answers, *([tuple(unused)] if kind == "multi-label" else unused)]
 
@@ -60,7 +52,7 @@ def of_names(name: str, options: TaskOptions) -> Dataset:
     kind = options.kind or ("ordinal" if options.order else "single-label")
     if options.metric not in (None, *METRICS[kind]):
         raise SettingError(f"{place}: {unknown('metric', options.metric, METRICS[kind])}")
-    names = [*options.labels]
+    names = classes_of(options)
     form: Kind = "ordinal" if kind == "ordinal" else "single-label"
     labels = label_list(names, form, options.order or names, place)
     columns = Columns(
@@ -73,9 +65,19 @@ def of_names(name: str, options: TaskOptions) -> Dataset:
 
 
 def checked(dataset: Dataset) -> Dataset:
-    """Refuse `labels` where nothing could be learned from them."""
-    place = f"Task {dataset.name!r}"
-    if dataset.options.labels is None:
+    """Refuse `labels` where nothing could be learned from them, and options that do not fit."""
+    place, options = f"Task {dataset.name!r}", dataset.options
+    if (options.parents or options.catch_all is not None) and dataset.kind != "single-label":
+        raise SettingError(f"{place} is {dataset.kind}, so it has no parents or catch_all.")
+    known = {*map(key_of, (*dataset.labels, *options.parents.values()))}
+    if strange := [label for label in options.parents if key_of(label) not in known]:
+        raise SettingError(f"{place}, in parents: {unknown('label', strange[0], sorted(known))}")
+    if options.per_label and not (options.min_precision and dataset.kind != "multi-label"):
+        raise SettingError(
+            f"{place}: per_label is for a task with one label a row, and a min_precision. Give "
+            "that, or leave per_label out."
+        )
+    if options.labels is None:
         return dataset
     if dataset.pair or dataset.kind == "regression":
         raise SettingError(f"{place}: labels are for classes of single texts. Leave them out.")

@@ -18,6 +18,7 @@ from manyhead.data.negatives import with_negatives
 from manyhead.data.row_weights import weights_in
 from manyhead.data.targets import answers_in, are_flags, encode, label_list
 from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import classes_of, conformed, names_of
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.inputs import Inputs
 from manyhead.io.table import Frame
@@ -30,6 +31,10 @@ class Labelled(NamedTuple):
     rows: list[int]
     inputs: Inputs
     answers: list[Any]
+
+    def keeping(self, marked: Any) -> "Labelled":
+        inputs = self.inputs.take(np.flatnonzero(marked))
+        return Labelled([*compress(self.rows, marked)], inputs, [*compress(self.answers, marked)])
 
 
 def dataset_of(
@@ -54,19 +59,21 @@ def dataset_of(
     if blank == len(frame.lines):
         texts = listed(columns.pair or columns.text)
         raise DataError(f"{place} has no text in {texts}. Name the text's column with --text.")
+    answers, kept = conformed(answers, kind, options, frame, rows)
+    if strays := kept.count(False):
+        rows, inputs, answers = Labelled(rows, inputs, answers).keeping(kept)
     weights = None
     if options.row_weight:  # A row without weight is left out, like one without a label.
         weights = weights_in(frame, options.row_weight, rows, options.decimal)
-        rows, answers = [*compress(rows, weights)], [*compress(answers, weights)]
-        inputs = inputs.take(np.flatnonzero(weights))
+        rows, inputs, answers = Labelled(rows, inputs, answers).keeping(weights > 0)
         weights = weights[weights > 0]
     flags, doubt = are_flags(group), ""
     if not flags:
         answers, doubt = respelled(answers, kind, options, place)
-    occurring = label_names.with_names(answers, kind, known or options.labels, place, bool(known))
+    occurring = label_names.with_names(answers, kind, known or classes_of(options), place)
     labels = label_list(occurring, kind, options.order, place)
     if flags:
-        labels = tuple(column.name.strip() for column in group)
+        labels = names_of(options).renamed([[c.name.strip() for c in group]], kind)[0][0]
     groups: list[Any] | None = rows if options.negatives else None
     if options.group:
         cells = frame.columns[finding.require(frame, options.group)]
@@ -88,7 +95,7 @@ def dataset_of(
         lines=[frame.lines[row] for row in rows],
         positions=np.array(rows, np.int64),
         unit=frame.unit,
-        unlabelled=len(frame.lines) - len(set(rows)) - blank,
+        unlabelled=len(frame.lines) - len(set(rows)) - blank - strays,
         blank=blank,
         doubt=doubt
         or (_doubt(group[0], labels, options, place) if kind == "single-label" and group else ""),

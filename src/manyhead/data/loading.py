@@ -24,6 +24,7 @@ from manyhead.data.splits import has_splits, split_of
 from manyhead.data.targets import are_flags, encode
 from manyhead.data.task_columns import task_columns, unused_columns, usual_label
 from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import conformed
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.io.readers.frames import read_frame
 from manyhead.io.table import Frame
@@ -182,7 +183,7 @@ def _with_batch(
         log.info(f"{frame.source} has no labels yet in its column {label!r}, so it is not used.")
         return old
     if old:
-        plain: dict[str, Any] = {"kind": old.kind, "labels": None, "negatives": 0}
+        plain: dict[str, Any] = {"kind": old.kind, "negatives": 0}
         if options.row_weight and finding.find(frame, options.row_weight) is None:
             plain["row_weight"] = None
         options = options.model_copy(update=plain)
@@ -278,6 +279,8 @@ def _with_dev(dataset: Dataset, frame: Frame, seed: int) -> Dataset:
     rows, inputs, answers = labelled_like(
         frame, dataset.name, dataset.kind, dataset.columns, options, seed
     )
+    answers, kept = conformed(answers, dataset.kind, options, frame, rows)
+    rows, inputs, answers = Labelled(rows, inputs, answers).keeping(kept)
     targets, new = encode(answers, dataset.kind, dataset.labels, frame.source)
     topics = topics_in(frame, rows, inputs, dataset.columns)
     examples = Examples(inputs, targets, topics, places=places_in(frame, rows))
@@ -292,7 +295,7 @@ def _with_dev(dataset: Dataset, frame: Frame, seed: int) -> Dataset:
         if count > max(1, _UNKNOWN_IN_DEV * len(numbers)):
             doubt = (
                 f"{problem} A score without them would flatter. Spell the labels alike, add "
-                "training rows, or list all labels in a file for --labels."
+                "training rows, list all labels in a file for --labels, or set catch_all."
             )
             dataset = replace(dataset, doubt=dataset.doubt or doubt)
         else:

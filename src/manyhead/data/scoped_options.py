@@ -9,13 +9,15 @@ from manyhead.data.label_files import with_names_read
 from manyhead.data.sources import Source
 from manyhead.data.split_column import fits
 from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import resolved
 from manyhead.errors import DataError, SettingError
 from manyhead.io.table import Frame
 
 _OF_TABLES = "text", "pair", "split"  # Kept only where the new table has such columns.
 # Giving an option drops the inherited ones that it contradicts.
 _REPLACES = {
-    "min_confidence": ("min_precision",),
+    "labels": ("parents", "aliases"),
+    "min_confidence": ("min_precision", "per_label"),
     "min_precision": ("min_confidence",),
     "group": ("time",),
     "time": ("group",),
@@ -49,7 +51,8 @@ class ScopedOptions:
         merged = {k: v for k, v in merged.items() if not (k in old and _is_nothing(v))}
         merged |= self._kept(source, name)
         options = TaskOptions.parse(merged, f"Task {name!r}: ")
-        return with_names_read(options, has_rows=source.data is not None or source.dev is not None)
+        has_rows = source.data is not None or source.dev is not None
+        return resolved(with_names_read(options, has_rows), f"Task {name!r}: ")
 
     def for_table(self, source: Source, frame: Frame) -> Source:
         """Add the options of the table's tasks that say how the whole table is read."""

@@ -88,11 +88,11 @@ def encode(
         return np.array(answers, np.float64), []
     exact = {key_of(label): number for number, label in enumerate(labels)}
     # What people and spreadsheets make of a label on the way: Billing for billing, 1.0 for 1.
-    loose = {_loosely(label): number for number, label in enumerate(labels)}
+    loose = {loosely(label): number for number, label in enumerate(labels)}
     numbers: dict[Label, int] = {}
     new: list[Label] = []
     for label in _occurring(answers, kind):
-        number = exact.get(key_of(label), loose.get(_loosely(label)))
+        number = exact.get(key_of(label), loose.get(loosely(label)))
         numbers[label] = len(labels) + len(new) if number is None else number
         if number is None:
             new.append(label)
@@ -111,7 +111,7 @@ def encode(
     return targets, new
 
 
-def _loosely(label: Label) -> float | str:
+def loosely(label: Label) -> float | str:
     if isinstance(label, str):  # A model may have learned its labels with these marks on.
         label = label.removeprefix("__label__").removeprefix("[").removesuffix("]")
         label = label.strip("<>") if "://" in label else label

@@ -14,7 +14,12 @@ class Task(TaskOptions):
         data: A file, a folder of splits, a frame, a list of dicts, or `(inputs, labels)`. A list of
             paths or of `Task`s is one task made of several data sets.
         labels: The labels' names, `{name: description}`, or a file of them. The task learns from
-            these too, so some labels or all may have no rows.
+            these too, so some labels or all may have no rows. A file may also have the columns
+            `parent` and `aliases`.
+        parents: `{label: parent}`, to any depth. Records then have a `path`.
+        aliases: `{old name: label}`, to rename and merge labels.
+        strays: `"skip"` leaves out the rows whose label is not in `labels`. They are an `"error"`.
+        catch_all: The label for inputs that fit no other. It needs no rows.
         dev: Held-out data in any of those forms, in place of a folder's dev split.
         text: The column of the text. Several are joined.
         pair: The columns of the two texts of a pair.
@@ -41,6 +46,7 @@ class Task(TaskOptions):
             example of that label.
         min_confidence: The confidence under which the model abstains.
         min_precision: The share of answers that should be right; sets `min_confidence`.
+        per_label: Whether `min_precision` is promised for each label too.
         max_novelty: The novelty above which the model abstains.
         format: The file's format, where its name and content mislead.
         encoding: The encoding of the data and of a file of labels, in place of the detected one.

@@ -31,6 +31,10 @@ class TaskOptions(Settings):
     """The options of `Task`, which describes them. On the command line, they come as strings."""
 
     labels: _Described | None = None  # A path, until the data is loaded.
+    parents: Mapping[Any, Label] = Field(default={})
+    aliases: Mapping[Any, Label] = Field(default={})
+    strays: Literal["error", "skip"] = "error"
+    catch_all: Label | None = None
     text: _Names = ()
     pair: tuple[str, str] | None = None
     label: _Names = ()
@@ -52,6 +56,7 @@ class TaskOptions(Settings):
     name_weight: float = Field(default=3.0, ge=0, le=100)
     min_confidence: float | None = Field(default=None, ge=0, le=1)
     min_precision: float | None = Field(default=None, gt=0, le=1)
+    per_label: bool | None = None
     max_novelty: float | None = Field(default=None, ge=0, le=1)
     format: Format | None = None
     encoding: str | None = None
@@ -79,6 +84,14 @@ class TaskOptions(Settings):
             raise ValueError("Give the names as strings or numbers, and none blank")
         about = value if isinstance(value, Mapping) else {}
         return {n.strip() if isinstance(n, str) else n: about.get(n) or "" for n in names}
+
+    @field_validator("parents", "aliases", "catch_all")
+    @classmethod
+    def _not_blank(cls, value: Any) -> Any:
+        names = [*value, *value.values()] if isinstance(value, Mapping) else [value]
+        if value is not None and not all(isinstance(n, Label) and str(n).strip() for n in names):
+            raise ValueError("Give the names as strings or numbers, and none blank")
+        return value
 
     @field_validator("text", "label", mode="before")
     @classmethod

@@ -79,6 +79,8 @@ def label_warnings(dataset: Dataset) -> list[str]:
     """The cheap checks, which training makes too."""
     task, warnings = f"Task {dataset.name!r}", []
     counts = dict(zip(dataset.labels, dataset.label_counts().tolist(), strict=True))
+    if dataset.catch_all is not None:
+        del counts[dataset.labels[dataset.catch_all]]
     named = dataset.options.labels is not None  # Then few rows are expected.
     if rare := [label for label, count in counts.items() if count < _RARE and not named]:
         warnings.append(

@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from manyhead.arrays import Tensors
-from manyhead.errors import SettingError, require_extra
+from manyhead.errors import SettingError, listed, require_extra
 from manyhead.export.verify import lowest_cosine, require_agreement, sample_texts
 from manyhead.model.model import Model
 
@@ -19,6 +19,11 @@ _MOST_BYTES = 2_000_000_000  # Of one protobuf message.
 def write(model: Model, folder: Path) -> dict[str, Any]:
     family: Any = model.family
     require_extra("onnx", "The format onnx", "onnx", "onnxruntime", "onnxscript")
+    if unfit := [name for name, head in model.heads.items() if head.extras()]:
+        raise SettingError(
+            f"The format onnx cannot hold the parents, the thresholds by label or the rows out of "
+            f"scope of {listed(unfit)}. Use manyhead serve."
+        )
     from manyhead.neural.export.model import EMBEDDING, Graphs, output_of
 
     if sum(array.nbytes for array in family.state()[1].values()) > _MOST_BYTES:

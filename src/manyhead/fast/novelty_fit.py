@@ -21,10 +21,13 @@ def fit_novelty(
 ) -> NoveltyScale | None:
     from_dev = held.dev and len(held.dev.rows) >= _ENOUGH_DEV
     rows, scores = held.dev if held.dev and from_dev else held.pooled()
-    if len(rows) < FEWEST or not len(dataset.train):
-        return None
     rng = np.random.default_rng(seed)
-    chosen, kept = rng.permutation(len(rows))[:_MOST_HELD], _spread(dataset, rng)
+    chosen = rng.permutation(len(rows))
+    if dataset.catch_all is not None:  # Its rows would make strange ones seem usual.
+        chosen = chosen[rows.targets[chosen] != dataset.catch_all]
+    if len(chosen) < FEWEST or not len(dataset.train):
+        return None
+    chosen, kept = chosen[:_MOST_HELD], _spread(dataset, rng)
     vectors = input_vectors(embedder, dataset.train.take(kept).inputs + rows.take(chosen).inputs)
     if dataset.kind == "regression" and not vectors.shape[1]:
         return None

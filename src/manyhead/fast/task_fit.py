@@ -49,6 +49,7 @@ class Fitted:
         self._large_dev &= dataset.folds is None
         self._table, self._settings = table, settings
         all_folds |= dataset.folds is not None
+        all_folds |= bool(dataset.options.per_label) and not self._large_dev
         sets = self._held_out_sets(all_folds)
         plan = sets if all_folds else [] if self._large_dev else enough_folds(sets, _ENOUGH)
         alone, self._weighting = replace(dataset, pseudo=None), None

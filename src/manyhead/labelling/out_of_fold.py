@@ -19,7 +19,7 @@ from manyhead.training.pipeline import fit_and_calibrate
 
 _CLOSENESS = 7.0  # A vote grows by a factor of e with each seventh of cosine.
 _MOST_VOTERS, _BLOCK = 20_000, 512
-_NO_ABSTAINING = dict.fromkeys(("min_confidence", "min_precision", "max_novelty"))
+_NO_ABSTAINING = dict.fromkeys(("min_confidence", "min_precision", "max_novelty", "catch_all"))
 
 
 def out_of_fold(job: Job, dataset: Dataset, report: Report) -> Evaluation:

@@ -18,6 +18,8 @@ from manyhead.inputs import Inputs
 from manyhead.model.family import Family
 from manyhead.model.head import Head
 from manyhead.model.novelty import novelties
+from manyhead.parallel import importing
+from manyhead.schema import Label
 
 _MANY_RECORDS = 20_000
 
@@ -41,7 +43,9 @@ class PredictOptions:
     def applied_to(self, head: Head) -> Head:
         """Return the head with the caller's thresholds in place of its own."""
         given = {"min_confidence": self.min_confidence, "max_novelty": self.max_novelty}
-        update = {name: value for name, value in given.items() if value is not None}
+        update: dict[str, Any] = {name: to for name, to in given.items() if to is not None}
+        if self.min_confidence is not None:
+            update |= {"label_confidences": (), "parent_confidence": None}
         return head.model_copy(update=update) if update else head
 
 
@@ -50,7 +54,7 @@ class Answers(NamedTuple):
 
     head: Head
     scores: Array
-    novelties: Array | None = None  # Only where a `max_novelty` applies.
+    novelties: Array | None = None  # Only where a `max_novelty` applies, or the head needs them.
     truncated: Array | None = None
 
     @classmethod
@@ -61,33 +65,51 @@ class Answers(NamedTuple):
 
     def values(self) -> list[Any]:
         """Return a label, a list of labels or a number for each input, or `None` to abstain."""
-        if self.head.min_confidence:
+        if self.head.needs_confidence:
             return self.rated()[0]
-        return self._unless_novel(self.head.decide(self.scores))
+        return self._unless_novel(self.head.decide(self.scores, self.novelties))
 
     def rated(self) -> tuple[list[Any], list[Any], Array]:
         """Return the values, their confidences, and all probabilities."""
         head = self.head
-        values = self._unless_novel(decided := head.decide(self.scores))
+        values = self._unless_novel(decided := head.decide(self.scores, self.novelties))
         if head.kind == "regression":
             return values, [None] * len(values), self.scores[:, :0]
-        probabilities = head.probabilities(self.scores)
+        probabilities = head.probabilities(self.scores, self.novelties)
         confidences = head.confidences(probabilities, decided)
-        for row in (confidences < head.min_confidence).nonzero()[0].tolist():
+        for row in (confidences < head.least_confidences(decided)).nonzero()[0].tolist():
             values[row] = None
         return values, confidences.tolist(), probabilities
 
+    def paths(self, values: list[Any], probabilities: Array) -> list[list[Label]]:
+        """Return each answer's path. Without a value, it stops at the last parent that is sure."""
+        with importing:
+            from manyhead.model.paths import parent_confidences
+
+        head, decided = self.head, self.head.decide(self.scores, self.novelties)
+        least = head.min_confidence if head.parent_confidence is None else head.parent_confidence
+        depths = (parent_confidences(head.paths, probabilities, decided) >= least).sum(axis=1)
+        depths[self._novel()] = 0
+        return [
+            [*head.paths[label][: depth if value is None else None]]
+            for label, depth, value in zip(decided.tolist(), depths.tolist(), values, strict=True)
+        ]
+
+    def _novel(self) -> list[int]:
+        if self.novelties is None or self.head.max_novelty is None:
+            return []
+        return (self.novelties > self.head.max_novelty).nonzero()[0].tolist()
+
     def _unless_novel(self, decided: Array) -> list[Any]:
         values = self.head.named(decided)
-        if self.novelties is not None:
-            for row in (self.novelties > self.head.max_novelty).nonzero()[0].tolist():
-                values[row] = None
+        for row in self._novel():
+            values[row] = None
         return values
 
     def records(self, top_k: int) -> list[dict[str, Any]]:
         head, (values, confidences, probabilities) = self.head, self.rated()
-        may_abstain = head.min_confidence or self.novelties is not None
-        if top_k == 1 and head.kind in ("single-label", "ordinal") and not may_abstain:
+        may_abstain = head.needs_confidence or self.novelties is not None
+        if top_k == 1 and head.exclusive and not may_abstain:
             records = [
                 {"value": value, "confidence": confidence, "top": [[value, confidence]]}
                 for value, confidence in zip(values, confidences, strict=True)
@@ -98,6 +120,9 @@ class Answers(NamedTuple):
                 {"value": value, "confidence": confidence, "top": top}
                 for value, confidence, top in zip(values, confidences, tops, strict=True)
             ]
+        if head.paths:
+            for record, path in zip(records, self.paths(values, probabilities), strict=True):
+                record["path"] = path
         if self.novelties is not None:
             for record, novelty in zip(records, self.novelties.tolist(), strict=True):
                 record["novelty"] = novelty
@@ -116,7 +141,8 @@ def answer(
         # A limit of 1 never abstains, so it also suits a task that cannot measure novelty.
         limit = head.max_novelty
         measures = limit is not None and (limit < 1 or family.novelty_scale(head.name))
-        novelty = novelties(family, head.name, batch, scores) if measures else None
+        wanted = measures or head.needs_novelty
+        novelty = novelties(family, head.name, batch, scores) if wanted else None
         truncated = family.truncated(batch, head.name) if options.truncation else None
         answers.append(Answers(head, scores, novelty, truncated))
     return answers

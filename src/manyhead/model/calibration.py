@@ -1,14 +1,15 @@
 """Making a task's head from held-out scores: temperature, thresholds and summary."""
 
-import math
-
 import numpy as np
 
-from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
-from manyhead.model.family import HeldOut, Scored
-from manyhead.model.head import Head, Summary
+from manyhead.data.taxonomy import paths_of
+from manyhead.model.family import Family, HeldOut, Scored
+from manyhead.model.head import Head, Summary, leads_of
+from manyhead.model.novelty import novelties
+from manyhead.model.out_of_scope import is_outside, with_out_of_scope
+from manyhead.model.promise import Outcomes, promising, rows_needed, warn_of_silence
 from manyhead.model.seen import SeenInputs
 from manyhead.progress import log
 
@@ -18,7 +19,8 @@ _BLUR, _BELIEF = 0.25, 0.4  # A decision's width in logits, and the weight of th
 _HEAVIEST = 30
 # The options that only say how a file is read.
 _READING = {"text", "pair", "label", "separator", "decimal", "format", "encoding", "sheet"}
-_Z = 1.645  # For a one-sided bound at 95%.
+# A dev split alone says when to abstain from so many rows, and times those that a promise needs.
+_ENOUGH_DEV, _TIMES_NEEDED = 200, 4
 _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 
 
@@ -38,37 +40,84 @@ def plain_head(dataset: Dataset) -> Head:
         classes=dataset.classes,
         min_confidence=dataset.options.min_confidence or 0.0,
         max_novelty=dataset.options.max_novelty,
+        paths=paths_of(dataset.labels, dataset.options.parents),
+        catch_all=dataset.catch_all,
+        options=dataset.options.model_dump(mode="json", exclude=_READING, exclude_defaults=True),
     )
 
 
-def fit_head(dataset: Dataset, held: HeldOut) -> Head:
-    head = plain_head(dataset)
-    pooled = held.pooled()
+def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> Head:
+    """With the trained `family`, a catch-all goes by novelty too."""
+    head, pooled = plain_head(dataset), held.pooled()
+    abstains = head.promise or head.min_confidence or head.catch_all is not None
+    enough = max(_ENOUGH_DEV, _TIMES_NEEDED * rows_needed(head.promise or 0))
+    basis = held.dev if abstains and held.dev and len(held.dev.rows) >= enough else pooled
     if len(pooled.rows) and dataset.kind != "regression":
         weighted = _by_weight(pooled)
         if not held.calibrated:
-            head = head.model_copy(update={"sharpness": _sharpness(head, weighted)})
+            sharpness = fit_sharpness(head, weighted if basis is pooled else basis)
+            head = head.model_copy(update={"sharpness": sharpness})
         # Folds did without any teacher, and would give thresholds for a weaker model.
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, weighted)})
-    if (precision := dataset.options.min_precision) is not None:
-        head = head.model_copy(update={"min_confidence": _threshold(head, pooled, precision)})
 
-    rows, scores = held.dev or held.folds
+    def novelty_of(some: Scored) -> Array | None:
+        if head.catch_all is None or not (family and family.novelty_scale(head.name)):
+            return None
+        if some is held.dev:
+            return novelties(family, head.name, some.rows.inputs)
+        # Training rows look familiar to the final model. The ranks of their leads stand in.
+        return np.argsort(np.argsort(-leads_of(some.scores))) / len(some.scores)
+
+    if head.promise or head.catch_all is not None:
+        plain, trusted = head, basis is held.dev
+        head, outcomes = with_thresholds(plain, basis, novelty_of(basis), trusted)
+        if head.promise:
+            warn_of_silence(head, outcomes, head.promise)
+        if family and head.needs_novelty and family.first_stage()[0] is family:
+            alone = with_thresholds(plain, basis, None, trusted)[0]
+            head = head.model_copy(update={"alone": alone})
+        if family and head.catch_all is not None and not head.out_of_scope:
+            log.warning(
+                f"Task {head.name!r} has no held-out rows to show what fits its labels, so it will "
+                "seldom answer with its catch_all. Label some, and see manyhead calibrate."
+            )
+
+    rows, scores = scored = held.dev or held.folds
     gold, topics = rows.targets, rows.topics
+    if head.catch_all is None:
+        decided = head.decide(scores)
+    elif head.catch_all in gold:
+        decided = head.decide(scores, novelty_of(scored))
+    else:  # These rows could show only what the catch-all costs.
+        decided = scores.argmax(axis=1)
     source = "dev" if held.dev else held.method if dataset.times is None else "latest"
     summary = Summary(
         rows=len(dataset.train),
         held_out=source if len(gold) else "none",
         held_out_rows=len(gold),
-        score=head.score(gold, head.decide(scores), topics)[head.metric] if len(gold) else None,
+        score=head.score(gold, decided, topics)[head.metric] if len(gold) else None,
         baseline=head.baseline(gold, topics)[head.metric] if len(gold) else None,
         borrows_from=held.borrows_from,
         settings=held.settings or {},
     )
     seen = SeenInputs.of(dataset.train.digests, dataset.train.text_digests)
-    options = dataset.options.model_dump(mode="json", exclude=_READING, exclude_defaults=True)
-    return head.model_copy(update={"summary": summary, "seen": seen, "options": options})
+    return head.model_copy(update={"summary": summary, "seen": seen})
+
+
+def with_thresholds(
+    head: Head, held: Scored, novelties: Array | None, trusted: bool
+) -> tuple[Head, Outcomes]:
+    """Fit what is out of scope, and then the thresholds that keep the head's promise, if any.
+
+    Copies of a row are no further evidence, so each counts once.
+    """
+    rows = held.rows.distinct
+    held = Scored(held.rows.take(rows), held.scores[rows])
+    novelties = None if novelties is None else novelties[rows]
+    head, probabilities = with_out_of_scope(head, held, novelties, trusted)
+    outcomes = Outcomes.of(head, held.rows.targets, probabilities)
+    return promising(head, outcomes, head.promise) if head.promise else head, outcomes
 
 
 def _by_weight(held: Scored) -> Scored:
@@ -93,17 +142,24 @@ def _usual(dataset: Dataset) -> tuple[float, ...]:
     return (float(counts.argmax()),)
 
 
-def _sharpness(head: Head, held: Scored) -> float:
-    """Fit a temperature by likelihood.
+def fit_sharpness(head: Head, held: Scored) -> float:
+    """Fit a temperature by likelihood, but not on rows out of scope that the scores miss.
 
     As in Platt scaling, one row's worth of doubt keeps it finite where every row is right.
     """
-    scores = held.scores.astype(np.float64)
+    head, targets = (
+        head.model_copy(update={"sharpness": 1.0, "out_of_scope": None}),
+        held.rows.targets,
+    )
+    inside = ~is_outside(head, targets) | (head.exclusive and held.scores.argmax(axis=1) == targets)
+    scores, targets = held.scores[inside].astype(np.float64), targets[inside]
+    if not len(scores):
+        return 1.0
     doubt = 1 / (len(scores) + 2)
     if head.kind == "multi-label":
-        wanted = (scores * np.where(held.rows.targets, 1 - doubt, doubt)).sum()
+        wanted = (scores * np.where(targets[:, : head.width], 1 - doubt, doubt)).sum()
     else:
-        gold = scores[np.arange(len(scores)), held.rows.targets]
+        gold = scores[np.arange(len(scores)), targets]
         wanted = ((1 - 2 * doubt) * gold + 2 * doubt * scores.mean(axis=1)).sum()
     # The likelihood peaks where the expected score equals the gold one, and that rises steadily.
     low, high = np.log(0.01), np.log(100)
@@ -139,49 +195,3 @@ def _for_f1(probabilities: Array, gold: Array) -> Array:
     chosen = (1 / (1 + against * np.float32(np.exp(at / _BLUR))) for at in _OWN_LOGITS)
     f1 = [(some * truth).sum(axis=0) / (some + truth).sum(axis=0) for some in chosen]
     return 1 / (1 + np.exp(-_OWN_LOGITS[np.argmax(f1, axis=0)]))
-
-
-def _threshold(head: Head, held: Scored, precision: float) -> float:
-    """Return the lowest confidence from which the precision's lower bound reaches the target.
-
-    The held-out precision itself would only just reach it there, and new rows would fall short.
-    Copies of a row are no further evidence, so each counts once.
-    """
-    held = Scored(held.rows.take(held.rows.distinct), held.scores[held.rows.distinct])
-    confidences, right, answered = _precision_curve(head, held)
-    enough = np.flatnonzero(_lower_bound(right, answered) >= precision)
-    if len(enough):
-        return 0.0 if enough[-1] == len(confidences) - 1 else float(confidences[enough[-1]])
-    rows = f"{len(held.rows):,} held-out rows"
-    if precision == 1:
-        cause = "No number of rows can show that. Ask for less."
-    elif np.any(right >= precision * answered) or not len(right):
-        needed = math.ceil(_Z**2 * precision / (1 - precision))
-        cause = (
-            f"Its {rows} are too few to show it, which takes at least {needed:,} confident "
-            "predictions without a mistake. Add rows, ask for less, or set min_confidence."
-        )
-    else:
-        cause = f"On its {rows} no confidence threshold reaches it. Ask for less, or add rows."
-    log.warning(
-        f"Task {head.name!r} cannot promise a precision of {precision:g}, so it will abstain. "
-        + cause
-    )
-    return 1.0
-
-
-def _lower_bound(right: Array, count: Array) -> Array:
-    """Wilson's lower confidence bound on a share."""
-    spread = _Z * np.sqrt(right * (count - right) / count + _Z**2 / 4)
-    return (right + _Z**2 / 2 - spread) / (count + _Z**2)
-
-
-def _precision_curve(head: Head, held: Scored) -> tuple[Array, Array, Array]:
-    """Return each distinct confidence from the top, and the right and all answers down to it."""
-    if not len(held.rows):
-        return np.zeros(0), np.zeros(0), np.zeros(0)
-    decided = head.decide(held.scores)
-    confidences = head.confidences(head.probabilities(held.scores), decided)
-    levels, which = np.unique(-confidences, return_inverse=True)
-    right = np.bincount(which, metrics.right(held.rows.targets, decided)).cumsum()
-    return -levels, right, np.bincount(which).cumsum()

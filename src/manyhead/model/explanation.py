@@ -84,7 +84,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
             for (side, word), part in zip(named, parts.tolist(), strict=True)
         ],
         "strongest": strongest,
-        **{key: record[key] for key in ("novelty", "truncated") if key in record},
+        **{key: record[key] for key in ("path", "novelty", "truncated") if key in record},
     }
 
 
@@ -93,7 +93,8 @@ def _on_its_route(model: Model, head: Head, row: Inputs) -> tuple[Model, Head]:
     if row[0] and model.family.escalates(row, head.name)[0]:
         return model.escalating(1), head
     first, heads = model.family.first_stage()
-    head = head.model_copy(update={"sharpness": heads.get(head.name, head).sharpness})
+    if own := heads.get(head.name):  # A cascade's scores have this temperature already.
+        head = head.model_copy(update={"sharpness": head.sharpness * own.sharpness})
     return Model(first, [head]), head
 
 
@@ -111,8 +112,7 @@ def _column(head: Head, scores: Array, label: Label | None) -> int:
 def _toward(head: Head, scores: Array) -> Array:
     """Return calibrated logits. Where labels compete, only their lead over the mean matters."""
     logits = scores.astype(np.float64) * head.sharpness
-    compete = head.kind in ("single-label", "ordinal")
-    return logits - logits.mean(axis=1, keepdims=True) if compete else logits
+    return logits - logits.mean(axis=1, keepdims=True) if head.exclusive else logits
 
 
 def _strongest(

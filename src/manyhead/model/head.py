@@ -12,6 +12,12 @@ from manyhead.parallel import cached_property
 from manyhead.schema import METRICS, Columns, Kind, Label
 from manyhead.settings import Settings
 
+# The fields that turn scores into answers.
+DECIDING = {"sharpness", "thresholds", "min_confidence"}
+DECIDING |= {"label_confidences", "parent_confidence", "out_of_scope"}
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+
 
 class Summary(Settings):
     """How the task's training went."""
@@ -23,6 +29,30 @@ class Summary(Settings):
     baseline: float | None
     borrows_from: tuple[str, ...] = ()
     settings: dict[str, bool | float] = Field(default_factory=dict)
+
+
+class OutOfScope(Settings):
+    """The log odds that an input fits no label."""
+
+    biases: tuple[float, ...]  # By its likeliest label.
+    lead: float  # Weighs `leads_of`.
+    novelty: float = 0.0  # Weighs `surprisals_of`.
+
+    def shares(self, logits: Array, novelties: Array | None) -> Array:
+        odds = np.array(self.biases)[logits.argmax(axis=1)] + self.lead * leads_of(logits)
+        if novelties is not None:
+            odds += self.novelty * surprisals_of(novelties)
+        return 1 / (1 + np.exp(np.minimum(-odds, 700)))
+
+
+def leads_of(logits: Array) -> Array:
+    """Return how far each row's highest logit is above its mean."""
+    return (_across(np.maximum, logits) - _across(np.add, logits) / logits.shape[1])[:, 0]
+
+
+def surprisals_of(novelties: Array | float) -> Array:
+    """Spread out the highest novelties, but keep that of 1 finite."""
+    return -np.log(1.005 - novelties)
 
 
 class Head(Settings):
@@ -39,7 +69,17 @@ class Head(Settings):
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     min_confidence: float = Field(default=0.0, ge=0, le=1)
     max_novelty: float | None = Field(default=None, ge=0, le=1)
+    label_confidences: tuple[_Share, ...] = ()  # Each label's own, in place of `min_confidence`.
+    parent_confidence: _Share | None = None  # That of parents, likewise.
+    paths: tuple[
+        tuple[Label, ...], ...
+    ] = ()  # From the top down to each label, if any has parents.
+    catch_all: int | None = None
+    out_of_scope: OutOfScope | None = None
+    # For the first stage's scores without novelty, which is all that a compact file has.
+    alone: "Head | None" = None
     seen: InstanceOf[SeenInputs] = Field(default=SeenInputs(), exclude=True)  # Saved as arrays.
+    calibrated_on: InstanceOf[SeenInputs] = Field(default=SeenInputs(), exclude=True)  # Likewise.
     # Formats 1 and 2 have some checksums of training texts here, which loading moves to `seen`.
     sample: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field(default=(), exclude=True)
     summary: Summary | None = None
@@ -49,9 +89,15 @@ class Head(Settings):
     def _consistent(self) -> Self:
         several = len(self.labels) if self.kind == "multi-label" else 0
         fits = len(self.thresholds) == several and len(self.usual) == max(several, 1)
-        if self.kind in ("single-label", "ordinal"):
+        if self.exclusive:
             fits = fits and len(self.labels) > 1 and self.usual[0] in range(len(self.labels))
         fits = fits and {*self.classes} <= {*range(len(self.labels))}
+        count, biases = len(self.labels) * self.exclusive, getattr(self.out_of_scope, "biases", ())
+        fits = fits and {len(self.label_confidences), len(biases)} <= {0, count}
+        fits = fits and self.catch_all in (None, *range(count))
+        ends = [path[-1:] for path in self.paths]
+        fits = fits and ends in ([], [(label,) for label in self.labels[:count]])
+        fits = fits and (self.alone or self).labels == self.labels
         if not fits or self.metric not in METRICS[self.kind]:
             raise ValueError("its labels, thresholds and metric do not fit together")
         if (self.kind == "regression") != (not self.labels):
@@ -66,25 +112,77 @@ class Head(Settings):
     def width(self) -> int:
         return len(self.labels) or 1
 
+    @property
+    def exclusive(self) -> bool:
+        return self.kind in ("single-label", "ordinal")
+
+    @property
+    def promise(self) -> float | None:
+        """The precision that its thresholds were set for."""
+        return (self.options or {}).get("min_precision")
+
+    @property
+    def per_label(self) -> bool:
+        return bool((self.options or {}).get("per_label"))
+
+    @property
+    def aliases(self) -> dict[str, Label]:
+        return (self.options or {}).get("aliases", {})
+
+    @property
+    def needs_confidence(self) -> bool:
+        return bool(self.min_confidence or self.label_confidences)
+
+    @property
+    def needs_novelty(self) -> bool:
+        return bool(self.out_of_scope and self.out_of_scope.novelty)
+
+    def extras(self) -> dict[str, Any]:
+        """Return, as JSON, what shapes its answers beyond a temperature and plain thresholds."""
+        names = {"label_confidences", "parent_confidence", "paths", "catch_all", "out_of_scope"}
+        return self.model_dump(mode="json", include=names, exclude_defaults=True)
+
+    def deciding_as(self, other: "Head", **update: Any) -> Self:
+        return self.model_copy(update={name: getattr(other, name) for name in DECIDING} | update)
+
     @cached_property
     def _names(self) -> Array:
         return np.array(self.labels, object)
 
-    def probabilities(self, scores: Array) -> Array:
+    def probabilities(self, scores: Array, novelties: Array | None = None) -> Array:
+        """The share that is out of scope goes to the catch-all, or else to no label.
+
+        Where that share needs `novelties` and there are none, the inputs are taken to be in scope.
+        """
         logits = np.multiply(scores, self.sharpness, dtype=np.float64)
         if self.kind == "multi-label":
             return 1 / (1 + np.exp(np.minimum(-logits, 700)))
+        shares = None
+        if self.out_of_scope and not (self.needs_novelty and novelties is None):
+            shares = self.out_of_scope.shares(logits, novelties)
         logits -= _across(np.maximum, logits)
         np.exp(logits, out=logits)
-        return np.divide(logits, _across(np.add, logits), out=logits)
+        probabilities = np.divide(logits, _across(np.add, logits), out=logits)
+        if shares is not None:
+            probabilities *= 1 - shares[:, None]
+            if self.catch_all is not None:
+                probabilities[:, self.catch_all] += shares
+        return probabilities
 
-    def decide(self, scores: Array) -> Array:
+    def decide(self, scores: Array, novelties: Array | None = None) -> Array:
         """Return the answers in the form of targets."""
         if self.kind == "regression":
             return scores[:, 0].astype(np.float64).clip(*self.bounds)
         if self.kind == "multi-label":
             return self.probabilities(scores) >= np.array(self.thresholds)
+        if self.out_of_scope and self.catch_all is not None:
+            scores = self.probabilities(scores, novelties)
         return scores.argmax(axis=1)
+
+    def least_confidences(self, decided: Array) -> Array | float:
+        """Return the confidence that each of these answers needs."""
+        own = self.label_confidences
+        return np.array(own)[decided] if own else self.min_confidence
 
     def losses(self, scores: Array, gold: Array) -> Array:
         """Return each row's log loss, or for a regression its squared error."""

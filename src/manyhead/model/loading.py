@@ -75,7 +75,12 @@ def _restore(
         )
     heads = [Head.model_validate(task) for task in (tasks if isinstance(tasks, list) else [])]
     heads = [
-        head.model_copy(update={"seen": SeenInputs.restore(stored, number, head.sample)})
+        head.model_copy(
+            update={
+                "seen": SeenInputs.restore(stored, number, head.sample),
+                "calibrated_on": SeenInputs.restore(stored, f"{number}.calibration"),
+            }
+        )
         for number, head in enumerate(heads)
     ]
     names = [head.name for head in heads]

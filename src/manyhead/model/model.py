@@ -85,6 +85,11 @@ class Model:
                 "labels": len(head.labels),
                 "metric": head.metric,
                 "min_confidence": head.min_confidence,
+                **head.model_dump(
+                    mode="json",
+                    include={"label_confidences", "parent_confidence"},
+                    exclude_defaults=True,
+                ),
                 **({} if head.max_novelty is None else {"max_novelty": head.max_novelty}),
                 **(head.summary.model_dump(mode="json") if head.summary else {}),
                 **self.family.routing(name),
@@ -114,11 +119,17 @@ class Model:
     def predict_proba(
         self, inputs: Iterable[Any], task: str | None = None, *, escalate: float | None = None
     ) -> Array:
-        """Return calibrated probabilities, with one column for each of `labels(task)`."""
+        """Return calibrated probabilities, with one column for each of `labels(task)`.
+
+        After `calibrate`, a row may add up to less than 1. The rest is that no label fits.
+        """
         rows, head = self._for_one_task(inputs, task)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
-        return head.probabilities(self.escalating(escalate).scores(rows, [head])[0])
+        model = self.escalating(escalate)
+        head = model.heads[head.name]
+        novelty = self.novelty(rows, head.name) if head.needs_novelty else None
+        return head.probabilities(model.scores(rows, [head])[0], novelty)
 
     def annotate(
         self,
@@ -133,9 +144,9 @@ class Model:
         """Run several heads in one pass, by default all that fit the inputs.
 
         Returns a `{task: record}` for each input. A record holds `value` as `predict` gives it,
-        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`. Where a
-        `max_novelty` applies, it has the input's `novelty` too. Where only the start of a long text
-        was read, it has `truncated`.
+        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`. Where labels
+        have parents it has a `path`, and where the answer depends on the input's `novelty`, that.
+        Where only the start of a long text was read, it has `truncated`.
         """
         if not (tasks is None or isinstance(tasks, str) or (tasks := list(tasks))):
             raise SettingError("tasks is empty. Name some, or leave it out for all that fit.")
@@ -200,16 +211,36 @@ class Model:
 
         A folder gives its test split, or else dev. Rows that a task was trained on are left out.
         `details` adds their number as `trained_on`, and the `split`, the `rows`, the
-        `baseline`, the scores of the `classes` and the most frequent `confusions`. `options` are
-        those of `Task`, for all of the data. With an older model as `against`, each task that it
-        has too gets `against`: its `old` score, our `gain` from `low` to `high`, a `verdict`,
-        and as `fell` the classes whose F1 is clearly lower.
+        `baseline`, the scores of the `classes` and the most frequent `confusions`, those of a
+        taxonomy's `levels`, and any promise that is `broken`. `options` are those of `Task`, for
+        all of the data. With an older model as `against`, each task that it has too gets `against`:
+        its `old` score, our `gain` from `low` to `high`, a `verdict`, as `fell` the classes whose
+        F1 is clearly lower, as `abstention` both models' coverage and precision, and what `failed`.
         """
         from manyhead.model.evaluation.data import evaluations_of
         from manyhead.model.evaluation.results import results_of
 
         model = self.escalating(escalate)
         return results_of(model, evaluations_of(model, data, options), details, against)
+
+    def calibrate(
+        self,
+        data: Any,
+        *,
+        min_precision: float | None = None,
+        per_label: bool | None = None,
+        **options: Any,
+    ) -> "Model":
+        """Return a model whose confidences and thresholds are fitted on these labelled rows.
+
+        Nothing is trained again. `data` and `options` are as for `evaluate`, but a folder gives its
+        dev split. The model should abstain on a row whose label it lacks. `min_precision` is by
+        default the task's own, and with `per_label` it is promised for each label too.
+        """
+        from manyhead.model.recalibration import calibrated
+
+        promise = {"min_precision": min_precision, "per_label": per_label}
+        return calibrated(self, data, options | promise)[0]
 
     def explain(
         self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
@@ -263,9 +294,17 @@ class Model:
             raise SettingError(f"escalate cannot be {share!r}. Give a share from 0 to 1.")
         family, heads = self.family.escalating(float(share)), [*self.heads.values()]
         if not share:  # Then the first stage decides as it would alone.
-            first, deciding = family.first_stage()[1], {"thresholds", "min_confidence"}
-            heads = [h.model_copy(update=first[h.name].model_dump(include=deciding)) for h in heads]
+            first = family.first_stage()[1]  # The family's scores have these temperatures already.
+            for place, head in enumerate(heads):
+                alone = self.first_stage_head(head.name)
+                sharpness = alone.sharpness / first[head.name].sharpness
+                heads[place] = head.deciding_as(alone, sharpness=sharpness)
         return Model(family, heads, self.main, self.recipe)
+
+    def first_stage_head(self, task: str) -> Head:
+        """Return the head that decides from the first stage's scores, with no use of novelty."""
+        head = self.heads[task]
+        return head.alone or self.family.first_stage()[1].get(task, head)
 
     def revision(self) -> str:
         """Return a digest of the whole model, where its fingerprint covers only the shared part."""

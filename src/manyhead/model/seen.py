@@ -73,7 +73,7 @@ class SeenInputs:
         return {"keys": self.keys, "buckets": np.array([self.buckets, self.sampled], np.uint32)}
 
     @classmethod
-    def restore(cls, stored: Stored, number: int, sample: Sequence[int]) -> Self:
+    def restore(cls, stored: Stored, number: int | str, sample: Sequence[int] = ()) -> Self:
         """Formats 1 and 2 have a `sample` for each task, and for `fast` all of its checksums."""
         if f"seen{number}.keys" in stored:
             buckets, sampled = stored.array(f"seen{number}.buckets", np.uint32, 2).tolist()

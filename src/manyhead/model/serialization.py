@@ -78,6 +78,8 @@ def _write_into(folder: Path, model: Model) -> None:
     config, tensors = model.family.state()
     for number, head in enumerate(model.heads.values()):
         tensors = tensors | prefixed(f"seen{number}", head.seen.tensors())
+        if len(head.calibrated_on.keys):
+            tensors |= prefixed(f"seen{number}.calibration", head.calibrated_on.tensors())
     # safetensors writes an array's memory as it lies, so a view must be laid out first.
     data = safetensors.numpy.save({name: a.copy(order="C") for name, a in tensors.items()})
     digest = hashlib.sha256(data).hexdigest()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
-FORMAT, VERSION = "manyhead-compact", 1
+FORMAT, VERSIONS = "manyhead-compact", ("1", "2")
 START_BYTES = 128
 
 
@@ -48,10 +48,10 @@ class Container:
         end = 8 + int.from_bytes(data[:8], "little")
         require(end <= len(data), "it is cut short")
         self._places = json.loads(data[8:end])
-        if (version := self._places.pop("__metadata__")["version"]) != str(VERSION):
+        if (version := self._places.pop("__metadata__")["version"]) not in VERSIONS:
             raise ModelError(
-                f"{name} has format version {version}, and this runtime reads version {VERSION}. "
-                "Upgrade it."
+                f"{name} has format version {version}, and this runtime reads up to version "
+                f"{VERSIONS[-1]}. Upgrade it."
             )
         self._data = memoryview(data)[end:]
         size = max(place["data_offsets"][1] for place in self._places.values())

@@ -67,12 +67,14 @@ class Model:
         confidence threshold that the task was trained with.
         """
         texts, chosen = _texts(inputs), self._task(task)
-        threshold = _threshold(chosen, min_confidence)
-        if chosen.kind in ("single-label", "ordinal") and not threshold and not _are_few(texts):
+        _check_threshold(given := min_confidence)
+        abstains = chosen.min_confidence or chosen.least if given is None else given
+        plain = chosen.kind in ("single-label", "ordinal") and chosen.catch_all is None
+        if plain and not abstains and not _are_few(texts):
             batches = self._batches(texts, [chosen])
             winners = (logits.argmax(axis=1).tolist() for (logits,) in batches)
             return [chosen.labels[best] for batch in winners for best in batch]
-        return [chosen.record(row, 0, threshold)["value"] for (row,) in self._rows(texts, [chosen])]
+        return [chosen.record(row, 0, given)["value"] for (row,) in self._rows(texts, [chosen])]
 
     def predict_proba(self, inputs: Iterable[str], task: str | None = None) -> "Array":
         """Return calibrated probabilities, with one column for each of `labels(task)`."""
@@ -81,6 +83,9 @@ class Model:
         texts, chosen = _texts(inputs), self._task(task)
         if chosen.kind == "regression":
             raise ValueError(f"Task {chosen.name!r} predicts numbers, not classes. Use predict.")
+        if chosen.scope_biases:
+            rows = [chosen.probabilities(row) for (row,) in self._rows(texts, [chosen])]
+            return np.array(rows).reshape(-1, len(chosen.labels))
         logits = chosen.inverse_temperature * self.logits(texts, [chosen.name])[0]
         if chosen.kind == "multi-label":
             return 1 / (1 + np.exp(np.minimum(-logits, 700)))
@@ -98,17 +103,18 @@ class Model:
         """Run several tasks in one pass, by default all.
 
         Returns a `{task: record}` for each text. A record holds `value` as `predict` gives it,
-        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`.
+        its `confidence`, and as `top` the `top_k` likeliest `[label, probability]`. Where labels
+        have parents, it has a `path`.
         """
         names = self._tasks if tasks is None else [tasks] if isinstance(tasks, str) else tasks
         chosen = [self._task(name) for name in names]
-        thresholds = [_threshold(task, min_confidence) for task in chosen]
+        _check_threshold(min_confidence)
         if index(top_k) < 1:
             raise ValueError(f"top_k cannot be {top_k!r}. Give a whole number of 1 or more.")
         return [
             {
-                task.name: task.record(logits, top_k, threshold)
-                for task, logits, threshold in zip(chosen, rows, thresholds, strict=True)
+                task.name: task.record(logits, top_k, min_confidence)
+                for task, logits in zip(chosen, rows, strict=True)
             }
             for rows in self._rows(_texts(inputs), chosen)
         ]
@@ -181,7 +187,6 @@ def _are_few(texts: list[str]) -> bool:
     return len(texts) + sum(map(len, texts[:_FEW_CHARACTERS])) < _FEW_CHARACTERS
 
 
-def _threshold(task: CompactTask, given: float | None) -> float:
+def _check_threshold(given: float | None) -> None:
     if given is not None and not 0 <= given <= 1:
         raise ValueError(f"min_confidence cannot be {given!r}. Give a number from 0 to 1.")
-    return task.min_confidence if given is None else given

@@ -84,7 +84,8 @@ class Record(BaseModel):
     value: Label | list[Label] | None
     confidence: float | None
     top: list[tuple[Label, float]]
-    novelty: float | None = Field(None, description="Only where a max_novelty applies.")
+    path: list[Label] | None = Field(None, description="Only where labels have parents.")
+    novelty: float | None = Field(None, description="Only where the answer depends on it.")
     truncated: bool | None = Field(None, description="Only where just the start was read.")
 
 
@@ -120,6 +121,11 @@ class TaskInfo(BaseModel):
     labels: list[Label]
     min_confidence: float
     max_novelty: float | None
+    label_confidences: list[float] = Field(
+        description="Each label's own threshold, if any has one."
+    )
+    parent_confidence: float | None
+    paths: list[list[Label]] = Field(description="Each label's, if any has a parent.")
 
 
 class ModelInfo(_Identified):

@@ -9,7 +9,7 @@ from manyhead.data.auxiliary import with_auxiliary
 from manyhead.data.dataset import Dataset
 from manyhead.data.leaks import without_leaks
 from manyhead.data.loading import load_datasets
-from manyhead.data.sources import resolve
+from manyhead.data.sources import Source, name_of, resolve, with_dev
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model.job import Job
 from manyhead.model.model import Model
@@ -30,9 +30,11 @@ def prepare(
 ) -> Job:
     """Resolve, read and check. A bad setting is refused before any data is read."""
     plan = resolve(data, needs_data)
-    given = {**plan.settings, **given}
+    if not plan.sources and given.get("dev") is not None and "labels" in given:
+        plan.sources.append(Source(name_of(given["labels"]), False, None, None, {}))
+    sources, given = with_dev(plan, given)
     general, settings, options = configure(given, base, checkpoints)
-    datasets = load_datasets(plan.sources, options, general.seed, inherited_options(base))
+    datasets = load_datasets(sources, options, general.seed, inherited_options(base))
     return _job(datasets, general, settings, given, base)
 
 
@@ -92,6 +94,8 @@ def _chosen(datasets: Sequence[Dataset], general: General, base: Model | None) -
         require_labelling(general.encoder, "Training from labels' names, or from nothing,")
     if any(dataset.options.max_novelty is not None for dataset in chosen):
         require_labelling(general.encoder, "max_novelty")
+    if any(dataset.catch_all is not None for dataset in chosen):
+        require_labelling(general.encoder, "catch_all")
     if named and general.vectors == "none":
         raise SettingError("Names are understood through vectors. Leave out vectors=none.")
     if general.unlabelled is not None and general.teacher is None and not self_trainable(chosen):

@@ -62,7 +62,7 @@ def fit_and_calibrate(job: Job, report: Report) -> TrainedModel:
     taught = job._replace(datasets=_with_raw_text(job, report), report=report)
     family, held = spec_of(job.encoder).train(taught)
 
-    heads = [fit_head(dataset, held[dataset.name]) for dataset in taught.datasets]
+    heads = [fit_head(dataset, held[dataset.name], family) for dataset in taught.datasets]
     if base := job.base_model:
         by_name = {**base.heads, **{head.name: head for head in heads}}
         model = Model(family, [*by_name.values()], job.main or base.main, None)

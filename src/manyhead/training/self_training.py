@@ -45,6 +45,8 @@ def self_labelled(
     graph = _graph(texts, first.embed(texts))
     counts = dataset.label_counts()
     expected = counts + counts.mean() + 1  # The rows so far may be far from a fair sample.
+    if dataset.catch_all is not None:  # What is like its name does not belong to it.
+        expected[dataset.catch_all] = counts[dataset.catch_all] + 1e-6
     given = np.eye(dataset.width)[known.targets]
 
     shares = _evened(softmax(scores, axis=1), expected)

@@ -46,7 +46,7 @@ def audit(
         format=format,
         encoding=encoding,
         sheet=sheet,
-        **options.label_files(labels),
+        **options.files_of("labels", labels),
     )
     tasks = audited(sources(data), chosen, progress=not quiet)
     # These read the test split, which the guard must hear of before anything is written.

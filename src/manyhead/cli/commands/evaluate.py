@@ -13,7 +13,10 @@ def evaluate(
     model: options.ModelFolder,
     data: options.Data,
     against: Annotated[
-        str | None, Option(metavar="OLD", help="Compare; exit with 1 if clearly worse than it.")
+        str | None,
+        Option(
+            metavar="OLD", help="Compare; exit with 1 if clearly worse, or a promise is broken."
+        ),
     ] = None,
     report: options.Page = None,
     text: options.Text = None,
@@ -44,5 +47,9 @@ def evaluate(
     (display.as_json if json else display.evaluation)(results)
     if report:
         content.of_evaluation(report, evaluated, results)
-    if any(result.get("against", {}).get("verdict") == "worse" for result in results.values()):
+    # A task that the old model lacks has no verdict, and must still keep its promise.
+    if old and any(
+        result["against"]["verdict"] == "worse" if "against" in result else result.get("broken")
+        for result in results.values()
+    ):
         raise Exit(1)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 import manyhead
 from manyhead.cli import options
@@ -64,6 +64,8 @@ def export(
             f"most {written['largest_difference']:.1e} in any number."
             + ("" if cosine is None else f" The lowest cosine of two vectors is {cosine:.6f}.")
         )
+    if not written.get("written", True):
+        raise Exit(1)
 
 
 def _show_compact(output: Path, written: dict[str, Any]) -> None:
@@ -71,10 +73,14 @@ def _show_compact(output: Path, written: dict[str, Any]) -> None:
     from manyhead.errors import listed
     from manyhead.report.number_format import score
 
-    display.say(
-        f"Wrote {output}: {written['bytes'] / 1e6:.2f} MB. It predicts "
-        f"{listed(written['tasks'])}, and has no embeddings."
-    )
+    for name, task in written["check"].items():
+        for failure in task["failed"]:
+            display.say(f"{output} is not written. For {name!r}, {failure}.")
+    if written["written"]:
+        display.say(
+            f"Wrote {output}: {written['bytes'] / 1e6:.2f} MB. It predicts "
+            f"{listed(written['tasks'])}, and has no embeddings."
+        )
     if not written["check"]:
         display.say("To see what pruning and quantisation cost, add --check with labelled data.")
         return

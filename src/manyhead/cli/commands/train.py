@@ -26,6 +26,10 @@ def train(
         ),
     ] = None,
     labels: options.Labels = None,
+    dev: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]FILE", help="Held-out rows, for scores and thresholds."),
+    ] = None,
     encoder: options.Encoder = None,
     sharing: options.Sharing = None,
     vectors: options.Vectors = None,
@@ -92,7 +96,8 @@ def train(
         format=format,
         encoding=encoding,
         sheet=sheet,
-        **options.label_files(labels),
+        **options.files_of("labels", labels),
+        **options.files_of("dev", dev),
     )
     old = manyhead.load(base, trust_code=trust_code) if base else None
     shown = not (quiet or follower)

@@ -52,6 +52,8 @@ class Builder:
             for block, columns in zip(table.blocks, table.columns, strict=True)
             if block.dimensions
         ]
+        # Runtimes that are already in use go on reading a file that needs nothing newer.
+        self._version = 2 if any(task.extras() for task in tasks) else 1
         self._manifest = {
             "tasks": described,
             "main": main,
@@ -83,7 +85,7 @@ class Builder:
         arrays |= {f"{name}.weights": part.codes for name, part in weights.items()}
         steps = {name: part.steps.tolist() for name, part in weights.items()}
         more = {"embeddings": embeddings, "key_bits": bits, "steps": steps}
-        return packed(self._manifest | more, arrays)
+        return packed(self._manifest | more, arrays, self._version)
 
     def _subwords(
         self, embedding: candidates.SubwordScores, price: float
@@ -112,6 +114,7 @@ def _described(task: Head, trained: FastTask, matrix: Array, biases: Array) -> d
     bias = centre + spread * (biases @ matrix + trained.stacker.bias)
     return {
         **task.model_dump(include={"name", "kind", "labels", "thresholds", "min_confidence"}),
+        **task.extras(),
         "inverse_temperature": task.sharpness,
         "bounds": task.bounds,
         "bias": bias.tolist(),

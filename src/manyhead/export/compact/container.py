@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from manyhead.arrays import Array, Tensors
-from manyhead.runtime.container import FORMAT, VERSION
+from manyhead.runtime.container import FORMAT
 
 
 def gaps(ascending: Array) -> Array:
@@ -20,14 +20,14 @@ def stored_keys(keys: Array, bits: int = 32) -> tuple[Array, Array]:
     return gaps(ascending), places
 
 
-def packed(manifest: dict[str, Any], arrays: Tensors) -> bytes:
+def packed(manifest: dict[str, Any], arrays: Tensors, version: int) -> bytes:
     """`arrays` are matrices of int8, or vectors of numbers that fit 32 bits."""
     streams = {"manifest": zlib.compress(_json(manifest), 9)}
     for name, array in arrays.items():
         rows = array if array.ndim == 2 else array.astype("<u4").view(np.uint8).reshape(-1, 4)
         streams[name] = _compressed(rows)
     # Written here, since safetensors' own writer orders the metadata anew in each process.
-    header: dict[str, Any] = {"__metadata__": {"format": FORMAT, "version": str(VERSION)}}
+    header: dict[str, Any] = {"__metadata__": {"format": FORMAT, "version": str(version)}}
     end = 0
     for name, stream in streams.items():
         offsets = [end, end := end + len(stream)]

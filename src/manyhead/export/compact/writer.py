@@ -13,19 +13,21 @@ from manyhead.export.compact.builder import Builder
 from manyhead.fast.family import FastFamily
 from manyhead.model import compact
 from manyhead.model.evaluation.data import evaluations_of
+from manyhead.model.evaluation.gate import gate
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.head import Head
 from manyhead.model.model import Model
+from manyhead.progress import log
 from manyhead.storage.files import atomic_write
 from manyhead.storage.guard import check_replaceable
 from manyhead.version import __version__
 
 _LOWEST_PRICE, _PRICE, _HIGHEST_PRICE = 1e-9, 1e-6, 10.0
 _HALVINGS = 11
-_DECIDING = {"sharpness", "thresholds", "min_confidence"}
 # What manyhead needs of a task to read its columns and to score it. Nothing here tells of one row.
-_CARRIED = _DECIDING | {"name", "table", "kind", "labels", "columns", "metric", "usual", "bounds"}
-_CARRIED |= {"classes", "summary"}
+_CARRIED = {"name", "table", "kind", "labels", "columns", "metric", "usual", "bounds", "classes"}
+_CARRIED |= {"sharpness", "thresholds", "min_confidence", "summary"}
+_OPTIONS = {"aliases", "min_precision", "per_label"}
 
 
 def write(model: Model, path: Path, max_mb: float | None, check: Any) -> dict[str, Any]:
@@ -39,17 +41,28 @@ def write(model: Model, path: Path, max_mb: float | None, check: Any) -> dict[st
             f"--check has data only for {listed(before)}, which the file leaves out. Give data "
             f"for {listed(heads)}."
         )
-    carried = [head.model_dump(mode="json", include=_CARRIED) for head in heads.values()]
+    carried = [_carried(head) for head in heads.values()]
     main = model.main if model.main in heads else None
     extra = {"manyhead": {"version": __version__, "tasks": carried}}
     builder = Builder(family, [*heads.values()], main, extra)
     data = builder.file(_PRICE) if max_mb is None else _within(builder, max_mb)
     after = compact.from_bytes(data, "The export")
     scores = {name: _compared(task, after) for name, task in before.items() if name in heads}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        file.write(data)
-    return {"bytes": len(data), "tasks": [*heads], "check": scores}
+    if passed := not any(task["failed"] for task in scores.values()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(data)
+    if novel := [name for name in heads if model.heads[name].needs_novelty]:
+        log.info(
+            f"The file cannot measure novelty, so for {listed(novel)} it tells what fits no label "
+            "by the scores alone, with thresholds of its own."
+        )
+    return {"written": passed, "bytes": len(data), "tasks": [*heads], "check": scores}
+
+
+def _carried(head: Head) -> dict[str, Any]:
+    options = {name: value for name, value in (head.options or {}).items() if name in _OPTIONS}
+    return head.model_dump(mode="json", include=_CARRIED) | head.extras() | {"options": options}
 
 
 def _is_compact(path: Path) -> bool:
@@ -58,9 +71,8 @@ def _is_compact(path: Path) -> bool:
 
 def contents(model: Model) -> tuple[FastFamily, dict[str, Head]]:
     """Return what the file can hold, and refuse a model of which that would be of no use."""
-    (family, first), whole = model.family.first_stage(), model.heads
-    heads = first or whole
-    single = {name: head for name, head in heads.items() if not head.pair}
+    family, whole = model.family.first_stage()[0], model.heads
+    single = {name: model.first_stage_head(name) for name in whole if not whole[name].pair}
     if not single:
         raise SettingError(
             "The format compact holds tasks on single texts, and this model has only pairs. Use "
@@ -68,9 +80,9 @@ def contents(model: Model) -> tuple[FastFamily, dict[str, Head]]:
         )
     if silent := [n for n in single if single[n].min_confidence == 1 > whole[n].min_confidence]:
         raise SettingError(
-            f"A compact file has only the cascade's fast stage, which cannot reach the "
+            f"A compact file has only the fast stage, without novelty, which cannot reach the "
             f"min_precision of {listed(silent)}, and would abstain on every row. Use manyhead "
-            "serve, or train with a lower min_precision."
+            "serve, or ask for a lower min_precision."
         )
     return cast("FastFamily", family), single
 
@@ -94,21 +106,24 @@ def _within(builder: Builder, max_mb: float) -> bytes:
 
 def _compared(before: Evaluation, model: Model) -> dict[str, Any]:
     carried, metric = model.heads[before.head.name], before.head.metric
-    head = before.head.model_copy(update=carried.model_dump(include=_DECIDING))
+    head = before.head.deciding_as(carried)
     scores = model.scores(before.rows.inputs, [carried])[0]
     after = replace(before, head=head, scores=scores, novelties=None)
     same = float(np.mean([*map(eq, before.values(), after.values())])) if head.labels else None
     results = {"before": before.result(False), "after": after.result(False)}
+    checks = gate(head, after.delivery, before.delivery)
+    # The metric counts every row, so it says nothing of a task that abstains.
+    abstains = any("coverage" in result for result in results.values())
     return {
         "rows": len(before.rows),
         "split": before.split,
         "metric": metric,
         **{when: result.get(metric) for when, result in results.items()},
         "same": same,
-        # The metric counts every row, so it says nothing of a task that abstains.
         "abstention": {
-            name: {when: result.get(name) for when, result in results.items()}
-            for name in ("coverage", "precision")
-            if name in results["before"] | results["after"]
+            name: {"before": both["old"], "after": both["new"]}
+            for name, both in checks["abstention"].items()
+            if abstains
         },
+        "failed": checks["failed"],
     }

@@ -12,12 +12,14 @@ from manyhead.arrays import Array
 from manyhead.data.column_inference import find_all, inputs_of, remembered_columns
 from manyhead.data.dataset import Examples, places_in
 from manyhead.data.held_out import held_out
+from manyhead.data.labelled_rows import Labelled
 from manyhead.data.loading import labelled_like
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.near_duplicates import matches
 from manyhead.data.sources import Source, resolve
 from manyhead.data.targets import encode
 from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import Names, conformed
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.inputs import Inputs
 from manyhead.io.column_names import LABELS, plain
@@ -41,17 +43,21 @@ class _LabelledPart(NamedTuple):
     split: str | None
     places: Array
     seen: Array  # Marks those that the task was trained on.
+    options: TaskOptions
 
 
-def evaluations_of(model: Model, data: Any, given: Mapping[str, Any]) -> dict[str, Evaluation]:
+def evaluations_of(
+    model: Model, data: Any, given: Mapping[str, Any], tuning: bool = False
+) -> dict[str, Evaluation]:
+    """`tuning` says that the rows are for calibrating, and not for a score."""
     heads = model.heads
     parts_of: dict[str, list[_LabelledPart]] = {}
     for source in resolve(data).sources:
         options = TaskOptions.parse({**given, **source.options})
         known = [head.columns for head in heads.values()]
         remembered = [(head.options or {}).get("split") for head in heads.values()]
-        split, frame, train = held_out(source, options, known, remembered)
-        if split == "dev":
+        split, frame, train = held_out(source, options, known, remembered, tuning)
+        if split == "dev" and not tuning:
             log.info(f"{source.name!r} has no test split, so its dev split is scored.")
         for head in _heads_for(source, frame, heads, options):
             if head.name in parts_of and not source.named:
@@ -70,12 +76,15 @@ def evaluations_of(model: Model, data: Any, given: Mapping[str, Any]) -> dict[st
                     f"{frame.source}: {skipped:,} of {len(frame.lines):,} rows lack a text or a "
                     f"label for {head.name!r}, and are not scored."
                 )
+            rows, inputs, answers = _renamed(Labelled(rows, inputs, answers), head, options, frame)
             topics = topics_in(frame, rows, inputs, head.columns)
             seen = head.seen.holds(inputs)
             if train is not None and not head.pair:
                 seen[_near_duplicates(inputs, train, head, options)] = True
             places = places_in(frame, rows)
-            part = _LabelledPart(head, inputs, answers, topics, frame.source, split, places, seen)
+            part = _LabelledPart(
+                head, inputs, answers, topics, frame.source, split, places, seen, options
+            )
             parts_of.setdefault(head.name, []).append(part)
 
     results = {}
@@ -83,7 +92,14 @@ def evaluations_of(model: Model, data: Any, given: Mapping[str, Any]) -> dict[st
         head, place = parts[0].head, " and ".join(part.source for part in parts)
         inputs = Inputs.of((item for part in parts for item in part.inputs), head.pair)
         gold, new = encode([a for p in parts for a in p.answers], head.kind, head.labels, place)
-        _check_new_labels(head, new, gold, place)
+        _check_new_labels(head, new, gold, place, tuning)
+        if head.catch_all is not None:
+            gold, new = np.where(gold < head.width, gold, head.catch_all), []
+        if not tuning and (used := head.calibrated_on.holds(inputs).sum()):
+            log.warning(
+                f"Task {name!r} was calibrated on {used:,} of the {len(inputs):,} rows of {place}, "
+                "which flatters its precision. Give new rows."
+            )
         given_topics = [part.topics for part in parts if part.topics is not None]
         topics = np.concatenate(given_topics) if len(given_topics) == len(parts) else None
         split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
@@ -92,9 +108,22 @@ def evaluations_of(model: Model, data: Any, given: Mapping[str, Any]) -> dict[st
         ((_, scores, novelties, _),) = model.answers(
             inputs, PredictOptions([name], truncation=False)
         )
-        everything = Evaluation(head, examples, scores, place, split or None, tuple(new), novelties)
+        everything = Evaluation(
+            head, examples, scores, place, split or None, tuple(new), novelties, parts[0].options
+        )
         results[name] = everything.without(np.concatenate([part.seen for part in parts]))
     return results
+
+
+def _renamed(rows: Labelled, head: Head, options: TaskOptions, frame: Frame) -> Labelled:
+    """Go through the model's aliases. A label that it lacks stays, unless strays are skipped."""
+    names = Names(head.labels, {**head.aliases, **options.aliases})
+    answers, _ = names.renamed(rows.answers, head.kind)
+    if options.strays != "skip" or not head.labels:
+        return rows._replace(answers=answers)
+    known = TaskOptions(labels=head.labels, strays="skip")
+    answers, kept = conformed(answers, head.kind, known, frame, rows.rows)
+    return rows._replace(answers=answers).keeping(kept)
 
 
 def _near_duplicates(inputs: Inputs, train: Frame, head: Head, options: TaskOptions) -> list[int]:
@@ -155,11 +184,16 @@ def _heads_for(
     )
 
 
-def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str) -> None:
+def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str, tuning: bool) -> None:
     if not new:
         return
     problem = f"{source} has labels that task {head.name!r} does not know: {listed(new)}."
     known = gold[:, : head.width].any() if gold.ndim == 2 else gold.min() < head.width
-    if head.kind == "ordinal" or not known:
+    if head.kind == "ordinal" or not (known or head.catch_all is not None):
         raise DataError(f"{problem} It knows {listed(head.labels)}. Check the data and the task.")
-    log.warning(f"{problem} They count as mistakes.")
+    if head.catch_all is not None:
+        log.warning(f"{problem} They count as its catch_all, {head.labels[head.catch_all]!r}.")
+    else:
+        log.warning(
+            f"{problem} {'It should abstain on them' if tuning else 'They count as mistakes'}."
+        )

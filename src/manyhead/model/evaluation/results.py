@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,13 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Examples
 from manyhead.data.folds import units_of
 from manyhead.data.targets import encode
+from manyhead.data.task_options import TaskOptions
+from manyhead.data.taxonomy import Names
 from manyhead.errors import SettingError, listed
-from manyhead.model.answers import Answers
+from manyhead.model.answers import Answers, PredictOptions
 from manyhead.model.evaluation.bootstrap import Bootstrap, verdict
+from manyhead.model.evaluation.gate import Delivery, Given, broken, gate
+from manyhead.model.evaluation.levels import gold_paths, level_scores
 from manyhead.model.head import Head
 from manyhead.model.model import Model
 from manyhead.progress import log
@@ -34,7 +38,8 @@ class Evaluation:
     source: str
     split: str | None = None
     unknown: tuple[Label, ...] = ()  # Gold labels that the model lacks, numbered after its own.
-    novelties: Array | None = None  # If the task has a `max_novelty`.
+    novelties: Array | None = None  # If the task's answers depend on them.
+    options: TaskOptions = field(default_factory=TaskOptions)  # Given with the data.
     trained_on: int = 0  # How many of the given rows the task was trained on.
     given: "Evaluation | None" = None  # All given rows, if those were left out.
 
@@ -64,28 +69,59 @@ class Evaluation:
 
     @cached_property
     def decided(self) -> Array:
-        known = self.head.decide(self.scores)
+        known = self.head.decide(self.scores, self.novelties)
         return np.pad(known, [(0, 0), (0, len(self.unknown))]) if known.ndim == 2 else known
 
     @cached_property
     def confidences(self) -> Array:
-        head = self.head
-        return head.confidences(head.probabilities(self.scores), head.decide(self.scores))
+        head, given = self.head, (self.scores, self.novelties)
+        return head.confidences(head.probabilities(*given), head.decide(*given))
 
     @cached_property
     def right(self) -> Array:
         return metrics.right(self.rows.targets, self.decided)
 
+    @cached_property
+    def delivery(self) -> Delivery:
+        answers = Answers(self.head, self.scores, self.novelties)
+        return self._delivery(answers, self.decided)
+
+    def _delivery(self, answers: Answers, decided: Array) -> Delivery:
+        """Judge any model's answers for these rows. `decided` has them in this one's labels."""
+        values, _, probabilities = answers.rated()
+        answered = np.array([value is not None for value in values], bool)
+        labels = Given(answered, metrics.right(self.rows.targets, decided))
+        if not answers.head.paths:
+            return Delivery(labels, labels, decided, answered.astype(int))
+        paths, truths = answers.paths(values, probabilities), gold_paths(self.head, self.labels)
+        names = Names({name for path in truths for name in path}, self.head.aliases)
+        ends = {path[-1] for path in paths if path}
+        found = {end: names.find(end) for end in ends}
+        under = [
+            bool(path) and found[path[-1]] in truths[gold]
+            for path, gold in zip(paths, self.rows.targets.tolist(), strict=True)
+        ]
+        depths = np.array([*map(len, paths)])
+        given = Given(depths > 0, np.where(answered, labels.right, under))
+        return Delivery(labels, given, decided, depths)
+
     def result(self, details: bool) -> dict[str, Any]:
         head, gold, topics = self.head, self.rows.targets, self.rows.topics
         result: dict[str, Any] = dict(head.score(gold, self.decided, topics))
-        if head.min_confidence or self.novelties is not None:
-            answered = np.array([value is not None for value in self.values()], bool)
-            result["coverage"] = float(answered.mean())
-            if head.labels and answered.any():
-                result["precision"] = float(self.right[answered].mean())
+        if head.needs_confidence or (self.novelties is not None and head.max_novelty is not None):
+            kinds = {"": self.delivery.labels} | (
+                {"path_": self.delivery.paths} if head.paths else {}
+            )
+            for kind, given in kinds.items():
+                result[f"{kind}coverage"] = given.coverage
+                if head.labels and given.precision is not None:
+                    result[f"{kind}precision"] = given.precision
         if not details:
             return result
+        if head.promise:
+            result["broken"] = broken(head, self.delivery)
+        if head.paths:
+            result["levels"] = level_scores(gold_paths(head, self.labels), gold, self.delivery)
         result |= {"rows": len(gold), "baseline": head.baseline(gold, topics)}
         result["trained_on"] = self.trained_on
         if self.given:
@@ -127,30 +163,39 @@ class Evaluation:
         forms = [(h.pair, h.kind == "regression", h.kind == "multi-label") for h in (head, old)]
         if forms[0] != forms[1]:
             raise _incomparable(head, "takes other inputs or gives other answers in the old model")
-        numbers, lacking = encode(
-            [(label,) for label in old.labels], "multi-label", head.labels, ""
-        )
+        names = Names(head.labels, {**head.aliases, **self.options.aliases})
+        renamed, _ = names.renamed([(label,) for label in old.labels], "multi-label")
+        numbers, lacking = encode(renamed, "multi-label", head.labels, "")
         if lacking:
-            raise _incomparable(head, f"lacks the old model's labels {listed(lacking)}")
+            raise _incomparable(
+                head, f"lacks the old model's labels {listed(lacking)}, even as aliases"
+            )
         shared, gold = np.flatnonzero(numbers.any(axis=0)), self.rows.targets
         fair = np.isin(gold, shared) if head.labels and gold.ndim == 1 else np.ones(len(gold), bool)
         if not fair.any():
             raise _incomparable(head, "has no rows of the old model's labels")
-        seen = old.seen.holds(self.rows.inputs)
+        seen, new = old.seen.holds(self.rows.inputs), np.ones(len(gold), bool)
         if len(head.seen.keys) and len(old.seen.keys):  # A compact file cannot tell.
             # Where the new model was trained on every row, the old one must have been too.
-            fair &= seen == bool(self.trained_on and not self.given)
+            new = seen == bool(self.trained_on and not self.given)
         elif (fair & ~seen).any():
-            fair &= ~seen
+            new = ~seen
+        fair &= new
         if not fair.any():
             raise SettingError(
                 f"Only one of the two models was trained on the rows of {self.source}, which "
                 "flatters it. Give rows that are new to both."
             )
-        compared = self._take(fair)
+        # Rows of labels that a model lacks count for its precision, as they would in use.
+        both = self._take(new)
+        (answers,) = model.answers(both.rows.inputs, PredictOptions([old.name], truncation=False))
+        values = old.named(old.decide(answers.scores, answers.novelties))
+        theirs, _ = encode(names.renamed(values, head.kind)[0], head.kind, self.labels, self.source)
+        checks: dict[str, Any] = {"abstention": {}, "failed": []}
+        if _abstains_by(head) or _abstains_by(old):
+            checks = gate(head, both.delivery, both._delivery(answers, theirs))
+        compared, theirs = self._take(fair), theirs[fair[new]]
         rows, ours = compared.rows, compared.decided
-        values = old.named(old.decide(model.scores(rows.inputs, [old])[0]))
-        theirs, _ = encode(values, head.kind, self.labels, self.source)
         if len(shared) < len(head.labels) and gold.ndim == 2:
             known = np.isin(np.arange(gold.shape[1]), shared)
             rows, ours = replace(rows, targets=rows.targets & known), ours & known
@@ -163,9 +208,9 @@ class Evaluation:
         fallen = bootstrap.fallen(ours, theirs, len(self.labels)) if head.labels else {}
         fell = [{"label": self.labels[number], **change} for number, change in fallen.items()]
         lost = [*sorted(_abstains_by(old) - _abstains_by(head)), *lost]
-        gain |= {"verdict": "worse"} if lost else {}
+        gain |= {"verdict": "worse"} if lost or checks["failed"] else {}
         result = {"metric": self.head.metric, "rows": len(rows), "old": before.score, **gain}
-        return result | {"fell": fell, "lost": lost}
+        return result | {"fell": fell, "lost": lost, **checks}
 
 
 def _incomparable(head: Head, cause: str) -> SettingError:
@@ -177,7 +222,7 @@ def _incomparable(head: Head, cause: str) -> SettingError:
 
 def _abstains_by(head: Head) -> set[str]:
     """Name the task's thresholds. One from `min_precision` may be 0, where all rows meet it."""
-    confidence = head.min_confidence or (head.options or {}).get("min_precision")
+    confidence = head.min_confidence or head.promise
     novelty = head.max_novelty is not None and head.max_novelty < 1
     kinds = ("confidence", confidence), ("novelty", novelty)
     return {f"a {kind} threshold" for kind, applies in kinds if applies}

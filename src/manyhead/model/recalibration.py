@@ -1,0 +1,112 @@
+"""`calibrate`: a trained model's confidences and thresholds, fitted again on trusted rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from manyhead.arrays import Array
+from manyhead.data.task_options import TaskOptions
+from manyhead.errors import DataError, SettingError, listed
+from manyhead.model.calibration import fit_sharpness, with_thresholds
+from manyhead.model.evaluation.data import evaluations_of
+from manyhead.model.evaluation.results import Evaluation
+from manyhead.model.family import Scored
+from manyhead.model.head import Head
+from manyhead.model.model import Model
+from manyhead.model.novelty import FEWEST
+from manyhead.model.out_of_scope import is_outside
+from manyhead.model.promise import Outcomes, promising, warn_of_silence
+from manyhead.model.seen import SeenInputs
+from manyhead.progress import log
+
+_SHOWN = 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
+
+
+def calibrated(
+    model: Model, data: Any, given: Mapping[str, Any]
+) -> tuple[Model, dict[str, dict[str, Any]]]:
+    """Return the new model, and for each task its precision against its coverage."""
+    model.require_whole("be calibrated")
+    evaluated, heads, reports = evaluations_of(model, data, given, True), {**model.heads}, {}
+    if all(task.head.kind == "regression" for task in evaluated.values()):
+        raise SettingError(
+            f"The data is for {listed(evaluated)}, and numbers have no confidence. Give data for "
+            "a task with labels."
+        )
+    for name, task in evaluated.items():
+        if task.head.kind == "regression":
+            log.info(f"Task {name!r} predicts numbers, which have no confidence. It stays as is.")
+        else:
+            heads[name], reports[name] = _recalibrated(model, task)
+    return Model(model.family, heads.values(), model.main), reports
+
+
+def _recalibrated(model: Model, task: Evaluation) -> tuple[Head, dict[str, Any]]:
+    head, rows = _with_promise(model.heads[task.head.name], task.options), task.rows
+    outside = is_outside(head, rows.targets)
+    if task.trained_on and not task.given:
+        raise DataError(
+            f"Task {head.name!r} was trained on the rows of {task.source}, so they cannot show how "
+            "often it is right. Calibrate on new rows."
+        )
+    if (known := int((~outside).sum())) < FEWEST:
+        raise DataError(
+            f"{task.source} has {known} new rows of the labels of {head.name!r}, and calibrating "
+            f"takes {FEWEST}. Give a few hundred."
+        )
+    novelties, first = task.novelties, model.family.first_stage()[0]
+    if novelties is None and model.family.novelty_scale(head.name):
+        novelties = model.novelty(rows.inputs, head.name)
+    fitted, outcomes = _fitted(head, Scored(rows, task.scores), novelties)
+    if fitted.promise:
+        warn_of_silence(fitted, outcomes, fitted.promise)
+    update: dict[str, Any] = {"calibrated_on": SeenInputs.of(rows.digests)}
+    if fitted.needs_novelty or first is not model.family:
+        scores = Model(first, [head]).scores(rows.inputs, [head])[0]
+        start = _with_promise(model.first_stage_head(head.name), task.options)
+        update["alone"] = _fitted(start, Scored(rows, scores), None)[0]
+    familiar = np.ones(len(outcomes.gold), bool)
+    if novelties is not None and head.max_novelty is not None:
+        familiar = novelties[rows.distinct] <= head.max_novelty
+    report = {"rows": len(rows), "source": task.source, "out_of_scope": int(outside.sum())}
+    report |= {"min_precision": fitted.promise, "curve": _curve(fitted, outcomes, familiar)}
+    return fitted.model_copy(update=update), report
+
+
+def _with_promise(head: Head, given: TaskOptions) -> Head:
+    """A promise that is not given anew stays."""
+    options = {**(head.options or {})}
+    if given.min_precision:
+        options.pop("min_confidence", None)
+    options |= given.model_dump(include={"min_precision", "per_label"}, exclude_none=True)
+    if options.get("per_label") and not (options.get("min_precision") and head.exclusive):
+        raise SettingError(
+            f"Task {head.name!r}: per_label is for a task with one label a row, and a "
+            "min_precision. Give that, or leave per_label out."
+        )
+    return head.model_copy(update={"options": options or head.options, "alone": None})
+
+
+def _fitted(head: Head, held: Scored, novelties: Array | None) -> tuple[Head, Outcomes]:
+    sharpness = fit_sharpness(head, held)
+    # A multi-label task goes on choosing the same labels.
+    odds = (1 / np.array(head.thresholds) - 1) ** (sharpness / head.sharpness)
+    update = {"sharpness": sharpness, "thresholds": tuple((1 / (1 + odds)).tolist())}
+    return with_thresholds(head.model_copy(update=update), held, novelties, trusted=True)
+
+
+def _curve(head: Head, held: Outcomes, familiar: Array) -> list[dict[str, float | None]]:
+    """Return what each of several promises would give on these rows."""
+    points = []
+    for precision in sorted({*_SHOWN, head.promise or _SHOWN[0]}):
+        trial = promising(head, held, precision)
+        answered = familiar & (held.confidences >= trial.least_confidences(held.decided))
+        point: dict[str, float | None] = {
+            "min_precision": precision,
+            "min_confidence": trial.min_confidence,
+            "coverage": float(answered.mean()),
+            "precision": float(held.right[answered].mean()) if answered.any() else None,
+        }
+        points.append(point)
+    return points
