@@ -82,6 +82,12 @@ def test_aliases_merge_the_labels_of_one_row():
     assert answers(found) == [["cat"], ["cat"], ["dog"]]
 
 
+def test_columns_of_flags_are_renamed_and_merged_too():
+    table = {"text": ["a", "b", "c"], "cat": [1, 0, 0], "kitten": [0, 1, 0], "dog": [0, 0, 1]}
+    found = dataset(table, aliases={"kitten": "cat"})
+    assert (found.labels, answers(found)) == (("cat", "dog"), [["cat"], ["cat"], ["dog"]])
+
+
 def test_a_catch_all_needs_no_rows_and_no_names():
     found = dataset(rows(MEANT), labels=[*{*MEANT}], catch_all="other")
     assert (found.labels[found.catch_all], found.needs_names) == ("other", False)
@@ -110,6 +116,7 @@ def test_a_file_that_contradicts_itself_is_refused(write, content, message):
         ({"kind": "multi-label", "catch_all": "other"}, "no parents or catch_all"),
         ({"catch_all": " "}, "none blank"),
         ({"catch_all": "other", "encoder": "dan"}, "'fast', 'cascade'"),
+        ({"strays": "skip"}, "List the others"),
         ({"per_label": True}, "and a min_precision"),
     ],
 )

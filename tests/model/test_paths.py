@@ -10,6 +10,7 @@ import manyhead
 import manyhead.runtime
 from tests.runtime.samples import compact
 from tests.samples import LEAVES, TREE, ambiguous, as_csv, live
+from tests.servers import call, serving
 
 TEXTS, LABELS = ambiguous(600, seed=2)
 
@@ -61,9 +62,13 @@ def test_files_and_explanations_have_the_path(model, run, write, tmp_path):
     assert "level  accuracy  macro_f1  coverage  precision" in run("evaluate", folder, data).out
 
 
-def test_only_a_file_that_needs_it_has_the_new_version(model, desk):
-    assert b'"version":"2"' in compact(model)[:128]
-    assert b'"version":"1"' in compact(desk)[:128]
+def test_the_server_gives_paths(model, tmp_path):
+    model.save(tmp_path)
+    with serving(tmp_path, "key") as server:
+        predicted = call(server, "/v1/predict", {"input": TEXTS[:40]})[1]["predictions"]
+        (described,) = call(server, "/v1/models")[1]["data"]
+    assert predicted == model.annotate(TEXTS[:40])
+    assert described["tasks"]["label"]["paths"] == [*map(path_of, model.labels())]
 
 
 @pytest.mark.parametrize("rows", [0, 12])
@@ -72,7 +77,9 @@ def test_a_catch_all_answers_for_other_subjects(rows, tmp_path):
     data = own[0] + chat, own[1] + ["other"] * rows
     manyhead.train(data, catch_all="other").save(tmp_path)
     model, (texts, labels) = manyhead.load(tmp_path), live(400, label="other")
-    for each in model, manyhead.runtime.load(compact(model)):
+    file = compact(model)
+    assert b'"version":"2"' in file[:128]
+    for each in model, manyhead.runtime.load(file):
         caught = np.array(each.predict(texts)) == "other"
         assert caught[200:].mean() > 0.8
         assert caught[:200].mean() < 0.2

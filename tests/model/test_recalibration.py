@@ -27,7 +27,33 @@ def test_the_promise_holds_on_traffic_with_other_subjects(model, calibrated):
     assert before.get("precision", before["accuracy"]) < 0.6
     assert "where 70% is promised" in before["broken"][0]
     assert (after["precision"] > 0.88, after["coverage"] > 0.3, after["broken"]) == (True, True, [])
-    assert calibrated.predict(NEW[0], min_confidence=0) == model.predict(NEW[0], min_confidence=0)
+
+
+def test_labels_follow_their_rates_in_use_unless_that_lowers_the_metric():
+    def traffic(seed):
+        """Cats are rare, and come with a dog."""
+        texts, labels = ambiguous(1200, seed)
+        texts[1::6] = [text if "dog" in text else f"{text} dog" for text in texts[1::6]]
+        rows = [row for row, label in enumerate(labels) if label != "cat" or row % 120 == 1]
+        return [texts[row] for row in rows], [labels[row] for row in rows]
+
+    model, text = manyhead.train(TRAIN, metric="accuracy"), "the cat and the dog"
+    shifted = model.calibrate(traffic(1))
+    before, after = (each.evaluate(traffic(2))["label"]["accuracy"] for each in (model, shifted))
+    assert after > before + 0.01
+    file = compact(shifted)
+    assert b'"version":"1"' in file[:128]  # Older runtimes can read it.
+    for each in shifted, manyhead.runtime.load(file):
+        assert each.predict_proba([text])[0, shifted.labels().index("dog")] > 0.7
+    explained = shifted.explain(text)
+    parts = sum(word["part"] for word in explained["words"])
+    assert explained["label"] == "dog"
+    assert explained["base"] + parts == pytest.approx(explained["score"], abs=1e-4)
+    rows = {"text": TRAIN[0], "label": TRAIN[1], "desk": ["a"] * 300}
+    recalling = manyhead.train(rows, label="label", metric="topic_recall", topic="desk")
+    texts, labels = traffic(1)
+    kept = recalling.calibrate({"text": texts, "label": labels, "desk": ["a"] * len(texts)})
+    assert kept.predict(texts) == recalling.predict(texts)
 
 
 def test_confidences_allow_for_inputs_that_fit_no_label(calibrated):

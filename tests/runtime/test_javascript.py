@@ -117,7 +117,7 @@ def test_a_text_with_more_words_than_the_cache_holds():
 
 def test_damage_is_an_error_or_changes_nothing():
     data = compact(manyhead.train(themed(6), vectors="none"))
-    files = [data, data.replace(b'"version":"1"', b'"version":"2"'), *damaged(data)]
+    files = [data, data.replace(b'"version":"1"', b'"version":"3"'), *damaged(data)]
     body = """const found = [];
     for (const file of JSON.parse(input)) {
       const loading = load(Buffer.from(file, "base64"));
@@ -125,7 +125,7 @@ def test_damage_is_an_error_or_changes_nothing():
     }
     return JSON.stringify(found);"""
     whole, newer, *others = node(body, json.dumps([base64.b64encode(f).decode() for f in files]))
-    assert "format version 2" in newer
+    assert "format version 3" in newer
     refused = [found for found in others if found != whole]
     assert len(refused) > len(others) / 2
     assert all(found.startswith("ModelError: ") for found in refused)

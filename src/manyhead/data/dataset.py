@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.data.cells import key_of
 from manyhead.data.clusters import clusters
 from manyhead.data.digests import checksums, digests, of_pairs
+from manyhead.data.targets import encode
 from manyhead.data.task_options import TaskOptions
 from manyhead.errors import listed
 from manyhead.inputs import Inputs
@@ -173,8 +173,9 @@ class Dataset:
     @property
     def catch_all(self) -> int | None:
         """The number of the label for inputs that fit no other."""
-        label = self.options.catch_all
-        return None if label is None else [*map(key_of, self.labels)].index(key_of(label))
+        if (label := self.options.catch_all) is None:
+            return None
+        return int(encode([label], "single-label", self.labels, self.name)[0][0])
 
     @property
     def _lack_rows(self) -> Array:

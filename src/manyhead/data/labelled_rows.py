@@ -73,7 +73,8 @@ def dataset_of(
     occurring = label_names.with_names(answers, kind, known or classes_of(options), place)
     labels = label_list(occurring, kind, options.order, place)
     if flags:
-        labels = names_of(options).renamed([[c.name.strip() for c in group]], kind)[0][0]
+        (labels,), unlisted = names_of(options).renamed([[c.name.strip() for c in group]], kind)
+        labels = tuple(label for label in labels if not (options.labels and label in unlisted))
     groups: list[Any] | None = rows if options.negatives else None
     if options.group:
         cells = frame.columns[finding.require(frame, options.group)]

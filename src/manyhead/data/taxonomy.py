@@ -79,7 +79,7 @@ def conformed(
     strays: set[Label] = set()
     if options.labels or options.aliases or options.parents or options.catch_all is not None:
         answers, strays = names_of(options).renamed(answers, kind)
-    if not (strays and options.labels):
+    if not (strays and isinstance(options.labels, dict)):
         return answers, [True] * len(answers)
     each = answers if kind == "multi-label" else [(answer,) for answer in answers]
     kept = [strays.isdisjoint(labels) for labels in each]

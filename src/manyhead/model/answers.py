@@ -17,7 +17,7 @@ from manyhead.errors import SettingError
 from manyhead.inputs import Inputs
 from manyhead.model.family import Family
 from manyhead.model.head import Head
-from manyhead.model.novelty import novelties
+from manyhead.model.novelty import novelty_of
 from manyhead.parallel import importing
 from manyhead.schema import Label
 
@@ -56,6 +56,7 @@ class Answers(NamedTuple):
     scores: Array
     novelties: Array | None = None  # Only where a `max_novelty` applies, or the head needs them.
     truncated: Array | None = None
+    offsets: Array | None = None  # For the head's `out_of_scope`, where it needs novelty.
 
     @classmethod
     def joined(cls, batches: Sequence["Answers"]) -> "Answers":
@@ -63,19 +64,22 @@ class Answers(NamedTuple):
         arrays: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
         return cls(heads[0], *arrays)
 
+    def probabilities(self) -> Array:
+        return self.head.probabilities(self.scores, self.offsets)
+
     def values(self) -> list[Any]:
         """Return a label, a list of labels or a number for each input, or `None` to abstain."""
         if self.head.needs_confidence:
             return self.rated()[0]
-        return self._unless_novel(self.head.decide(self.scores, self.novelties))
+        return self._unless_novel(self.head.decide(self.scores, self.offsets))
 
     def rated(self) -> tuple[list[Any], list[Any], Array]:
         """Return the values, their confidences, and all probabilities."""
         head = self.head
-        values = self._unless_novel(decided := head.decide(self.scores, self.novelties))
+        values = self._unless_novel(decided := head.decide(self.scores, self.offsets))
         if head.kind == "regression":
             return values, [None] * len(values), self.scores[:, :0]
-        probabilities = head.probabilities(self.scores, self.novelties)
+        probabilities = self.probabilities()
         confidences = head.confidences(probabilities, decided)
         for row in (confidences < head.least_confidences(decided)).nonzero()[0].tolist():
             values[row] = None
@@ -86,7 +90,7 @@ class Answers(NamedTuple):
         with importing:
             from manyhead.model.paths import parent_confidences
 
-        head, decided = self.head, self.head.decide(self.scores, self.novelties)
+        head, decided = self.head, self.head.decide(self.scores, self.offsets)
         least = head.min_confidence if head.parent_confidence is None else head.parent_confidence
         depths = (parent_confidences(head.paths, probabilities, decided) >= least).sum(axis=1)
         depths[self._novel()] = 0
@@ -141,10 +145,13 @@ def answer(
         # A limit of 1 never abstains, so it also suits a task that cannot measure novelty.
         limit = head.max_novelty
         measures = limit is not None and (limit < 1 or family.novelty_scale(head.name))
-        wanted = measures or head.needs_novelty
-        novelty = novelties(family, head.name, batch, scores) if wanted else None
+        novelties = offsets = None
+        if measures or head.needs_novelty:
+            novelties, vectors = novelty_of(family, head.name, batch, scores)
+            if head.out_of_scope and head.needs_novelty:
+                offsets = head.out_of_scope.offsets(novelties, vectors)
         truncated = family.truncated(batch, head.name) if options.truncation else None
-        answers.append(Answers(head, scores, novelty, truncated))
+        answers.append(Answers(head, scores, novelties, truncated, offsets))
     return answers
 
 

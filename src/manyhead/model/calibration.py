@@ -7,7 +7,7 @@ from manyhead.data.dataset import Dataset
 from manyhead.data.taxonomy import paths_of
 from manyhead.model.family import Family, HeldOut, Scored
 from manyhead.model.head import Head, Summary, leads_of
-from manyhead.model.novelty import novelties
+from manyhead.model.novelty import Novelty, novelty_of
 from manyhead.model.out_of_scope import is_outside, with_out_of_scope
 from manyhead.model.promise import Outcomes, promising, rows_needed, warn_of_silence
 from manyhead.model.seen import SeenInputs
@@ -61,17 +61,18 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, weighted)})
 
-    def novelty_of(some: Scored) -> Array | None:
+    def novelty(some: Scored) -> Novelty | None:
         if head.catch_all is None or not (family and family.novelty_scale(head.name)):
             return None
         if some is held.dev:
-            return novelties(family, head.name, some.rows.inputs)
+            return novelty_of(family, head.name, some.rows.inputs)
         # Training rows look familiar to the final model. The ranks of their leads stand in.
-        return np.argsort(np.argsort(-leads_of(some.scores))) / len(some.scores)
+        ranks = np.argsort(np.argsort(-leads_of(some.scores)))
+        return Novelty(ranks / len(ranks), some.scores[:, :0])
 
     if head.promise or head.catch_all is not None:
         plain, trusted = head, basis is held.dev
-        head, outcomes = with_thresholds(plain, basis, novelty_of(basis), trusted)
+        head, outcomes = with_thresholds(plain, basis, novelty(basis), trusted)
         if head.promise:
             warn_of_silence(head, outcomes, head.promise)
         if family and head.needs_novelty and family.first_stage()[0] is family:
@@ -88,7 +89,8 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
     if head.catch_all is None:
         decided = head.decide(scores)
     elif head.catch_all in gold:
-        decided = head.decide(scores, novelty_of(scored))
+        scope, measured = head.out_of_scope, novelty(scored)
+        decided = head.decide(scores, scope.offsets(*measured) if scope and measured else None)
     else:  # These rows could show only what the catch-all costs.
         decided = scores.argmax(axis=1)
     source = "dev" if held.dev else held.method if dataset.times is None else "latest"
@@ -106,7 +108,7 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
 
 
 def with_thresholds(
-    head: Head, held: Scored, novelties: Array | None, trusted: bool
+    head: Head, held: Scored, novelty: Novelty | None, trusted: bool
 ) -> tuple[Head, Outcomes]:
     """Fit what is out of scope, and then the thresholds that keep the head's promise, if any.
 
@@ -114,8 +116,7 @@ def with_thresholds(
     """
     rows = held.rows.distinct
     held = Scored(held.rows.take(rows), held.scores[rows])
-    novelties = None if novelties is None else novelties[rows]
-    head, probabilities = with_out_of_scope(head, held, novelties, trusted)
+    head, probabilities = with_out_of_scope(head, held, novelty and novelty.take(rows), trusted)
     outcomes = Outcomes.of(head, held.rows.targets, probabilities)
     return promising(head, outcomes, head.promise) if head.promise else head, outcomes
 
@@ -147,10 +148,7 @@ def fit_sharpness(head: Head, held: Scored) -> float:
 
     As in Platt scaling, one row's worth of doubt keeps it finite where every row is right.
     """
-    head, targets = (
-        head.model_copy(update={"sharpness": 1.0, "out_of_scope": None}),
-        held.rows.targets,
-    )
+    head, targets = head.uncalibrated(), held.rows.targets
     inside = ~is_outside(head, targets) | (head.exclusive and held.scores.argmax(axis=1) == targets)
     scores, targets = held.scores[inside].astype(np.float64), targets[inside]
     if not len(scores):

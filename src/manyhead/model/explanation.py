@@ -59,12 +59,13 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
     scores, texts = answers.scores, tuple(row.texts)
     column = _column(head, scores, label)
     total = float(_toward(head, scores)[0, column])
+    shift = head.shifts[column] - float(np.mean(head.shifts)) if head.shifts else 0.0
     if not head.pair and (terms := model.family.word_parts(texts[0], head.name)):
         written = [texts[0][a:b] for a, b in word_spans(texts[0])]
         words = written if [*map(normalise, written)] == terms.words else terms.words
         method, named = "sum", [(0, word) for word in words]
         parts = _toward(head, terms.parts)[:, column]
-        base = float(_toward(head, terms.base[None])[0, column])
+        base = float(_toward(head, terms.base[None])[0, column]) + shift
         strongest = _strongest(head, model.family.common_words(head.name), score)
     else:
         spans, parts, word_by_word = occlusion(texts, loss)
@@ -76,7 +77,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
         "value": record["value"],
         "confidence": record["confidence"],
         "label": head.labels[column] if head.labels else None,
-        "score": total,
+        "score": total + shift,
         "method": method,
         "base": base,
         "words": [
@@ -100,7 +101,7 @@ def _on_its_route(model: Model, head: Head, row: Inputs) -> tuple[Model, Head]:
 
 def _column(head: Head, scores: Array, label: Label | None) -> int:
     if label is None:
-        return int(scores[0].argmax())
+        return int(head.logits(scores)[0].argmax())
     if not head.labels:
         raise SettingError(f"Task {head.name!r} predicts numbers. Leave out the label.")
     numbers, new = encode([label], "single-label", head.labels, head.name)

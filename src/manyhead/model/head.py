@@ -13,7 +13,7 @@ from manyhead.schema import METRICS, Columns, Kind, Label
 from manyhead.settings import Settings
 
 # The fields that turn scores into answers.
-DECIDING = {"sharpness", "thresholds", "min_confidence"}
+DECIDING = {"sharpness", "shifts", "thresholds", "min_confidence"}
 DECIDING |= {"label_confidences", "parent_confidence", "out_of_scope"}
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -37,11 +37,16 @@ class OutOfScope(Settings):
     biases: tuple[float, ...]  # By its likeliest label.
     lead: float  # Weighs `leads_of`.
     novelty: float = 0.0  # Weighs `surprisals_of`.
+    direction: tuple[float, ...] = ()  # Weighs the input's vector.
 
-    def shares(self, logits: Array, novelties: Array | None) -> Array:
+    def offsets(self, novelties: Array, vectors: Array) -> Array:
+        """Return the terms that the scores do not give."""
+        along = (vectors * np.array(self.direction)).sum(axis=1) if self.direction else 0
+        return self.novelty * surprisals_of(novelties) + along
+
+    def shares(self, logits: Array, offsets: Array | None) -> Array:
         odds = np.array(self.biases)[logits.argmax(axis=1)] + self.lead * leads_of(logits)
-        if novelties is not None:
-            odds += self.novelty * surprisals_of(novelties)
+        odds += 0 if offsets is None else offsets
         return 1 / (1 + np.exp(np.minimum(-odds, 700)))
 
 
@@ -65,6 +70,7 @@ class Head(Settings):
     usual: tuple[float, ...]  # The best constant answer on the training rows, as a target.
     bounds: tuple[float, float] = (0.0, 0.0)  # A regression stays within what it was trained on.
     sharpness: float = Field(default=1.0, gt=0, le=1e6)  # One over the temperature.
+    shifts: tuple[float, ...] = ()  # Of each label's logit, for how often it comes in use.
     thresholds: tuple[float, ...] = ()
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
     min_confidence: float = Field(default=0.0, ge=0, le=1)
@@ -93,7 +99,7 @@ class Head(Settings):
             fits = fits and len(self.labels) > 1 and self.usual[0] in range(len(self.labels))
         fits = fits and {*self.classes} <= {*range(len(self.labels))}
         count, biases = len(self.labels) * self.exclusive, getattr(self.out_of_scope, "biases", ())
-        fits = fits and {len(self.label_confidences), len(biases)} <= {0, count}
+        fits = fits and {len(self.shifts), len(self.label_confidences), len(biases)} <= {0, count}
         fits = fits and self.catch_all in (None, *range(count))
         ends = [path[-1:] for path in self.paths]
         fits = fits and ends in ([], [(label,) for label in self.labels[:count]])
@@ -135,12 +141,17 @@ class Head(Settings):
 
     @property
     def needs_novelty(self) -> bool:
-        return bool(self.out_of_scope and self.out_of_scope.novelty)
+        return bool(
+            self.out_of_scope and (self.out_of_scope.novelty or self.out_of_scope.direction)
+        )
 
     def extras(self) -> dict[str, Any]:
         """Return, as JSON, what shapes its answers beyond a temperature and plain thresholds."""
         names = {"label_confidences", "parent_confidence", "paths", "catch_all", "out_of_scope"}
         return self.model_dump(mode="json", include=names, exclude_defaults=True)
+
+    def uncalibrated(self) -> Self:
+        return self.model_copy(update={"sharpness": 1.0, "shifts": (), "out_of_scope": None})
 
     def deciding_as(self, other: "Head", **update: Any) -> Self:
         return self.model_copy(update={name: getattr(other, name) for name in DECIDING} | update)
@@ -149,17 +160,21 @@ class Head(Settings):
     def _names(self) -> Array:
         return np.array(self.labels, object)
 
-    def probabilities(self, scores: Array, novelties: Array | None = None) -> Array:
+    def logits(self, scores: Array) -> Array:
+        logits = np.multiply(scores, self.sharpness, dtype=np.float64)
+        return logits + self.shifts if self.shifts else logits
+
+    def probabilities(self, scores: Array, offsets: Array | None = None) -> Array:
         """The share that is out of scope goes to the catch-all, or else to no label.
 
-        Where that share needs `novelties` and there are none, the inputs are taken to be in scope.
+        Where that share needs `offsets` and there are none, the inputs are taken to be in scope.
         """
-        logits = np.multiply(scores, self.sharpness, dtype=np.float64)
+        logits = self.logits(scores)
         if self.kind == "multi-label":
             return 1 / (1 + np.exp(np.minimum(-logits, 700)))
         shares = None
-        if self.out_of_scope and not (self.needs_novelty and novelties is None):
-            shares = self.out_of_scope.shares(logits, novelties)
+        if self.out_of_scope and not (self.needs_novelty and offsets is None):
+            shares = self.out_of_scope.shares(logits, offsets)
         logits -= _across(np.maximum, logits)
         np.exp(logits, out=logits)
         probabilities = np.divide(logits, _across(np.add, logits), out=logits)
@@ -169,15 +184,15 @@ class Head(Settings):
                 probabilities[:, self.catch_all] += shares
         return probabilities
 
-    def decide(self, scores: Array, novelties: Array | None = None) -> Array:
+    def decide(self, scores: Array, offsets: Array | None = None) -> Array:
         """Return the answers in the form of targets."""
         if self.kind == "regression":
             return scores[:, 0].astype(np.float64).clip(*self.bounds)
         if self.kind == "multi-label":
             return self.probabilities(scores) >= np.array(self.thresholds)
         if self.out_of_scope and self.catch_all is not None:
-            scores = self.probabilities(scores, novelties)
-        return scores.argmax(axis=1)
+            return self.probabilities(scores, offsets).argmax(axis=1)
+        return (self.logits(scores) if self.shifts else scores).argmax(axis=1)
 
     def least_confidences(self, decided: Array) -> Array | float:
         """Return the confidence that each of these answers needs."""

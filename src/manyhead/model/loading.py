@@ -92,6 +92,10 @@ def _restore(
     family = family_module(encoder).restore(
         encoder, saved, stored, heads, encoder if custom is None else custom
     )
+    for head in heads:
+        if head.out_of_scope and head.needs_novelty:
+            scale, width = family.novelty_scale(head.name), len(head.out_of_scope.direction)
+            require(scale and width in (0, scale.kept.shape[1]), "a task cannot measure novelty")
     return Model(family, heads, main, recipe)
 
 

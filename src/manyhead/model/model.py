@@ -27,7 +27,7 @@ from manyhead.model.answers import (
 )
 from manyhead.model.family import Family
 from manyhead.model.head import Head
-from manyhead.model.novelty import novelties
+from manyhead.model.novelty import novelty_of
 from manyhead.parallel import importing
 from manyhead.schema import Columns, Label
 
@@ -126,10 +126,9 @@ class Model:
         rows, head = self._for_one_task(inputs, task)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
-        model = self.escalating(escalate)
-        head = model.heads[head.name]
-        novelty = self.novelty(rows, head.name) if head.needs_novelty else None
-        return head.probabilities(model.scores(rows, [head])[0], novelty)
+        options = PredictOptions([head.name], escalate=escalate, truncation=False)
+        batches = self._viewed(rows, options, lambda answers: answers[0].probabilities())
+        return np.concatenate([*batches])
 
     def annotate(
         self,
@@ -160,8 +159,10 @@ class Model:
         rows, about one in twenty is above 0.95.
         """
         rows, head = self._for_one_task(inputs, task)
-        batches = rows.map_batches(lambda some: novelties(self.family, head.name, some), head.width)
-        return np.concatenate([*batches])
+        batches = rows.map_batches(
+            lambda some: novelty_of(self.family, head.name, some), head.width
+        )
+        return np.concatenate([batch.values for batch in batches])
 
     def suggest(self, inputs: Iterable[Any], n: int, task: str | None = None) -> list[int]:
         """Return the positions of the `n` inputs that are most worth labelling, the best first.
@@ -233,7 +234,8 @@ class Model:
     ) -> "Model":
         """Return a model whose confidences and thresholds are fitted on these labelled rows.
 
-        Nothing is trained again. `data` and `options` are as for `evaluate`, but a folder gives its
+        Nothing is trained again, but a label gains where it is commoner than in training.
+        `data` and `options` are as for `evaluate`, but a folder gives its
         dev split. The model should abstain on a row whose label it lacks. `min_precision` is by
         default the task's own, and with `per_label` it is promised for each label too.
         """

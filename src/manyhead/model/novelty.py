@@ -5,7 +5,7 @@ Its novelty is the share of held-out rows that look more familiar than it does.
 """
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -63,7 +63,17 @@ class NoveltyScale:
         return cls(kind, kept, stored.array("weights", np.float64, len(_WEIGHTS)), held)
 
 
-def novelties(family: Family, task: str, batch: Inputs, scores: Array | None = None) -> Array:
+class Novelty(NamedTuple):
+    """Of some inputs, with the vectors that it was measured by."""
+
+    values: Array
+    vectors: Array
+
+    def take(self, rows: Array) -> "Novelty":
+        return Novelty(self.values[rows], self.vectors[rows])
+
+
+def novelty_of(family: Family, task: str, batch: Inputs, scores: Array | None = None) -> Novelty:
     """`scores` are the family's. A cascade asks its first stage, so its encoder reads no more."""
     if not (scale := family.novelty_scale(task)):
         raise SettingError(
@@ -73,7 +83,8 @@ def novelties(family: Family, task: str, batch: Inputs, scores: Array | None = N
     first = family.first_stage()[0]
     if scores is None or first is not family:
         (scores,) = first.scores(batch, [task])
-    return scale.novelty(input_vectors(first, batch), scores)
+    vectors = input_vectors(first, batch)
+    return Novelty(scale.novelty(vectors, scores), vectors)
 
 
 class _Embedder(Protocol):

@@ -4,17 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from manyhead.arrays import Array
+from manyhead.data.dataset import Examples
+from manyhead.data.folds import FOLDS, units_of
 from manyhead.data.task_options import TaskOptions
 from manyhead.errors import DataError, SettingError, listed
+from manyhead.logistic import Logistic
+from manyhead.metrics import ERRORS
 from manyhead.model.calibration import fit_sharpness, with_thresholds
 from manyhead.model.evaluation.data import evaluations_of
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.family import Scored
 from manyhead.model.head import Head
 from manyhead.model.model import Model
-from manyhead.model.novelty import FEWEST
+from manyhead.model.novelty import FEWEST, Novelty, novelty_of
 from manyhead.model.out_of_scope import is_outside
 from manyhead.model.promise import Outcomes, promising, warn_of_silence
 from manyhead.model.seen import SeenInputs
@@ -55,10 +60,10 @@ def _recalibrated(model: Model, task: Evaluation) -> tuple[Head, dict[str, Any]]
             f"{task.source} has {known} new rows of the labels of {head.name!r}, and calibrating "
             f"takes {FEWEST}. Give a few hundred."
         )
-    novelties, first = task.novelties, model.family.first_stage()[0]
-    if novelties is None and model.family.novelty_scale(head.name):
-        novelties = model.novelty(rows.inputs, head.name)
-    fitted, outcomes = _fitted(head, Scored(rows, task.scores), novelties)
+    novelty, first = None, model.family.first_stage()[0]
+    if model.family.novelty_scale(head.name):
+        novelty = novelty_of(model.family, head.name, rows.inputs, task.scores)
+    fitted, outcomes = _fitted(head, Scored(rows, task.scores), novelty)
     if fitted.promise:
         warn_of_silence(fitted, outcomes, fitted.promise)
     update: dict[str, Any] = {"calibrated_on": SeenInputs.of(rows.digests)}
@@ -67,8 +72,8 @@ def _recalibrated(model: Model, task: Evaluation) -> tuple[Head, dict[str, Any]]
         start = _with_promise(model.first_stage_head(head.name), task.options)
         update["alone"] = _fitted(start, Scored(rows, scores), None)[0]
     familiar = np.ones(len(outcomes.gold), bool)
-    if novelties is not None and head.max_novelty is not None:
-        familiar = novelties[rows.distinct] <= head.max_novelty
+    if novelty and head.max_novelty is not None:
+        familiar = novelty.values[rows.distinct] <= head.max_novelty
     report = {"rows": len(rows), "source": task.source, "out_of_scope": int(outside.sum())}
     report |= {"min_precision": fitted.promise, "curve": _curve(fitted, outcomes, familiar)}
     return fitted.model_copy(update=update), report
@@ -88,12 +93,40 @@ def _with_promise(head: Head, given: TaskOptions) -> Head:
     return head.model_copy(update={"options": options or head.options, "alone": None})
 
 
-def _fitted(head: Head, held: Scored, novelties: Array | None) -> tuple[Head, Outcomes]:
+def _fitted(head: Head, held: Scored, novelty: Novelty | None) -> tuple[Head, Outcomes]:
     sharpness = fit_sharpness(head, held)
     # A multi-label task goes on choosing the same labels.
     odds = (1 / np.array(head.thresholds) - 1) ** (sharpness / head.sharpness)
-    update = {"sharpness": sharpness, "thresholds": tuple((1 / (1 + odds)).tolist())}
-    return with_thresholds(head.model_copy(update=update), held, novelties, trusted=True)
+    plain = head.uncalibrated().model_copy(update={"thresholds": (*(1 / (1 + odds)).tolist(),)})
+    shifts, logits = _shifts(plain, held.rows, sharpness * held.scores.astype(np.float64))
+    head, outcomes = with_thresholds(plain, Scored(held.rows, logits), novelty, trusted=True)
+    return head.model_copy(update={"sharpness": sharpness, "shifts": shifts}), outcomes
+
+
+def _shifts(head: Head, rows: Examples, logits: Array) -> tuple[tuple[float, ...], Array]:
+    """Fit a bias for each label, and return them with logits from fits that did not see the row.
+
+    Labels come at other rates in use than in training. But a task may have been balanced on
+    purpose, so there are none where they would lower its metric.
+    """
+    if not head.exclusive:
+        return (), logits
+    inside, shifted = ~is_outside(head, rows.targets), logits.copy()
+    units = units_of(rows)
+    folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
+    known = rows.take(np.flatnonzero(inside))
+    wanted = known.targets[:, None] == np.arange(head.width)
+    with threadpool_limits(1, "blas"):
+        fit = Logistic(np.zeros((len(known), 1)), wanted, "softmax", logits[inside], bias_penalty=1)
+        for fold in range(FOLDS + 1):  # The last leaves no row out.
+            shifts = fit.plain(fit.solve(folds[None, inside] != fold, 1.0)[0])[1]
+            shifted[folds == fold] += shifts
+    before, after = (
+        head.score(known.targets, some[inside].argmax(axis=1), known.topics)[head.metric]
+        for some in (logits, shifted)
+    )
+    worse = after > before if head.metric in ERRORS else after < before
+    return ((), logits) if worse else ((*shifts.tolist(),), shifted)
 
 
 def _curve(head: Head, held: Outcomes, familiar: Array) -> list[dict[str, float | None]]:

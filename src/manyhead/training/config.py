@@ -45,8 +45,9 @@ def inherited_options(base: Model | None) -> dict[str, dict[str, Any]]:
 
 
 def _options_of(head: Head) -> dict[str, Any]:
-    options = head.options
-    if options is None:  # Format 1 shows only their effects.
+    options = head.options or {}
+    # Format 1 shows only their effects, and `calibrate` adds no more than a promise.
+    if head.options is None or (options and options.keys() <= {"min_precision", "per_label"}):
         options = {
             "order": head.labels if head.kind == "ordinal" else None,
             "metric": None if head.metric == METRICS[head.kind][0] else head.metric,
@@ -54,7 +55,8 @@ def _options_of(head: Head) -> dict[str, Any]:
             "topic": None
             if head.columns.topic in (head.columns.pair or ())
             else head.columns.topic,
-            "min_confidence": head.min_confidence,
+            "min_confidence": not head.promise and head.min_confidence,
+            **options,
         }
         options = {name: value for name, value in options.items() if value}
     return {**options, "text": head.columns.text, "pair": head.columns.pair}

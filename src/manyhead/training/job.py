@@ -92,6 +92,8 @@ def _chosen(datasets: Sequence[Dataset], general: General, base: Model | None) -
     named = [dataset for dataset in chosen if dataset.options.labels]
     if named or not chosen:
         require_labelling(general.encoder, "Training from labels' names, or from nothing,")
+    if not named and any(dataset.options.strays == "skip" for dataset in chosen):
+        raise SettingError("Strays are the labels that are not listed. List the others as labels.")
     if any(dataset.options.max_novelty is not None for dataset in chosen):
         require_labelling(general.encoder, "max_novelty")
     if any(dataset.catch_all is not None for dataset in chosen):

@@ -76,7 +76,9 @@ def _show_compact(output: Path, written: dict[str, Any]) -> None:
     for name, task in written["check"].items():
         for failure in task["failed"]:
             display.say(f"{output} is not written. For {name!r}, {failure}.")
-    if written["written"]:
+    if not written["written"]:
+        display.say("Calibrate the model on rows like these, or give the file more with --max-mb.")
+    else:
         display.say(
             f"Wrote {output}: {written['bytes'] / 1e6:.2f} MB. It predicts "
             f"{listed(written['tasks'])}, and has no embeddings."

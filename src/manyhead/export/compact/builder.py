@@ -112,6 +112,7 @@ def _stacking(task: Head, trained: FastTask, picks: Mapping[str, Array]) -> Arra
 def _described(task: Head, trained: FastTask, matrix: Array, biases: Array) -> dict[str, Any]:
     centre, spread = trained.units or (0.0, 1.0)
     bias = centre + spread * (biases @ matrix + trained.stacker.bias)
+    bias = bias + np.array(task.shifts or 0) / task.sharpness
     return {
         **task.model_dump(include={"name", "kind", "labels", "thresholds", "min_confidence"}),
         **task.extras(),

@@ -108,7 +108,7 @@ def _compared(before: Evaluation, model: Model) -> dict[str, Any]:
     carried, metric = model.heads[before.head.name], before.head.metric
     head = before.head.deciding_as(carried)
     scores = model.scores(before.rows.inputs, [carried])[0]
-    after = replace(before, head=head, scores=scores, novelties=None)
+    after = replace(before, head=head, scores=scores, novelties=None, offsets=None)
     same = float(np.mean([*map(eq, before.values(), after.values())])) if head.labels else None
     results = {"before": before.result(False), "after": after.result(False)}
     checks = gate(head, after.delivery, before.delivery)

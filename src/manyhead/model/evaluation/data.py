@@ -105,11 +105,10 @@ def evaluations_of(
         split = " and ".join(dict.fromkeys(part.split for part in parts if part.split))
         places = np.concatenate([part.places for part in parts])
         examples = Examples(inputs, gold, topics, places=places)
-        ((_, scores, novelties, _),) = model.answers(
-            inputs, PredictOptions([name], truncation=False)
-        )
+        (answered,) = model.answers(inputs, PredictOptions([name], truncation=False))
+        more = answered.novelties, answered.offsets, parts[0].options
         everything = Evaluation(
-            head, examples, scores, place, split or None, tuple(new), novelties, parts[0].options
+            head, examples, answered.scores, place, split or None, (*new,), *more
         )
         results[name] = everything.without(np.concatenate([part.seen for part in parts]))
     return results

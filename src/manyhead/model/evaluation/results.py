@@ -39,6 +39,7 @@ class Evaluation:
     split: str | None = None
     unknown: tuple[Label, ...] = ()  # Gold labels that the model lacks, numbered after its own.
     novelties: Array | None = None  # If the task's answers depend on them.
+    offsets: Array | None = None  # As in `Answers`.
     options: TaskOptions = field(default_factory=TaskOptions)  # Given with the data.
     trained_on: int = 0  # How many of the given rows the task was trained on.
     given: "Evaluation | None" = None  # All given rows, if those were left out.
@@ -56,12 +57,17 @@ class Evaluation:
 
     def _take(self, marked: Array) -> "Evaluation":
         rows = replace(self.rows.take(np.flatnonzero(marked)), ids=None)
-        novelties = None if self.novelties is None else self.novelties[marked]
-        return replace(self, rows=rows, scores=self.scores[marked], novelties=novelties)
+        novelties, offsets = (a if a is None else a[marked] for a in (self.novelties, self.offsets))
+        scores = self.scores[marked]
+        return replace(self, rows=rows, scores=scores, novelties=novelties, offsets=offsets)
+
+    @property
+    def _answers(self) -> Answers:
+        return Answers(self.head, self.scores, self.novelties, offsets=self.offsets)
 
     def values(self) -> list[Any]:
         """Return what `predict` gives for the rows."""
-        return Answers(self.head, self.scores, self.novelties).values()
+        return self._answers.values()
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -69,12 +75,12 @@ class Evaluation:
 
     @cached_property
     def decided(self) -> Array:
-        known = self.head.decide(self.scores, self.novelties)
+        known = self.head.decide(self.scores, self.offsets)
         return np.pad(known, [(0, 0), (0, len(self.unknown))]) if known.ndim == 2 else known
 
     @cached_property
     def confidences(self) -> Array:
-        head, given = self.head, (self.scores, self.novelties)
+        head, given = self.head, (self.scores, self.offsets)
         return head.confidences(head.probabilities(*given), head.decide(*given))
 
     @cached_property
@@ -83,8 +89,7 @@ class Evaluation:
 
     @cached_property
     def delivery(self) -> Delivery:
-        answers = Answers(self.head, self.scores, self.novelties)
-        return self._delivery(answers, self.decided)
+        return self._delivery(self._answers, self.decided)
 
     def _delivery(self, answers: Answers, decided: Array) -> Delivery:
         """Judge any model's answers for these rows. `decided` has them in this one's labels."""
@@ -189,7 +194,7 @@ class Evaluation:
         # Rows of labels that a model lacks count for its precision, as they would in use.
         both = self._take(new)
         (answers,) = model.answers(both.rows.inputs, PredictOptions([old.name], truncation=False))
-        values = old.named(old.decide(answers.scores, answers.novelties))
+        values = old.named(old.decide(answers.scores, answers.offsets))
         theirs, _ = encode(names.renamed(values, head.kind)[0], head.kind, self.labels, self.source)
         checks: dict[str, Any] = {"abstention": {}, "failed": []}
         if _abstains_by(head) or _abstains_by(old):

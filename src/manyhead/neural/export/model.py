@@ -51,6 +51,8 @@ class Graphs:
             g.output(output_of(head), g.Clip(value, *map(np.float64, head.bounds)), DOUBLE, "batch")
             return
         logits = g.Mul(logits, float(head.sharpness))
+        if head.shifts:
+            logits = g.Add(logits, np.array(head.shifts, np.float32))
         shares = g.Sigmoid(logits) if head.kind == "multi-label" else g.Softmax(logits, axis=1)
         g.output(output_of(head), shares, FLOAT, "batch", head.width)
 
