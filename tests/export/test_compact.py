@@ -37,6 +37,8 @@ def test_every_kind_of_task_stays_close_to_the_model(vectors):
     model, small = trained(vectors), from_bytes(exported(vectors), "")
     assert any(task["borrows_from"] for task in model.summary().values())
     assert model.summary()["careful"]["min_confidence"]
+    # The file has no novelty, so its catch-all is the one that goes by the scores alone.
+    model = manyhead.Model(model.family, map(model.first_stage_head, model.tasks))
     assert small.summary() == model.summary()
     assert small.predict(["a tiger"]) == ["animal"]
     for texts, limit in (themed(100, seed=9)[0], 0.005), (generated(100), 0.05):

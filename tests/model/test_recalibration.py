@@ -94,6 +94,8 @@ def test_rows_that_show_nothing_are_refused(model, write):
         model.calibrate(live(20))
     with pytest.raises(SettingError, match="min_precision cannot be 90"):
         model.calibrate(TRUSTED, min_precision=90)
+    with pytest.raises(SettingError, match="cannot set 'catch_all'"):
+        model.calibrate(TRUSTED, catch_all="unknown")
     write("set/train.csv", as_csv(TRAIN))
     folder = write("set/test.csv", as_csv(NEW)).parent
     with pytest.raises(DataError, match="a test split is kept for scoring"):

@@ -46,7 +46,7 @@ def test_words_get_the_tokens_of_training(vectors):
     _, words = Lexicon().split([*generated(500), *tickets()])
     for block in trained(vectors).family.table.blocks:
         config, arrays, rows = vocabulary_of(block.tokenizer).first(1)
-        file = packed({"key_bits": {"e": 32}}, {f"e.{name}": a for name, a in arrays.items()})
+        file = packed({"key_bits": {"e": 32}}, {f"e.{name}": a for name, a in arrays.items()}, 1)
         tokenizer = TOKENIZERS[config["tokenizer"]](Container(file, ""), "e", config)
         wanted = block.tokenizer.cut(words)
         found = [rows[tokenizer.encode(word)].tolist() for word in words.strings()]

@@ -8,7 +8,7 @@ from manyhead.data.taxonomy import paths_of
 from manyhead.model.family import Family, HeldOut, Scored
 from manyhead.model.head import Head, Summary, leads_of
 from manyhead.model.novelty import Novelty, novelty_of
-from manyhead.model.out_of_scope import is_outside, with_out_of_scope
+from manyhead.model.out_of_scope import is_scored, with_out_of_scope
 from manyhead.model.promise import Outcomes, promising, rows_needed, warn_of_silence
 from manyhead.model.seen import SeenInputs
 from manyhead.progress import log
@@ -76,8 +76,9 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
         if head.promise:
             warn_of_silence(head, outcomes, head.promise)
         if family and head.needs_novelty and family.first_stage()[0] is family:
-            alone = with_thresholds(plain, basis, None, trusted)[0]
-            head = head.model_copy(update={"alone": alone})
+            head = head.model_copy(
+                update={"alone": with_thresholds(plain, basis, None, trusted)[0]}
+            )
         if family and head.catch_all is not None and not head.out_of_scope:
             log.warning(
                 f"Task {head.name!r} has no held-out rows to show what fits its labels, so it will "
@@ -144,13 +145,12 @@ def _usual(dataset: Dataset) -> tuple[float, ...]:
 
 
 def fit_sharpness(head: Head, held: Scored) -> float:
-    """Fit a temperature by likelihood, but not on rows out of scope that the scores miss.
+    """Fit a temperature by likelihood.
 
     As in Platt scaling, one row's worth of doubt keeps it finite where every row is right.
     """
-    head, targets = head.uncalibrated(), held.rows.targets
-    inside = ~is_outside(head, targets) | (head.exclusive and held.scores.argmax(axis=1) == targets)
-    scores, targets = held.scores[inside].astype(np.float64), targets[inside]
+    head, inside = head.uncalibrated(), is_scored(head, held)
+    scores, targets = held.scores[inside].astype(np.float64), held.rows.targets[inside]
     if not len(scores):
         return 1.0
     doubt = 1 / (len(scores) + 2)

@@ -77,9 +77,7 @@ class Head(Settings):
     max_novelty: float | None = Field(default=None, ge=0, le=1)
     label_confidences: tuple[_Share, ...] = ()  # Each label's own, in place of `min_confidence`.
     parent_confidence: _Share | None = None  # That of parents, likewise.
-    paths: tuple[
-        tuple[Label, ...], ...
-    ] = ()  # From the top down to each label, if any has parents.
+    paths: tuple[tuple[Label, ...], ...] = ()  # From the top to each label, if any has a parent.
     catch_all: int | None = None
     out_of_scope: OutOfScope | None = None
     # For the first stage's scores without novelty, which is all that a compact file has.

@@ -306,7 +306,9 @@ class Model:
     def first_stage_head(self, task: str) -> Head:
         """Return the head that decides from the first stage's scores, with no use of novelty."""
         head = self.heads[task]
-        return head.alone or self.family.first_stage()[1].get(task, head)
+        if head.alone:
+            return head.deciding_as(head.alone, alone=None)
+        return self.family.first_stage()[1].get(task, head)
 
     def revision(self) -> str:
         """Return a digest of the whole model, where its fingerprint covers only the shared part."""

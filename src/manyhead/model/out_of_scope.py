@@ -25,6 +25,12 @@ def is_outside(head: Head, gold: Array) -> Array:
     return (gold >= head.width) | (gold == head.catch_all)
 
 
+def is_scored(head: Head, held: Scored) -> Array:
+    """Mark the rows that the scores answer for: all in scope, and a catch-all's that they find."""
+    inside = ~is_outside(head, gold := held.rows.targets)
+    return inside | (held.scores.argmax(axis=1) == gold) if head.exclusive else inside
+
+
 def with_out_of_scope(
     head: Head, held: Scored, novelty: Novelty | None, trusted: bool
 ) -> tuple[Head, Array]:

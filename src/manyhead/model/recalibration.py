@@ -20,12 +20,13 @@ from manyhead.model.family import Scored
 from manyhead.model.head import Head
 from manyhead.model.model import Model
 from manyhead.model.novelty import FEWEST, Novelty, novelty_of
-from manyhead.model.out_of_scope import is_outside
+from manyhead.model.out_of_scope import is_outside, is_scored
 from manyhead.model.promise import Outcomes, promising, warn_of_silence
 from manyhead.model.seen import SeenInputs
 from manyhead.progress import log
 
 _SHOWN = 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
+_OF_TRAINING = "labels", "parents", "catch_all", "min_confidence", "max_novelty"
 
 
 def calibrated(
@@ -81,6 +82,8 @@ def _recalibrated(model: Model, task: Evaluation) -> tuple[Head, dict[str, Any]]
 
 def _with_promise(head: Head, given: TaskOptions) -> Head:
     """A promise that is not given anew stays."""
+    if fixed := [name for name in _OF_TRAINING if getattr(given, name) not in (None, {})]:
+        raise SettingError(f"calibrate cannot set {listed(fixed)}. Give that in training.")
     options = {**(head.options or {})}
     if given.min_precision:
         options.pop("min_confidence", None)
@@ -111,7 +114,7 @@ def _shifts(head: Head, rows: Examples, logits: Array) -> tuple[tuple[float, ...
     """
     if not head.exclusive:
         return (), logits
-    inside, shifted = ~is_outside(head, rows.targets), logits.copy()
+    inside, shifted = is_scored(head, Scored(rows, logits)), logits.copy()
     units = units_of(rows)
     folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
     known = rows.take(np.flatnonzero(inside))

@@ -77,7 +77,7 @@ def _show_compact(output: Path, written: dict[str, Any]) -> None:
         for failure in task["failed"]:
             display.say(f"{output} is not written. For {name!r}, {failure}.")
     if not written["written"]:
-        display.say("Calibrate the model on rows like these, or give the file more with --max-mb.")
+        display.say("Calibrate on such rows, raise --max-mb, or accept it by leaving out --check.")
     else:
         display.say(
             f"Wrote {output}: {written['bytes'] / 1e6:.2f} MB. It predicts "

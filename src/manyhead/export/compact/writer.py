@@ -62,7 +62,8 @@ def write(model: Model, path: Path, max_mb: float | None, check: Any) -> dict[st
 
 def _carried(head: Head) -> dict[str, Any]:
     options = {name: value for name, value in (head.options or {}).items() if name in _OPTIONS}
-    return head.model_dump(mode="json", include=_CARRIED) | head.extras() | {"options": options}
+    carried = head.model_dump(mode="json", include=_CARRIED) | head.extras()
+    return carried | ({"options": options} if options else {})
 
 
 def _is_compact(path: Path) -> bool:

@@ -31,6 +31,8 @@ from manyhead.model.model import Model
 from manyhead.progress import log
 from manyhead.schema import Label
 
+_REPEATS = 0.2  # Live traffic may well repeat this share of its inputs.
+
 
 class _LabelledPart(NamedTuple):
     """The labelled rows that one data set has for a task."""
@@ -95,7 +97,7 @@ def evaluations_of(
         _check_new_labels(head, new, gold, place, tuning)
         if head.catch_all is not None:
             gold, new = np.where(gold < head.width, gold, head.catch_all), []
-        if not tuning and (used := head.calibrated_on.holds(inputs).sum()):
+        if not tuning and (used := head.calibrated_on.holds(inputs).sum()) > _REPEATS * len(gold):
             log.warning(
                 f"Task {name!r} was calibrated on {used:,} of the {len(inputs):,} rows of {place}, "
                 "which flatters its precision. Give new rows."

@@ -114,9 +114,8 @@ class Evaluation:
         head, gold, topics = self.head, self.rows.targets, self.rows.topics
         result: dict[str, Any] = dict(head.score(gold, self.decided, topics))
         if head.needs_confidence or (self.novelties is not None and head.max_novelty is not None):
-            kinds = {"": self.delivery.labels} | (
-                {"path_": self.delivery.paths} if head.paths else {}
-            )
+            kinds = {"": self.delivery.labels}
+            kinds |= {"path_": self.delivery.paths} if head.paths else {}
             for kind, given in kinds.items():
                 result[f"{kind}coverage"] = given.coverage
                 if head.labels and given.precision is not None:
