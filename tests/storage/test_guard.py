@@ -31,6 +31,7 @@ WRITING = {
         ("small raw.txt -o", ".csv", ["small", "raw.txt"]),
         ("m set -o", "", ["set", "m"]),
     ],
+    "calibrate": [("m a.csv -o", "", ["a.csv", ".", *MODEL])],
     "embed": [("m a.csv -o", ".npy", ["a.csv", *MODEL])],
     "suggest": [("m raw.txt -o", ".csv", ["raw.txt", *MODEL])],
     "audit": [
