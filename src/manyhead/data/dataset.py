@@ -10,6 +10,7 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.data.clusters import clusters
 from manyhead.data.digests import checksums, digests, of_pairs
+from manyhead.data.targets import encode
 from manyhead.data.task_options import TaskOptions
 from manyhead.errors import listed
 from manyhead.inputs import Inputs
@@ -170,15 +171,27 @@ class Dataset:
         return len(self.labels) or 1
 
     @property
+    def catch_all(self) -> int | None:
+        """The number of the label for inputs that fit no other."""
+        if (label := self.options.catch_all) is None:
+            return None
+        return int(encode([label], "single-label", self.labels, self.name)[0][0])
+
+    @property
+    def _lack_rows(self) -> Array:
+        """Marks such labels, among all but the catch-all, which needs none."""
+        return (self.label_counts() == 0)[np.arange(len(self.labels)) != self.catch_all]
+
+    @property
     def needs_names(self) -> bool:
         """Whether the rows alone fall short: some labels have none, or raw text was labelled."""
-        return bool(self.options.labels) and bool(self.pseudo or not self.label_counts().all())
+        return bool(self.options.labels) and bool(self.pseudo or self._lack_rows.any())
 
     @property
     def partly_named(self) -> bool:
         """Whether so many labels lack rows that biases fitted to the rows would rule those out."""
         exclusive = self.kind in ("single-label", "ordinal") and bool(self.options.labels)
-        return exclusive and bool(np.mean(self.label_counts() == 0) > 0.1)
+        return exclusive and bool(self._lack_rows.mean() > 0.1)
 
     def keeping(self, rows: Array) -> "Dataset":
         """Return the task with only these of its training rows."""

@@ -59,12 +59,13 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
     scores, texts = answers.scores, tuple(row.texts)
     column = _column(head, scores, label)
     total = float(_toward(head, scores)[0, column])
+    shift = head.shifts[column] - float(np.mean(head.shifts)) if head.shifts else 0.0
     if not head.pair and (terms := model.family.word_parts(texts[0], head.name)):
         written = [texts[0][a:b] for a, b in word_spans(texts[0])]
         words = written if [*map(normalise, written)] == terms.words else terms.words
         method, named = "sum", [(0, word) for word in words]
         parts = _toward(head, terms.parts)[:, column]
-        base = float(_toward(head, terms.base[None])[0, column])
+        base = float(_toward(head, terms.base[None])[0, column]) + shift
         strongest = _strongest(head, model.family.common_words(head.name), score)
     else:
         spans, parts, word_by_word = occlusion(texts, loss)
@@ -76,7 +77,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
         "value": record["value"],
         "confidence": record["confidence"],
         "label": head.labels[column] if head.labels else None,
-        "score": total,
+        "score": total + shift,
         "method": method,
         "base": base,
         "words": [
@@ -84,7 +85,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
             for (side, word), part in zip(named, parts.tolist(), strict=True)
         ],
         "strongest": strongest,
-        **{key: record[key] for key in ("novelty", "truncated") if key in record},
+        **{key: record[key] for key in ("path", "novelty", "truncated") if key in record},
     }
 
 
@@ -93,13 +94,14 @@ def _on_its_route(model: Model, head: Head, row: Inputs) -> tuple[Model, Head]:
     if row[0] and model.family.escalates(row, head.name)[0]:
         return model.escalating(1), head
     first, heads = model.family.first_stage()
-    head = head.model_copy(update={"sharpness": heads.get(head.name, head).sharpness})
+    if own := heads.get(head.name):  # A cascade's scores have this temperature already.
+        head = head.model_copy(update={"sharpness": head.sharpness * own.sharpness})
     return Model(first, [head]), head
 
 
 def _column(head: Head, scores: Array, label: Label | None) -> int:
     if label is None:
-        return int(scores[0].argmax())
+        return int(head.logits(scores)[0].argmax())
     if not head.labels:
         raise SettingError(f"Task {head.name!r} predicts numbers. Leave out the label.")
     numbers, new = encode([label], "single-label", head.labels, head.name)
@@ -111,8 +113,7 @@ def _column(head: Head, scores: Array, label: Label | None) -> int:
 def _toward(head: Head, scores: Array) -> Array:
     """Return calibrated logits. Where labels compete, only their lead over the mean matters."""
     logits = scores.astype(np.float64) * head.sharpness
-    compete = head.kind in ("single-label", "ordinal")
-    return logits - logits.mean(axis=1, keepdims=True) if compete else logits
+    return logits - logits.mean(axis=1, keepdims=True) if head.exclusive else logits
 
 
 def _strongest(

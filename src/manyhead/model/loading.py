@@ -75,7 +75,12 @@ def _restore(
         )
     heads = [Head.model_validate(task) for task in (tasks if isinstance(tasks, list) else [])]
     heads = [
-        head.model_copy(update={"seen": SeenInputs.restore(stored, number, head.sample)})
+        head.model_copy(
+            update={
+                "seen": SeenInputs.restore(stored, number, head.sample),
+                "calibrated_on": SeenInputs.restore(stored, f"{number}.calibration"),
+            }
+        )
         for number, head in enumerate(heads)
     ]
     names = [head.name for head in heads]
@@ -87,6 +92,10 @@ def _restore(
     family = family_module(encoder).restore(
         encoder, saved, stored, heads, encoder if custom is None else custom
     )
+    for head in heads:
+        if head.out_of_scope and head.needs_novelty:
+            scale, width = family.novelty_scale(head.name), len(head.out_of_scope.direction)
+            require(scale and width in (0, scale.kept.shape[1]), "a task cannot measure novelty")
     return Model(family, heads, main, recipe)
 
 
