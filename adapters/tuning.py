@@ -64,7 +64,9 @@ def _evened(rows: sets.Rows, most: int, rng: np.random.Generator) -> sets.Rows:
     """Sample rows, those of rare labels the more readily."""
     counts = Counter(rows.labels)
     chances = np.array([counts[label] ** -0.5 for label in rows.labels])
-    return rows.take(rng.choice(len(chances), min(most, len(chances)), False, chances / chances.sum()))
+    return rows.take(
+        rng.choice(len(chances), min(most, len(chances)), False, chances / chances.sum())
+    )
 
 
 def _one_against_the_rest(

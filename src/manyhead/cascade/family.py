@@ -56,7 +56,10 @@ class CascadeFamily(Family):
         routes, first = [self.routes[task] for task in tasks], self.fast.scores(inputs, tasks)
         marks = self._escalated(inputs, routes, first)
         logits = [calibrated(route.config.fast, s) for route, s in zip(routes, first, strict=True)]
-        for sides in (False, True):  # The shared layers read a row once, however many tasks send it.
+        for sides in (
+            False,
+            True,
+        ):  # The shared layers read a row once, however many tasks send it.
             chosen = [n for n, route in enumerate(routes) if route.config.sides == sides]
             if not len(rows := np.flatnonzero(np.any([marks[n] for n in chosen], axis=0))):
                 continue
@@ -148,14 +151,19 @@ def restore(
     for number, head in enumerate(heads):
         route, arrays = config.routes[head.name], stored.under(f"route{number}")
         same = (route.fast.kind, route.fast.labels) == (head.kind, head.labels)
-        require(same and route.sides <= (head.pair and not route.private), "its two stages have different tasks")
+        require(
+            same and route.sides <= (head.pair and not route.private),
+            "its two stages have different tasks",
+        )
         inputs = 4 * width + 1 if route.sides else width
         routes[head.name] = Route(
             route,
             arrays.array("thresholds", np.float64, len(SHARES)),
             arrays.array("matrix", np.float32, inputs, head.width),
             arrays.array("bias", np.float64, head.width),
-            Adapter.restore(arrays.under("private"), config.shared.sizes) if route.private else None,
+            Adapter.restore(arrays.under("private"), config.shared.sizes)
+            if route.private
+            else None,
         )
     fast = restore_fast("fast", config.fast, stored.under("fast"), heads, None)
     return CascadeFamily(fast, SharedEncoder.restore(config.shared, stored.under("shared")), routes)

@@ -27,7 +27,7 @@ from manyhead.progress import Report, log
 
 _WARM_UP, _DECAY = 0.06, 0.7  # Shares of all steps.
 _PRIVATE_RATE = 20  # Against the encoder's.
-_HOLD = 4.0  # The weight of a vector's cosine distance from its start, against the task's loss.
+_HOLD = 1.5  # The weight of a vector's cosine distance from its start, against the task's loss.
 _CLIP = 1.0  # The gradient's largest norm.
 
 
@@ -138,7 +138,9 @@ def fine_tune(
 
     records = [start_record(learner, processes, counts := Counter(step.task for step in steps))]
     logits: dict[str, Tensor] = {}  # Of the held-out rows.
-    identity = _identity(tasks, [*(p.tokens for p in parts.values()), *held.values()], settings, seed)
+    identity = _identity(
+        tasks, [*(p.tokens for p in parts.values()), *held.values()], settings, seed
+    )
     identity |= {"encoder": encoder.fingerprint}
     folder = RunFolder(settings, identity, writes=processes.rank == 0)
     if saved := folder.earlier():

@@ -28,7 +28,10 @@ class LabelEmbedding:
 
     def drawn(self, targets: Array) -> tuple[Array, Ragged]:
         """Return the labels of a step's rows and some others, and one wording of each."""
-        draws, firsts = torch.rand(len(self._counts) + 1).numpy(), self._counts.cumsum() - self._counts
+        draws, firsts = (
+            torch.rand(len(self._counts) + 1).numpy(),
+            self._counts.cumsum() - self._counts,
+        )
         present = np.isin(np.arange(len(self._counts)), targets)
         labels = np.argsort(draws[1:] - present)[: max(_MOST_NAMES, present.sum())]
         wording = int(draws[0] * self._counts.max()) % self._counts[labels]

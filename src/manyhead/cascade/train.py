@@ -124,7 +124,9 @@ def _smallest(
         rows = rows.take(
             np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
         )
-        exact, rough = (features_of(e, rows.inputs, stage.sides, stage.private) for e in (encoder, small))
+        exact, rough = (
+            features_of(e, rows.inputs, stage.sides, stage.private) for e in (encoder, small)
+        )
         before, after = (
             objective.losses(features @ stage.matrix + stage.bias, rows.targets)
             for features in (exact, rough)

@@ -27,20 +27,30 @@ def write(model: Model, folder: Path) -> dict[str, Any]:
     for name, content in (_transformer(encoder) | _modules(encoder)).items():
         (path := folder / name).parent.mkdir(exist_ok=True)
         if path.suffix == ".safetensors":
-            arrays = {key: np.ascontiguousarray(array, np.float32) for key, array in content.items()}
+            arrays = {
+                key: np.ascontiguousarray(array, np.float32) for key, array in content.items()
+            }
             path.write_bytes(safetensors.numpy.save(arrays, {"format": "pt"}))
         else:
             path.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
     texts = Texts(sample_texts(model))
     whole = ~encoder.windows.truncated(texts)
-    texts = texts.take(np.flatnonzero(whole & (encoder.windows.read(texts).lengths < _read(encoder))))
+    texts = texts.take(
+        np.flatnonzero(whole & (encoder.windows.read(texts).lengths < _read(encoder)))
+    )
     written = SharedEncoder.of(read_checkpoint(str(folder)), encoder.config.max_tokens)
-    theirs, exact = (unit_rows(e.vectors(texts)) for e in (written, encoder.changed(quantized=False)))
+    theirs, exact = (
+        unit_rows(e.vectors(texts)) for e in (written, encoder.changed(quantized=False))
+    )
     require_agreement(np.abs(exact - theirs).max(), "Use manyhead serve.")
     ours = model.embed(texts.texts)  # In int8, if the model runs so.
     gap = float(np.abs(ours - theirs).max())
-    return {"texts": len(texts), "lowest_cosine": lowest_cosine(ours, theirs), "largest_difference": gap}
+    return {
+        "texts": len(texts),
+        "lowest_cosine": lowest_cosine(ours, theirs),
+        "largest_difference": gap,
+    }
 
 
 def _read(encoder: SharedEncoder) -> int:
