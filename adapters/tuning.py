@@ -43,7 +43,7 @@ def changes(pretrained: str, names: Sequence[str], rows: int, seed: int) -> Tens
     none = np.zeros(0, np.int64)
     tasks = [TuningTask(d, Scored(d.train.take(none), none), none) for d in job.datasets]
     with reporting(True) as report:
-        tuned = fine_tune(start, tasks, job.settings, seed, report)[0].weights
+        tuned = fine_tune(start, tasks, job.settings, seed, report)[0].encoder.weights
     moved = (name for name in tuned if tuned[name] is not start.weights[name])
     return {name: tuned[name].astype(np.float32) - start.weights[name] for name in moved}
 

@@ -6,7 +6,7 @@ from manyhead import Task
 from tests.neural.parts import ordered_pairs
 from tests.samples import FILLER, THEMES, sentence, themed
 
-QUICK = {"epochs": 3, "tune_rate": 0.01, "learning_rate": 0.02, "vectors": "none"}
+QUICK = {"tune": True, "epochs": 3, "tune_rate": 0.01, "learning_rate": 0.02, "vectors": "none"}
 
 
 def noisy(rows, seed=0):

@@ -1,5 +1,7 @@
 """The loop that tunes the encoder, and its schedule."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,12 +9,13 @@ import torch
 import manyhead
 from manyhead import Task
 from manyhead.cascade import fine_tuning
+from manyhead.cascade import train as training
+from manyhead.cascade.learner import Learner
+from manyhead.cascade.schedule import TuningTask
 from manyhead.errors import SettingError
 from tests.cascade.parts import QUICK, first_word, noisy
-from tests.neural.parts import records, same_weights, torchrun, weights
+from tests.neural.parts import ordered_pairs, records, same_weights, torchrun, weights
 from tests.samples import EXAMPLES
-
-Learner = fine_tuning._Learner
 
 
 def test_a_tasks_weight_scales_what_it_teaches_the_encoder(train):
@@ -26,30 +29,54 @@ def test_a_tasks_weight_scales_what_it_teaches_the_encoder(train):
 
 
 def test_a_small_task_is_tuned_on_last_and_held_out_rows_are_unseen(train, monkeypatch):
-    steps, seen_when_scored, tasks = [], {}, []
-    forward, scored, schedule = Learner.forward, Learner.scored, fine_tuning.schedule
-
-    def seen(task):
-        return set().union(*(rows for name, rows in steps if name == task))
+    steps, tasks, forward, schedule = [], [], Learner.forward, fine_tuning.schedule
 
     def learning(self, task, rows):
         steps.append((task, {*rows.tolist()}))
         return forward(self, task, rows)
 
-    def scoring(self, task, tokens):
-        seen_when_scored[task] = seen(task)
-        return scored(self, task, tokens)
-
     monkeypatch.setattr(Learner, "forward", learning)
-    monkeypatch.setattr(Learner, "scored", scoring)
     monkeypatch.setattr(fine_tuning, "schedule", lambda *a: tasks.extend(a[0]) or schedule(*a))
     train({"large": noisy(1200), "small": first_word(50)}, epochs=2)
     assert len(tasks) == 2
-    for dataset, held, _ in tasks:
-        assert len(held.rows) > 0
-        assert seen_when_scored[dataset.name].isdisjoint(held.rows.ids.tolist())
+    large, small = (set().union(*(r for n, r in steps if n == t.dataset.name)) for t in tasks)
+    assert len(tasks[0].held.rows) > 0
+    assert large.isdisjoint(tasks[0].held.rows.ids.tolist())
     assert [task for task, _ in steps].index("small") > len(steps) / 2
-    assert seen("small") == {*range(50)}
+    assert small == {*range(50)}
+
+
+@pytest.mark.parametrize("added", [False, True])
+@pytest.mark.parametrize(
+    "data", [noisy(60), noisy(1100), ordered_pairs(60)], ids=["small", "large", "pairs"]
+)
+def test_held_out_rows_are_scored_by_weights_that_never_saw_them(
+    train, tuned, monkeypatch, data, added
+):
+    """Other labels for those rows change nothing: not the start, the encoder or the head."""
+    stages, of, second_stage = [], TuningTask.of, training.second_stage
+
+    def relabelled(*given):
+        task = of(*given)
+        targets = task.dataset.train.targets.copy()
+        targets[task.left_out] = np.roll(targets[task.left_out], len(stages))
+        rows = replace(task.dataset.train, targets=targets)
+        return task._replace(dataset=replace(task.dataset, train=rows))
+
+    monkeypatch.setattr(TuningTask, "of", relabelled)
+    monkeypatch.setattr(
+        training, "second_stage", lambda *a: stages.append(second_stage(*a)) or stages[-1]
+    )
+    for _ in range(2):
+        settings = QUICK | {"epochs": 2 if len(data[0]) < 1000 else 1}
+        if added:
+            del settings["vectors"]
+            manyhead.train({"t": data}, base=tuned, **settings)
+        else:
+            train({"t": data}, **settings)
+    assert len(stages[0].logits) > 0
+    assert np.array_equal(stages[0].logits, stages[1].logits)
+    assert np.array_equal(stages[0].matrix, stages[1].matrix) == (len(data[0]) > 1000)
 
 
 @pytest.mark.parametrize("steps", [2, 5, 7])  # The held-out rows are scored after five.
@@ -105,7 +132,8 @@ def test_two_processes_tune_much_as_one_does(bert, tmp_path):
     torchrun("train", *data, "-o", tmp_path / "two", "--encoder=cascade", *options)
     assert records(tmp_path / "two.run")[0]["processes"] == 2
     one, frozen = (
-        manyhead.train(data, encoder="cascade", tune=tune, **settings) for tune in (True, False)
+        manyhead.train(data, encoder="cascade", **settings | {"tune": tune})
+        for tune in (True, False)
     )
     by_one, by_two = (
         (weights(model)[name := "shared.0.up.weight"] - weights(frozen)[name]).ravel()

@@ -81,31 +81,37 @@ class SharedEncoder:
 
     def vectors(self, inputs: Inputs, private: Private = None) -> Array:
         """Return a float32 row for each text or joined pair."""
-        return self.vectors_by(inputs, {private: np.ones(len(inputs), bool)})[private]
+        both = self.vectors_by(inputs, {private: np.ones(len(inputs), bool)})[private]
+        return np.ascontiguousarray(both[:, : self.width])
 
     def vectors_by(self, inputs: Inputs, marks: Mapping[Private, Array]) -> dict[Private, Array]:
-        """Return the marked inputs' vectors under each adapter. The lower layers run only once."""
-        modules = self.config.modules
-        out = {private: np.empty((len(inputs), self.width), np.float32) for private in marks}
+        """Return the marked inputs' vectors under each adapter. The lower layers run only once.
+
+        The mean of their states follows each vector.
+        """
+        inputs, modules, sizes = Inputs.of(inputs), self.config.modules, self.config.sizes
+        rows = np.flatnonzero(np.any([*marks.values()], axis=0))
+        out = {key: np.empty((len(rows), self.width + sizes.width), np.float32) for key in marks}
 
         @delaying_forks()
         def fill(first: int) -> None:
             from manyhead.cascade.graph import embedded
 
-            values, starts = self.windows.read(inputs[first : first + _CHUNK])
+            values, starts = self.windows.read(inputs.take(rows[first : first + _CHUNK]))
             for row, tokens in enumerate(np.split(values, starts[1:-1]), first):
                 windows = [embedded(self.weights, window) for window in self.windows.split(tokens)]
-                if lower := range(top_layers(self.config.sizes).start):
+                if lower := range(top_layers(sizes).start):
                     windows = [*map(self._graph(lower, None).run, windows)]
-                for private in (private for private in marks if marks[private][row]):
-                    top = self._graph(top_layers(self.config.sizes), private)
+                middle = np.concatenate([window["states"] for window in windows]).mean(axis=0)
+                for private in (private for private in marks if marks[private][rows[row]]):
+                    top = self._graph(top_layers(sizes), private)
                     sums = [modules.pooled_sum(top.run(window)["states"]) for window in windows]
                     pooled = reduce(np.add, sums) / np.float32(len(tokens))
-                    out[private][row] = modules.projected(pooled, self._dense)
+                    out[private][row] = np.append(modules.projected(pooled, self._dense), middle)
 
-        for _ in thread_map(fill, range(0, len(inputs), _CHUNK), -(-len(inputs) // _CHUNK)):
+        for _ in thread_map(fill, range(0, len(rows), _CHUNK), -(-len(rows) // _CHUNK)):
             pass
-        return {private: vectors[marks[private]] for private, vectors in out.items()}
+        return {private: vectors[marks[private][rows]] for private, vectors in out.items()}
 
     def _graph(self, layers: range, private: Private) -> "Graph":
         """A process that escalates no row never imports ONNX Runtime."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from manyhead.arrays import Array, Tensors, unit_rows
 from manyhead.cascade.adapter import Adapter
-from manyhead.cascade.encoder import EncoderConfig, Private, SharedEncoder
-from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, features_of, unreadable
+from manyhead.cascade.encoder import EncoderConfig, SharedEncoder
+from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, features_by, unreadable
 from manyhead.errors import require_extra
 from manyhead.fast.family import FastFamily
 from manyhead.fast.family import restore as restore_fast
@@ -56,25 +56,12 @@ class CascadeFamily(Family):
         routes, first = [self.routes[task] for task in tasks], self.fast.scores(inputs, tasks)
         marks = self._escalated(inputs, routes, first)
         logits = [calibrated(route.config.fast, s) for route, s in zip(routes, first, strict=True)]
-        for sides in (
-            False,
-            True,
-        ):  # The shared layers read a row once, however many tasks send it.
-            chosen = [n for n, route in enumerate(routes) if route.config.sides == sides]
-            if not len(rows := np.flatnonzero(np.any([marks[n] for n in chosen], axis=0))):
-                continue
-            wanted: dict[Private, Array] = {}
-            for n in chosen:
-                wanted[routes[n].private] = marks[n][rows] | wanted.get(routes[n].private, False)
-            features: dict[Private, Array]
-            if sides:
-                features = {None: features_of(self.shared, inputs.take(rows), sides)}
-            else:
-                features = self.shared.vectors_by(inputs.take(rows), wanted)
-            for n in chosen:
-                sent, private = marks[n], routes[n].private
-                of_task = features[private][sent[rows][wanted[private]]]
-                logits[n][sent] = routes[n].joined(logits[n][sent], of_task)
+        if len(rows := np.flatnonzero(np.any(marks, axis=0))):
+            readings, sent = [route.reading for route in routes], [m[rows] for m in marks]
+            for n, features in enumerate(
+                features_by(self.shared, inputs.take(rows), readings, sent)
+            ):
+                logits[n][marks[n]] = routes[n].joined(logits[n][marks[n]], features)
         return logits
 
     def embed(self, texts: list[str], normalize: bool) -> Array:
@@ -155,7 +142,7 @@ def restore(
             same and route.sides <= (head.pair and not route.private),
             "its two stages have different tasks",
         )
-        inputs = 4 * width + 1 if route.sides else width
+        inputs = 4 * width + 1 if route.sides else width + route.middle * config.shared.sizes.width
         routes[head.name] = Route(
             route,
             arrays.array("thresholds", np.float64, len(SHARES)),

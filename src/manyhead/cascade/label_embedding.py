@@ -15,7 +15,6 @@ from manyhead.data.label_names import wordings
 from manyhead.inputs import Texts
 from manyhead.neural.ragged import indices
 
-BALANCE = 0.5  # In the loss, a class weighs by its rarity to this power.
 _SCALE = 20.0  # From a cosine to a logit.
 _MOST_NAMES = 20  # That a step encodes, unless its rows have more labels.
 

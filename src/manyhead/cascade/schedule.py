@@ -18,7 +18,7 @@ from manyhead.neural.seeds import seed_of
 
 SMALL = 1000  # Rows. A task under this is tuned on last, and in the end on all of its rows.
 _MOST_HELD_OUT = 1000  # Training rows that a large task's encoder never learns from.
-_SMALL_BATCH, _FEWEST_STEPS, _MOST_PASSES = 16, 100, 30
+_SMALL_BATCH, _FEWEST_STEPS, _MOST_PASSES = 16, 50, 30
 _PASSES = (5_000, 4), (20_000, 3), (math.inf, 2)  # For tasks of up to so many rows.
 _ROOM = 2.5  # The small tasks' steps are spread over this many times as many last steps.
 _REJOINED = 0.4  # The share of a small task's steps that come after its held-out rows are scored.
@@ -86,7 +86,8 @@ def _batches(task: TuningTask, settings: CascadeSettings, seed: int) -> list[Arr
     size = min(settings.batch_size, _SMALL_BATCH) if task.small else settings.batch_size
     count = math.ceil(len(rows) / size)
     usual = next(passes for most, passes in _PASSES if len(rows) <= most)
-    passes = settings.epochs or min(max(usual, math.ceil(_FEWEST_STEPS / count)), _MOST_PASSES)
+    fewest = _FEWEST_STEPS * (1 + task.dataset.pair)  # The head of pairs starts at random.
+    passes = settings.epochs or min(max(usual, math.ceil(fewest / count)), _MOST_PASSES)
 
     def drawn(rows: Array, steps: int) -> list[Array]:
         count = math.ceil(len(rows) / size)

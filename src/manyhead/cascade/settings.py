@@ -8,7 +8,7 @@ from manyhead.data.dataset import Dataset
 from manyhead.fast.settings import FastSettings
 from manyhead.neural.run_settings import NameOrPath, RunSettings
 
-_FEWEST = 100  # Rows. On fewer, tuning does no better than a head on the frozen encoder.
+_FEWEST = 100  # Rows that are tuned on by default. Fewer would leave too few to hold out.
 
 
 class CascadeSettings(RunSettings, FastSettings):
@@ -27,7 +27,9 @@ class CascadeSettings(RunSettings, FastSettings):
 
     def tunes_on(self, dataset: Dataset) -> bool:
         enough = self.tune or (self.tune is None and len(dataset.train) >= _FEWEST)
-        return enough and dataset.options.weight > 0 and not dataset.needs_names
+        return (
+            enough and dataset.options.weight > 0 and not (dataset.pseudo or dataset.partly_named)
+        )
 
     @property
     def fast(self) -> FastSettings:

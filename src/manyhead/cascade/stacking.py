@@ -5,8 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.cascade.adapter import Adapter
-from manyhead.cascade.routing import SHARES, Route, RouteConfig, calibrated, confidences, escalated
+from manyhead.cascade.routing import (
+    SHARES,
+    Reading,
+    Route,
+    RouteConfig,
+    calibrated,
+    confidences,
+    escalated,
+)
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS
 from manyhead.fast.objective import Objective
@@ -29,11 +36,10 @@ class SecondStage(NamedTuple):
 
     matrix: Array
     bias: Array
-    sides: bool
+    reading: Reading
     rows: Examples
     fast: Array
     logits: Array
-    private: Adapter | None = None
 
 
 def stack(
@@ -72,14 +78,15 @@ def stack(
         fast=head,
         weight=weights[0],
         escalate=share,
-        sides=stage.sides,
+        sides=stage.reading.sides,
+        middle=stage.reading.middle,
         keeps_unreadable=True,
-        private=stage.private is not None,
+        private=stage.reading.private is not None,
         scores=tuple((at, routes.score(at) if len(rows) else None) for at in sorted(shown)),
     )
     matrix = (spread * weights[1] * stage.matrix).astype(np.float32)
     bias = spread * (weights[1] * stage.bias + bias) + centre * (1 - weights[0])
-    return Route(config, thresholds, matrix, bias, stage.private), routes.scores(share)
+    return Route(config, thresholds, matrix, bias, stage.reading.private), routes.scores(share)
 
 
 def _fit(

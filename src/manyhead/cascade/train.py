@@ -15,6 +15,7 @@ from manyhead.cascade.routing import features_of, unreadable
 from manyhead.cascade.schedule import SMALL, TuningTask
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.stacking import SecondStage, stack
+from manyhead.cascade.tuned import second_stage
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.label_names import name_texts
 from manyhead.fast import spec as fast_spec
@@ -39,14 +40,9 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     encoder = base.shared if base else _pretrained(settings)
     fast, first = fast_spec.train(job._replace(settings=settings.fast, base=base and base.fast))
 
-    stages: dict[str, SecondStage] = {}
-    if tuned := _to_tune_on(encoder, job):
-        from manyhead.cascade.fine_tuning import fine_tune  # Only this needs PyTorch.
-
-        tasks = [TuningTask.of(dataset, first[dataset.name], job.seed) for dataset in tuned]
-        encoder, stages = fine_tune(encoder, tasks, settings, job.seed, report, frozen=bool(base))
     if settings.quantize is not None:
         encoder = encoder.changed(quantized=settings.quantize)
+    encoder, stages = _tuned(encoder, job, first)
     frozen = FrozenHeads(encoder, job.seed, report)
     stages |= {d.name: frozen.fit(d, first[d.name]) for d in datasets if d.name not in stages}
     if settings.quantize is None and (with_rows := [d for d in datasets if len(d.train)]):
@@ -101,16 +97,28 @@ def _pretrained(settings: CascadeSettings) -> SharedEncoder:
     return encoder
 
 
-def _to_tune_on(encoder: SharedEncoder, job: Job) -> list[Dataset]:
-    """A few pairs cannot teach the encoder to compare the sides of a joined text.
-
-    So a small task about similarity compares their vectors instead, unless a large one teaches it.
-    """
-    datasets = [*filter(job.settings.tunes_on, job.datasets)]
-    if any(dataset.pair and len(dataset.train) >= SMALL for dataset in datasets):
-        return datasets
+def _tuned(
+    encoder: SharedEncoder, job: Job, first: Mapping[str, HeldOut]
+) -> tuple[SharedEncoder, dict[str, SecondStage]]:
+    """Return the fine-tuned encoder, and the second stages of the tasks that it was tuned on."""
     frozen = FrozenHeads(encoder.changed(quantized=True), job.seed, job.report)
-    return [d for d in datasets if not (d.pair and frozen.is_similarity(d))]
+    datasets = [*filter(job.settings.tunes_on, job.datasets)]
+    # A few pairs cannot teach the encoder to compare the sides of a joined text. So a small task
+    # about similarity compares their vectors instead, unless a large one teaches it.
+    if not any(dataset.pair and len(dataset.train) >= SMALL for dataset in datasets):
+        datasets = [d for d in datasets if not (d.pair and frozen.is_similarity(d))]
+    if not datasets:
+        return encoder, {}
+    from manyhead.cascade.fine_tuning import fine_tune  # Only this needs PyTorch.
+
+    tasks = [TuningTask.of(dataset, first[dataset.name], job.seed) for dataset in datasets]
+    tasks = [task._replace(start=frozen.start(task.dataset, task.left_out)) for task in tasks]
+    final, earlier = fine_tune(encoder, tasks, job.settings, job.seed, job.report, bool(job.base))
+    stages = {}
+    for task in tasks:
+        unseen = earlier if task.rejoins else final
+        stages[task.dataset.name] = second_stage(task, final, unseen, job.seed, job.report)
+    return final.encoder, stages
 
 
 def _smallest(
@@ -124,9 +132,7 @@ def _smallest(
         rows = rows.take(
             np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
         )
-        exact, rough = (
-            features_of(e, rows.inputs, stage.sides, stage.private) for e in (encoder, small)
-        )
+        exact, rough = (features_of(e, rows.inputs, stage.reading) for e in (encoder, small))
         before, after = (
             objective.losses(features @ stage.matrix + stage.bias, rows.targets)
             for features in (exact, rough)
