@@ -20,9 +20,9 @@ TEXTS = noisy(400, 1)[0]
 @pytest.fixture
 def encoded(monkeypatch):
     """Every input that reaches the encoder."""
-    seen, vectors = [], SharedEncoder.vectors
+    seen, vectors = [], SharedEncoder.vectors_by
     monkeypatch.setattr(
-        SharedEncoder, "vectors", lambda *given: seen.extend(given[1]) or vectors(*given)
+        SharedEncoder, "vectors_by", lambda *given: seen.extend(given[1]) or vectors(*given)
     )
     return seen
 

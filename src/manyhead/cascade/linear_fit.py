@@ -12,7 +12,7 @@ from manyhead.logistic import CURVATURE, Logistic, Loss
 
 _COSTS = 1.0, 4.0, 16.0, 64.0, 256.0  # Inverse strengths of the penalty, for rows of length one.
 _USUAL_COST = 16.0
-_FEWEST, _ENOUGH = 100, 1000  # Held-out rows to choose among those.
+_FEWEST, _ENOUGH = 300, 1000  # Held-out rows to choose among those.
 _BIAS_PENALTY, _WITH_PRIOR = 0.1, 1.0  # It keeps the bias of a label without rows finite.
 _LOSSES: dict[str, Loss] = {"regression": "squared", "multi-label": "sigmoid"}
 

@@ -24,7 +24,7 @@ from manyhead.model.head import Head
 
 _USUAL_GAIN, _FREEDOM = 0.5, 3  # Of each stage; of the prior on that.
 _BIAS_PRECISION = 4  # Against that in `fast`. Both stages have fitted biases already.
-_MATCHED_FROM = 200  # Held-out rows from which biases are matched to the classes' counts.
+_MATCHED_FROM = 300  # Held-out rows from which biases are matched to the classes' counts.
 _FEWEST = 100  # With fewer held-out rows, nothing shows that any row can do without the encoder.
 _KEPT, _EXPECTED_LOSS = 0.0025, 0.0025
 _STEPS = np.round(np.linspace(0, 1, 21), 2).tolist()
