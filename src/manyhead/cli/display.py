@@ -139,6 +139,8 @@ def evaluation(results: Results) -> None:
                 say(f"The {share.replace('_', ' ')} went from {before} to {now}.")
             for failure in old["failed"]:
                 say(f"It fails, since {failure}.")
+            for fall in old["excused"]:
+                say(f"The old model breaks the new one's promise, which excuses that {fall}.")
             for lost in old["lost"]:
                 say(f"It fails, since only the old model has {lost}.")
             for fell in old["fell"]:

@@ -60,10 +60,10 @@ def broken(head: Head, delivery: Delivery) -> list[str]:
 def gate(head: Head, new: Delivery, old: Delivery) -> dict[str, Any]:
     """Return both models' coverage and precision, and as `failed` why the new one must not ship.
 
-    An old model that breaks the new one's promise has no claim to its coverage.
+    A fall in coverage is `excused` where the old model breaks the new one's promise.
     """
-    failed, figures = broken(head, new), dict[str, Any]()
-    excused = new.paths.answered.any() and broken(head, old)
+    failed, excused, figures = broken(head, new), list[str](), dict[str, Any]()
+    no_claim = new.paths.answered.any() and broken(head, old)
     kinds = {"": (new.labels, old.labels)}
     if any((d.paths.answered != d.labels.answered).any() for d in (new, old)):
         kinds["path_"] = new.paths, old.paths
@@ -72,9 +72,9 @@ def gate(head: Head, new: Delivery, old: Delivery) -> dict[str, Any]:
         if head.labels:
             figures[f"{kind}precision"] = {"old": before.precision, "new": now.precision}
         changes = now.answered.astype(float) - before.answered
-        if changes.mean() + _Z * changes.std() / len(changes) ** 0.5 < -_TOLERATED and not excused:
-            failed.append(
+        if changes.mean() + _Z * changes.std() / len(changes) ** 0.5 < -_TOLERATED:
+            (excused if no_claim else failed).append(
                 f"the coverage{' of the paths' * bool(kind)} clearly fell, from "
                 f"{before.coverage:.1%} to {now.coverage:.1%}"
             )
-    return {"abstention": figures, "failed": failed}
+    return {"abstention": figures, "failed": failed, "excused": excused}

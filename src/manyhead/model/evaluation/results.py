@@ -113,7 +113,8 @@ class Evaluation:
     def result(self, details: bool) -> dict[str, Any]:
         head, gold, topics = self.head, self.rows.targets, self.rows.topics
         result: dict[str, Any] = dict(head.score(gold, self.decided, topics))
-        if head.needs_confidence or (self.novelties is not None and head.max_novelty is not None):
+        by_novelty = self.novelties is not None and head.max_novelty is not None
+        if head.needs_confidence or head.promise or by_novelty:
             kinds = {"": self.delivery.labels}
             kinds |= {"path_": self.delivery.paths} if head.paths else {}
             for kind, given in kinds.items():
@@ -195,7 +196,7 @@ class Evaluation:
         (answers,) = model.answers(both.rows.inputs, PredictOptions([old.name], truncation=False))
         values = old.named(old.decide(answers.scores, answers.offsets))
         theirs, _ = encode(names.renamed(values, head.kind)[0], head.kind, self.labels, self.source)
-        checks: dict[str, Any] = {"abstention": {}, "failed": []}
+        checks: dict[str, Any] = {"abstention": {}, "failed": [], "excused": []}
         if _abstains_by(head) or _abstains_by(old):
             checks = gate(head, both.delivery, both._delivery(answers, theirs))
         compared, theirs = self._take(fair), theirs[fair[new]]
