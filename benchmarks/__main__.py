@@ -44,6 +44,7 @@ SECTIONS = {
     "labelling_duplicates": "labelling",
     "labelling_distinct": "labelling",
     "second_month": "second_month",
+    "features": "second_month",
     "dedupe_speed": "dedupe",
     "many_labels": "speed",
     "many_heads": "speed",

@@ -1,4 +1,4 @@
-"""A model in use: live traffic, inputs out of scope, parents, and labels that stray."""
+"""A model in use: live traffic, inputs out of scope, parents, labels that stray, and features."""
 
 from pathlib import Path
 from statistics import mean
@@ -12,6 +12,7 @@ from benchmarks import measure, sets
 _OUT_OF_SCOPE = "NO_NODES_DETECTED"
 _SEEDS, _SPLITS = range(3), range(10)
 _NOISE = 0.13
+_STARS = "one", "two", "three", "four", "five"
 _RESPELLINGS = (
     str.upper,
     lambda name: name.replace("_", " ").title(),
@@ -53,6 +54,41 @@ def second_month(scratch: Path) -> str:
     train, test = (sets.texts("banking77", split) for split in ("train", "test"))
     tables = _live(), _catch_all(), _parents(train, test), _by_label(train, test)
     return "\n\n".join([*tables, _strays(train, test)])
+
+
+def features(scratch: Path) -> str:
+    """Some of CEBaB's reviews are in two of its sets, so they have an aspect's label and stars."""
+
+    def everything(name: str) -> dict[str, str]:
+        parts = (sets.sampled("open", f"cebab_{name}", split) for split in ("train", "test"))
+        return {text: label for part in parts for text, label in zip(*part, strict=True)}
+
+    stars, rows = (
+        {text: _STARS.index(label.split()[0]) + 1 for text, label in everything("stars").items()},
+        [],
+    )
+    for aspect in "food", "service":
+        labels = {text: label for text, label in everything(aspect).items() if text in stars}
+        reviews = sets.Rows([{"text": t, "stars": stars[t]} for t in labels], [*labels.values()])
+        splits = [reviews.sample(200, seed) for seed in _SPLITS]
+        rows.append([f"CEBaB, {aspect}", "The stars", *_with_and_without(splits, "stars")])
+    issues = []
+    for split in "train", "test":
+        header, *cells = sets.fields(sets.ROOT / f"wide/github_issues/{split}.tsv")
+        records = [dict(zip(header[:-1], row, strict=False)) for row in cells]
+        issues.append(sets.Rows(records, [row[-1] for row in cells]))
+    rows.append(["github_issues", "The project", *_with_and_without([issues], "repo")])
+    return measure.table(("Accuracy", "Feature", "Without", "With"), rows)
+
+
+def _with_and_without(splits: list[Any], feature: str) -> list[float]:
+    return [
+        mean(
+            measure.accuracy(test.labels, manyhead.train(train, features=used).predict(test.inputs))
+            for train, test in splits
+        )
+        for used in ([], [feature])
+    ]
 
 
 def _queries() -> sets.Rows:

@@ -71,6 +71,17 @@ def live(rows, seed=1, label="unknown"):
     return texts + strange, labels + [label] * len(strange)
 
 
+def orders(rows, seed=0):
+    """Records whose `queue` takes the theme of the body, the plan and the amount to tell."""
+    rng, records = np.random.default_rng(seed), []
+    for body, theme in zip(*themed(rows, seed), strict=True):
+        plan, amount = str(rng.choice(["free", "Gold", "basic"])), round(rng.exponential(100), 2)
+        queue = "vip" if plan == "Gold" else "large" if amount > 150 else theme
+        record = {"subject": sentence(rng), "body": body, "plan": plan, "amount": float(amount)}
+        records.append(record | {"noise": str(rng.choice([*"abcd"])), "queue": queue})
+    return records
+
+
 def as_csv(data):
     return "text,label\n" + "".join(f"{text},{label}\n" for text, label in zip(*data, strict=True))
 

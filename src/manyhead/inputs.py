@@ -180,4 +180,6 @@ def _row(item: Any, place: str) -> str | tuple[str, str]:
             )
         if len(text) > ROW_CHARACTERS:
             raise DataError(f"{place} has over {ROW_CHARACTERS:,} characters. Split it.")
-    return (str(item[0]), str(item[1])) if pair else str(item)
+    if pair:
+        return str(item[0]), str(item[1])
+    return item if hasattr(item, "features") else str(item)

@@ -1,5 +1,6 @@
 """The terms in which both data and a saved model describe a task."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from manyhead.settings import Settings
@@ -24,3 +25,13 @@ class Columns(Settings):
     label: tuple[str, ...] = ()
     separator: str | None = None
     topic: str | None = None
+    features: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()  # Those of the features that are not categories.
+
+    @staticmethod
+    def features_of(tasks: "Iterable[Columns]") -> dict[str, bool]:
+        """Return the features of all these tasks, and whether each is a number."""
+        return {name: name in own.numbers for own in tasks for name in own.features}
+
+    def without_features(self) -> "Columns":
+        return self.model_copy(update={"features": (), "numbers": ()})

@@ -8,7 +8,7 @@ import manyhead.runtime
 from tests.cascade.parts import QUICK
 from tests.neural.parts import write_transformer
 from tests.runtime.samples import compact
-from tests.samples import TREE, ambiguous, live
+from tests.samples import TREE, ambiguous, live, orders
 
 TEXTS, LABELS = live(400, seed=2, label="other")
 
@@ -32,3 +32,19 @@ def test_each_route_keeps_the_promise(tmp_path):
         explained, record = model.explain(text), model.annotate([text])[0]["label"]
         assert explained["confidence"] == pytest.approx(record["confidence"])
         assert explained["path"] == record["path"]
+
+
+def test_features_count_on_each_route(tmp_path):
+    write_transformer(tmp_path)
+    settings = {"tune": False, "quantize": False, "features": ["plan", "amount"]}
+    model = manyhead.train(
+        {"queue": orders(300)}, encoder="cascade", pretrained=tmp_path, **settings
+    )
+    records = orders(100, seed=1)
+    for share in 0, 1:
+        assert model.evaluate({"queue": records}, escalate=share)["queue"]["accuracy"] > 0.8
+    texts = [f"{record['subject']} {record['body']}" for record in records]
+    assert np.array_equal(model.embed(records), model.embed(texts))
+    explained = model.escalating(1).explain(records[0] | {"plan": "Gold"})
+    assert (explained["method"], explained["value"]) == ("leave-one-out", "vip")
+    assert explained["features"][0]["part"] > 1

@@ -11,7 +11,7 @@ import manyhead
 from manyhead import Task
 from manyhead.export.formats import export
 from tests.embeddings.made_up import language_model
-from tests.samples import EXAMPLES, FILLER, ODD, THEMES, TREE, ambiguous, themed
+from tests.samples import EXAMPLES, FILLER, ODD, THEMES, TREE, ambiguous, orders, themed
 
 # Scripts with cases, marks, compositions or no spaces; invisibles; surrogates; late additions.
 RANGES = [
@@ -34,6 +34,13 @@ TRICKY = [
     "dog dog dog cat dog cat \0 dog\x1fcat\x7fdog_cat ▁dog",
     "dog\U0001d176cat \U000e0001",  # Spaces that take two UTF-16 units.
     "__proto__ constructor toString",
+]
+ODD_ORDERS = [
+    {"subject": subject, "body": "a dog", "plan": plan, "amount": amount, "noise": None}
+    for subject, plan, amount in [
+        *((None, " GOLD ", "2e2"), (7, "__proto__", None), ("", None, -1e300)),
+        *(("é", 1, ""), ("a", True, True), ("a", "free", " .5 ")),
+    ]
 ]
 VECTORS = "wordllama", "none", "several"
 
@@ -89,6 +96,16 @@ def trained(vectors):
     with tempfile.TemporaryDirectory() as folder:
         chosen = several_vectors(Path(folder)) if vectors == "several" else vectors
         return manyhead.train(every_kind(), vectors=chosen, main="theme")
+
+
+@cache
+def with_features():
+    rows = [record | {"cost": record["amount"] + 0.5} for record in orders(600)]
+    tasks = {
+        "queue": Task(rows, features=["plan", "amount", "noise"]),
+        "cost": Task(rows, features=["amount"], weight=0),
+    }
+    return manyhead.train(tasks, main="queue", sharing="none")
 
 
 def compact(model, max_mb=None):

@@ -15,9 +15,18 @@ import pytest
 
 import manyhead
 from manyhead.model.compact import from_bytes
-from tests.runtime.samples import VECTORS, assert_same, compact, exported, generated, tickets
+from tests.runtime.samples import (
+    ODD_ORDERS,
+    VECTORS,
+    assert_same,
+    compact,
+    exported,
+    generated,
+    tickets,
+    with_features,
+)
 from tests.runtime.test_model import damaged
-from tests.samples import EXAMPLES, live, real, themed
+from tests.samples import EXAMPLES, live, orders, real, themed
 
 pytestmark = pytest.mark.js
 
@@ -76,6 +85,18 @@ def assert_agrees(found, data, texts):
 @pytest.mark.parametrize("vectors", VECTORS)
 def test_node_agrees(vectors):
     assert_agrees(in_node(exported(vectors), TEXTS), exported(vectors), TEXTS)
+
+
+def test_node_agrees_on_records():
+    data, records = compact(with_features()), orders(200, seed=1) + ODD_ORDERS
+    assert_agrees(in_node(data, records), data, records)
+    body = """const model = await load(Buffer.from(JSON.parse(input).file, "base64"));
+    return JSON.stringify(JSON.parse(input).texts.map((record) => {
+      try { return model.predict([record]); } catch (error) { return error.message; }
+    }));"""
+    wrong = [{"body": "a"}, {"subject": "", "body": ""}, records[0] | {"amount": "0x10"}]
+    messages = node(body, request(data, wrong))
+    assert [m.split()[2] for m in messages] == ["needs", "lacks", "has"]
 
 
 @pytest.mark.parametrize("vectors", ["wordllama", "several"])

@@ -6,4 +6,5 @@
 export { ModelError } from "./container.js";
 export { load } from "./model.js";
 export type { AnnotateOptions, Model, PredictOptions } from "./model.js";
+export type { Inputs } from "./records.js";
 export type { Annotation, Label, Prediction } from "./task.js";

@@ -12,11 +12,20 @@ export interface TaskConfig {
   min_confidence: number;
   thresholds: number[];
   bounds: [number, number];
+  text?: string[];
+  features?: FeatureConfig[];
   label_confidences?: number[];
   parent_confidence?: number;
   paths?: Label[][];
   catch_all?: number;
   out_of_scope?: { biases: number[]; lead: number };
+}
+
+export interface FeatureConfig {
+  name: string;
+  values: string[];
+  edges: number[] | null;
+  weights: number[][];
 }
 
 export interface HeadConfig {

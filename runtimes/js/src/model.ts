@@ -1,4 +1,5 @@
 import { check, Container, ModelError } from "./container.js";
+import { type Inputs, read } from "./records.js";
 import { Scorer } from "./scorer.js";
 import { type Annotation, type Label, type Prediction, Task } from "./task.js";
 
@@ -55,33 +56,46 @@ export class Model {
   }
 
   /** Return one prediction for each text. */
-  predict(texts: Iterable<string>, task?: string, options: PredictOptions = {}): Prediction[] {
+  predict(inputs: Inputs, task?: string, options: PredictOptions = {}): Prediction[] {
     const own = this.#task(task);
     checkOptions(options, ["minConfidence"]);
-    return listed(texts).map((text) => own.value(this.#scorer.scores(text), options.minConfidence));
+    const { texts, values } = read(inputs, [own.config]);
+    return texts.map((text, at) =>
+      own.value(this.#scorer.scores(text), values[at], options.minConfidence),
+    );
   }
 
   /** Return for each text the calibrated probability of each of `labels(task)`. */
-  predictProba(texts: Iterable<string>, task?: string): number[][] {
+  predictProba(inputs: Inputs, task?: string): number[][] {
     const own = this.#task(task);
     if (own.config.kind === "regression") {
       throw new RangeError(`Task '${own.config.name}' predicts numbers, not classes. Use predict.`);
     }
-    return listed(texts).map((text) => own.probabilities(this.#scorer.scores(text)));
+    const { texts, values } = read(inputs, [own.config]);
+    return texts.map((text, at) => own.probabilities(this.#scorer.scores(text), values[at]));
   }
 
   /** Run several tasks in one pass, by default all. Return `{task: annotation}` for each text. */
   annotate(
-    texts: Iterable<string>,
+    inputs: Inputs,
     tasks?: string | readonly string[],
     options: AnnotateOptions = {},
   ): Record<string, Annotation>[] {
     const chosen = [tasks ?? this.tasks].flat().map((name) => this.#task(name));
     checkOptions(options, ["minConfidence", "topK"]);
-    return listed(texts).map((text) => {
+    const { texts, values } = read(
+      inputs,
+      chosen.map((task) => task.config),
+    );
+    return texts.map((text, at) => {
       const scores = this.#scorer.scores(text);
       const entries = chosen.map((task) => {
-        const annotation = task.annotation(scores, options.topK ?? 1, options.minConfidence);
+        const annotation = task.annotation(
+          scores,
+          values[at],
+          options.topK ?? 1,
+          options.minConfidence,
+        );
         return [task.config.name, annotation] as const;
       });
       return Object.fromEntries(entries);
@@ -96,16 +110,6 @@ export class Model {
       name === null ? "The model has several tasks" : `Unknown task ${JSON.stringify(name)}`;
     throw new RangeError(`${fault}. Name one of: ${JSON.stringify(this.tasks).slice(1, -1)}.`);
   }
-}
-
-function listed(texts: Iterable<string>): string[] {
-  if (typeof texts === "string" || !texts?.[Symbol.iterator]) {
-    throw new TypeError(`The inputs are of type ${typeof texts}. Give an array of texts.`);
-  }
-  const list = [...texts];
-  const wrong = list.findIndex((text) => typeof text !== "string");
-  if (wrong < 0) return list;
-  throw new TypeError(`Input ${wrong} is of type ${typeof list[wrong]}. Give single texts.`);
 }
 
 function checkOptions(options: AnnotateOptions, known: string[]): void {

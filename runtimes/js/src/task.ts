@@ -2,6 +2,7 @@
 
 import { check } from "./container.js";
 import type { TaskConfig } from "./manifest.js";
+import { Feature, type Values } from "./records.js";
 
 export type Label = string | number | boolean;
 /** A label, a list of labels or a number. It is `null` where the task abstains. */
@@ -21,6 +22,7 @@ const KINDS = ["single-label", "ordinal", "multi-label", "regression"];
 
 export class Task {
   private readonly exclusive: boolean;
+  private readonly features: Feature[];
   private readonly bias: Float64Array;
   private readonly logits: Float64Array;
   // The terms of all logits, one after another.
@@ -35,6 +37,7 @@ export class Task {
     const { kind, labels, terms } = config;
     this.exclusive = kind === "single-label" || kind === "ordinal";
     this.bias = Float64Array.from(config.bias);
+    this.features = (config.features ?? []).map((own) => new Feature(own, terms.length));
     this.logits = new Float64Array(terms.length);
     let end = 0;
     this.ends = Int32Array.from(terms, (row) => (end += row.length));
@@ -53,20 +56,26 @@ export class Task {
   }
 
   /** `given` is the caller's threshold, which stands for all of the task's own. */
-  value(scores: Float64Array, given?: number): Prediction {
+  value(scores: Float64Array, values?: Values, given?: number): Prediction {
     const { labels, min_confidence, label_confidences, catch_all } = this.config;
     const abstains = given ?? label_confidences ?? min_confidence;
-    if (this.exclusive && !abstains && catch_all === undefined) return labels[this.stack(scores)];
-    return this.annotation(scores, 0, given).value;
+    const plain = this.exclusive && !abstains && catch_all === undefined;
+    if (plain) return labels[this.stack(scores, values)];
+    return this.annotation(scores, values, 0, given).value;
   }
 
-  probabilities(scores: Float64Array): number[] {
-    return this.calibrated(this.stack(scores));
+  probabilities(scores: Float64Array, values?: Values): number[] {
+    return this.calibrated(this.stack(scores, values));
   }
 
-  annotation(scores: Float64Array, topK: number, given?: number): Annotation {
+  annotation(
+    scores: Float64Array,
+    values: Values | undefined,
+    topK: number,
+    given?: number,
+  ): Annotation {
     const { kind, labels, bounds, thresholds, paths, min_confidence } = this.config;
-    let best = this.stack(scores);
+    let best = this.stack(scores, values);
     if (kind === "regression") {
       const value = Math.min(Math.max(this.logits[0], bounds[0]), bounds[1]);
       return { value, confidence: null, top: [] };
@@ -98,8 +107,13 @@ export class Task {
   }
 
   /** Fill `logits`, and return where the first of the highest is. */
-  private stack(scores: Float64Array): number {
-    const { logits, bias, ends, columns, weights } = this;
+  private stack(scores: Float64Array, values?: Values): number {
+    const { logits, ends, columns, weights } = this;
+    let { bias } = this;
+    for (const feature of this.features) {
+      const added = values && feature.weights(values);
+      if (added) bias = bias.map((own, label) => own + added[label]);
+    }
     let best = 0;
     for (let label = 0, term = 0; label < logits.length; label++) {
       let sum = 0;

@@ -101,6 +101,8 @@ def _job_digest(job: Job) -> str:
     for task in job.datasets:
         content += [task.name, task.kind, task.labels, task.options.model_dump()]
         content += [digest_of([[str(group) for group in task.groups or ()], task.times])]
-        splits = filter(None, [task.train, task.dev])
+        splits = [*filter(None, [task.train, task.dev])]
+        if task.columns.features:
+            content += [digest_of([getattr(x, "features", None) for r in splits for x in r.inputs])]
         content += [digest_of([[*r.inputs], r.targets, r.topics, r.weights]) for r in splits]
     return digest_of(content)

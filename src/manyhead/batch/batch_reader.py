@@ -54,6 +54,7 @@ class View(NamedTuple):
 
     places: tuple[int | str, ...]  # A string is the path to a nested value.
     pair: bool
+    features: Columns | None = None  # Those of a task that has any.
 
 
 _LINES = View((0,), False)
@@ -101,6 +102,9 @@ class BatchReader:
             log.info("Type one text a line, and end with Ctrl-D.")
         with open_rows(source.path, self._reading()) as self.stream:
             self.views = self._find_views()
+            for name in self.views if self.stream.format == "lines" else ():
+                if self.tasks[name].features:
+                    log.warning(f"Plain lines have no features, so {name!r} goes by text alone.")
             yield self
         if self.skipped:
             log.warning(f"Skipped {self.skipped:,} of {self.count:,} rows as unreadable.")

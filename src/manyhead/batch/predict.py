@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from manyhead.batch.batch_reader import Batch, BatchReader, InputFile
 from manyhead.errors import DataError, listed
 from manyhead.inputs import Inputs
+from manyhead.io.column_names import plain
 from manyhead.io.table import RowStream
 from manyhead.io.writers.columns import Column, json_values
 from manyhead.io.writers.destination import Target, open_writer
@@ -140,6 +141,12 @@ def _renamed(
         raise DataError(
             f"{stream.source} already has {listed(taken)}. Rename them, or choose the columns to "
             "copy with --keep."
+        )
+    marks = {plain(c.name.removesuffix("_predicted") + "_checked") for c in added}
+    if stale := sorted(name for name in given if plain(name) in marks):
+        raise DataError(
+            f"{stream.source} has {listed(stale)}, which would mark the new predictions as "
+            "checked. Rename that column, or choose the columns to copy with --keep."
         )
     if taken:
         notes.add(f"{stream.source} has {listed(taken)}, so ours begin with 'manyhead_'.")

@@ -37,7 +37,9 @@ def find_views(
         asked = inferred if len(columns.text) == 1 else given
         if places := remembered_columns(sample, columns, asked):
             paths = {sample.header.index(path): path for path in sample.derived}
-            views[name] = View(tuple(paths.get(at, at) for at in places), bool(columns.pair))
+            features = columns if columns.features and stream.format != "lines" else None
+            at = tuple(paths.get(place, place) for place in places)
+            views[name] = View(at, bool(columns.pair), features)
     unfit = [name for name in tasks if name not in views]
     if unfit and (all_needed or not views):
         raise DataError(no_inputs(sample, unfit[0], tasks[unfit[0]]))
@@ -54,7 +56,12 @@ def inputs_at(view: View, frame: Frame, errors: dict[int, str]) -> Inputs:
         frame.columns[at] if isinstance(at, int) else column_at(frame, at) or absent
         for at in view.places
     ]
-    return inputs_in(cells, names, view.pair, errors.setdefault)
+    inputs = inputs_in(cells, names, view.pair, errors.setdefault)
+    if not view.features:
+        return inputs
+    from manyhead.data.features import with_features
+
+    return with_features(frame, inputs, [view.features], refuse=errors.setdefault)
 
 
 def _require_header(stream: RowStream, wanted: tuple[str, ...]) -> None:
@@ -82,7 +89,7 @@ def _inferred_text(
         return None
     rows = stream.first_rows(_SAMPLE)
     with suppress(DataError):
-        labels = [name for known in tasks.values() for name in known.label]
+        labels = [name for known in tasks.values() for name in known.label + known.features]
         columns = input_columns(rows, Columns(), labels)
         if columns.text and find_all(sample, columns.text):
             return columns

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from manyhead.cli.display import say, table
+from manyhead.data.cells import key_of
 from manyhead.inputs import Inputs
 from manyhead.progress import escape_controls
 from manyhead.report.number_format import number
@@ -48,6 +49,9 @@ def _decision(name: str, task: Mapping[str, Any], texts: Sequence[str]) -> None:
             at = at if start < 0 else start + len(word["word"])
         Console(soft_wrap=True).print(line)
     print()
+    for feature in task.get("features", ()):
+        spelled = "blank" if feature["value"] is None else key_of(feature["value"])
+        words = [*words, {"word": f"{feature['name']}={spelled}", "part": feature["part"]}]
     ranked = sorted(words, key=lambda word: -abs(word["part"]))
     shown = sorted(ranked[:_LISTED], key=lambda word: -word["part"])
     rows = [(word["word"], word["part"]) for word in shown]

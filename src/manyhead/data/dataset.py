@@ -218,6 +218,8 @@ class Dataset:
             return f"Task {self.name!r}: {len(self.labels):,} labels, known by their names alone"
         columns = self.columns
         inputs = " and ".join(map(repr, columns.pair or columns.text))
+        for name in columns.features:
+            inputs += f" and the {'numbers' if name in columns.numbers else 'categories'} {name!r}"
         labels = listed(columns.label, most=4) or "sampled negatives"
         return (
             f"Task {self.name!r}: {len(self.train):,} rows, {self.kind}, from {inputs} to {labels}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data import column_inference as finding
-from manyhead.data import label_names
+from manyhead.data import features, label_names
 from manyhead.data.cells import as_time, is_missing, key_of
 from manyhead.data.dataset import Dataset, Examples, places_in
 from manyhead.data.label_inference import LabelColumn, joining_mark
@@ -54,6 +54,8 @@ def dataset_of(
         separator = options.separator or group[0].likeliest_separator()
     names, topic = tuple(column.name for column in group), topic_column(options, columns, place)
     columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
+    columns = features.named_in(frame, columns, options, place)
+    inputs = features.with_features(frame, inputs, [columns], options.decimal)
     blank = _have_text(inputs).count(False)
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
     if blank == len(frame.lines):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyhead.data import batch_files, label_names
+from manyhead.data import batch_files, corrections, features, label_names
 from manyhead.data import column_inference as finding
 from manyhead.data.concatenate import joined, matched
 from manyhead.data.dataset import Dataset, Examples, places_in
@@ -26,6 +26,7 @@ from manyhead.data.task_columns import task_columns, unused_columns, usual_label
 from manyhead.data.task_options import TaskOptions
 from manyhead.data.taxonomy import conformed
 from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.io.column_names import plain
 from manyhead.io.readers.frames import read_frame
 from manyhead.io.table import Frame
 from manyhead.progress import log
@@ -59,8 +60,8 @@ def load_datasets(
     for number, source in enumerate(sources):
         if source.data is None:
             of_table = [_of_names(source, scoped.of(source, source.name), seed)]
-        elif task := batch_files.task_of_batch((table := _table(source, scoped)).frame):
-            batches.append((table, task))
+        elif answered := _answered_tasks(table := _table(source, scoped), scoped):
+            batches += [(table, task) for task in answered]
             continue
         else:
             of_table = _datasets(table, scoped, seed)
@@ -85,11 +86,13 @@ def load_datasets(
         if count > 1:
             raise SettingError(f"Two tasks would be named {name!r}. Name them, as in NAME=PATH.")
     tasks = {dataset.name: dataset for dataset in datasets}
+    others = [*tasks.values()]
     for table, task in batches:
         dataset = _with_batch(tasks, table, task, scoped, seed)
         if dataset.name not in tasks and not table.source.named:
-            _refuse_namesakes(dataset, tasks.values())
-        tasks[dataset.name] = replace(dataset, suggested=True, inferred=False)
+            _refuse_namesakes(dataset, others)
+        suggested = dataset.suggested or bool(batch_files.task_of_batch(table.frame))
+        tasks[dataset.name] = replace(dataset, suggested=suggested, inferred=False)
     known = {"", *uses, *tasks, *(source.name for source in sources)}
     for task in (task for task in scoped.scopes if task not in known):
         if "labels" not in scoped.scopes[task]:
@@ -97,6 +100,24 @@ def load_datasets(
         source = Source(task, True, None, None, {})
         tasks[task] = _of_names(source, scoped.of(source, task), seed)
     return [label_names.checked(rescaled(dataset)) for dataset in tasks.values()]
+
+
+def with_tasks_dev(
+    datasets: Sequence[Dataset], devs: Mapping[str, Any], seed: int
+) -> list[Dataset]:
+    """Add dev splits by the name of their task. The only task needs no name."""
+    tasks = {dataset.name: dataset for dataset in datasets}
+    for name, dev in devs.items():
+        if not (task := datasets[0] if len(tasks) == 1 and not name else tasks.get(name)):
+            raise SettingError(
+                f"Say which data the dev split is for, as in --dev NAME=FILE (in Python, Task's "
+                f"dev). Its name is that of a data set, or one of: {listed(tasks)}."
+            )
+        frame = read_frame(
+            dev, task.options.reading(task.columns), f"The dev data of {task.name!r}"
+        )
+        tasks[task.name] = _with_dev(task, frame, seed)
+    return [*tasks.values()]
 
 
 def train_frame(source: Source, options: TaskOptions) -> Frame:
@@ -115,7 +136,8 @@ def _table(source: Source, scoped: ScopedOptions) -> _Table:
     source = scoped.for_table(source, whole)
     options = scoped.of(source, source.name)
     taken = [*options.text, *(options.pair or ()), *options.label, *[source.name] * source.named]
-    taken += scoped.columns_in(source, whole, "group", "time", "topic", "row_weight")
+    taken += scoped.columns_in(source, whole, "group", "time", "topic", "row_weight", "features")
+    taken += corrections.added_columns(whole)
     if not (options.label or options.negatives or whole.suggested):
         taken += only_label(whole)
     if not (split := split_column(whole, options.split, taken)):
@@ -159,34 +181,56 @@ def _of_names(source: Source, options: TaskOptions, seed: int) -> Dataset:
     return _with_dev(dataset, frame, seed)
 
 
+def _answered_tasks(table: _Table, scoped: ScopedOptions) -> list[str]:
+    """Return the tasks that `suggest` wrote the table for, or whose predictions it has checked."""
+    source, frame = table.source, table.frame
+    if task := batch_files.task_of_batch(frame):
+        return [task]
+    tasks = corrections.checked_tasks(frame)
+    wanted = {*map(plain, [*scoped.of(source, source.name).label, *[source.name] * source.named])}
+    chosen = [task for task in tasks if {plain(task), plain(f"{task}_predicted")} & wanted]
+    if source.named and len(chosen or tasks) > 1:
+        raise SettingError(
+            f"{frame.source} is checked for {listed(tasks)}, and {source.name!r} can be only one "
+            "of them. Give it without a name, or choose with --label."
+        )
+    return chosen or tasks
+
+
 def _with_batch(
     tasks: Mapping[str, Dataset], table: _Table, task: str, scoped: ScopedOptions, seed: int
 ) -> Dataset:
-    """Add a file from `suggest` to the task that it was written for. Its guesses are not read."""
+    """Add a file from `suggest` or `predict` to its task. No unchecked guess is read."""
     source, frame = table.source, table.frame
-    name = source.name if source.named else task
+    name = source.name if source.named else _namesake(task, [*tasks, *scoped.inherited])
     old = tasks.get(name)
     options = old.options if old else scoped.of(source, name)
     usual = (*options.label, *(old.columns.label if old else ()))
-    label = batch_files.label_column(frame, task, usual if len({*usual}) == 1 else ())
-    batch_files.unguard(frame)
+    usual = usual if len({*usual}) == 1 else ()
+    if batch_files.task_of_batch(frame):
+        label = empty = batch_files.label_column(frame, task, usual)
+        batch_files.unguard(frame)
+    else:
+        label = corrections.label_column(frame, task, usual)
+        empty = f"{task}_checked"
     columns = old.columns if old and len(old.train) else None
     if not (columns and finding.remembered_columns(frame, columns, Columns())):
         reserved = [label, task + batch_files.GUESS, task + batch_files.CONFIDENCE]
+        reserved += [*options.features, *corrections.added_columns(frame)]
         columns = finding.input_columns(frame, options.columns, reserved)
     places = finding.remembered_columns(frame, columns, Columns())
     inputs = finding.inputs_of(frame, places, columns.pair is not None)
     group = [LabelColumn(frame, finding.require(frame, label))]
     if not (group[0].counts or old or options.labels):
-        raise DataError(f"{frame.source} has no labels yet. Fill in its column {label!r}.")
+        raise DataError(f"{frame.source} has no labels yet. Fill in its column {empty!r}.")
     if old and not group[0].counts:
-        log.info(f"{frame.source} has no labels yet in its column {label!r}, so it is not used.")
+        log.info(f"{frame.source} has no labels yet in its column {empty!r}, so it is not used.")
         return old
     if old:
-        plain: dict[str, Any] = {"kind": old.kind, "negatives": 0}
+        same: dict[str, Any] = {"kind": old.kind, "negatives": 0}
         if options.row_weight and finding.find(frame, options.row_weight) is None:
-            plain["row_weight"] = None
-        options = options.model_copy(update=plain)
+            same["row_weight"] = None
+        options = options.model_copy(update=same)
     with scoped.explained(source, name):
         known = old.labels if old else ()
         dataset = dataset_of(name, frame, inputs, group, columns, options, seed, known)
@@ -196,9 +240,14 @@ def _with_batch(
     return joined([old, dataset]) if old else dataset
 
 
+def _namesake(task: str, known: Sequence[str]) -> str:
+    """A spreadsheet may have changed the case of a header."""
+    return task if task in known else next((k for k in known if plain(k) == plain(task)), task)
+
+
 def _refuse_namesakes(batch: Dataset, others: Iterable[Dataset]) -> None:
     for other in others:
-        if not other.suggested and 2 * len({*batch.labels} & {*other.labels}) > len(batch.labels):
+        if 2 * len({*batch.labels} & {*other.labels}) > len(batch.labels):
             raise SettingError(
                 f"{batch.source} is for the task {batch.name!r}, but its labels are like those of "
                 f"{other.name!r}. To join them, give {batch.name}={other.source}; to train them "
@@ -210,7 +259,15 @@ def _datasets(table: _Table, scoped: ScopedOptions, seed: int) -> list[Dataset]:
     source, frame = table.source, table.frame
     options = scoped.of(source, source.name)
     others = scoped.columns_in(source, frame, "group", "time", "row_weight")
-    columns = finding.input_columns(frame, options.columns, [*options.label, *others])
+    # One task's feature may be another's label.
+    asked = finding.find_all(frame, options.label)
+    others += [
+        name
+        for name in scoped.columns_in(source, frame, "features")
+        if frame.header.index(name) not in asked
+    ]
+    reserved = [*options.label, *others, *corrections.added_columns(frame)]
+    columns = finding.input_columns(frame, options.columns, reserved)
     places = finding.remembered_columns(frame, columns, columns)
     inputs = finding.inputs_of(frame, places, columns.pair is not None)
     dev = _dev_frame(table, options, columns)
@@ -235,15 +292,29 @@ def _datasets(table: _Table, scoped: ScopedOptions, seed: int) -> list[Dataset]:
 
 
 def labelled_like(
-    frame: Frame, name: str, kind: Kind, known: Columns, options: TaskOptions, seed: int
+    frame: Frame,
+    name: str,
+    kind: Kind,
+    known: Columns,
+    options: TaskOptions,
+    seed: int,
+    others: Sequence[Columns] = (),
 ) -> Labelled:
-    """Read a further table for a task whose kind and columns are known."""
+    """Read a further table for a task whose kind and columns are known.
+
+    The inputs get the features of `others` too.
+    """
     places = finding.remembered_columns(frame, known, options.columns)
     if not places:
         raise DataError(finding.no_inputs(frame, name, known))
     taken = [frame.header[place] for place in places]
     wanted = options.label if len(options.label) == len(known.label) else ()
-    if wanted and wanted != known.label:
+    if task := corrections.task_for(frame, name, known):
+        label = corrections.label_column(
+            frame, task, () if known.label[1:] else wanted or known.label
+        )
+        group = [LabelColumn(frame, finding.require(frame, label))]
+    elif wanted and wanted != known.label:
         group = [LabelColumn(frame, finding.require(frame, column)) for column in wanted]
     elif slots := _slots_like(frame, known, taken):
         group = slots
@@ -258,10 +329,13 @@ def labelled_like(
             raise DataError(
                 f"{frame.source} has no column {listed(known.label or ['label'])} for task "
                 f"{name!r}, among {listed(frame.header)}. Name its labels with --label."
+                + corrections.remedy(frame)
             )
+    corrections.refuse_guesses(frame, group)
     if kind == "multi-label" and len(group) == 1 and not known.separator:
         known = known.model_copy(update={"separator": group[0].separator})
     inputs = finding.inputs_of(frame, places, known.pair is not None)
+    inputs = features.with_features(frame, inputs, [*others, known], options.decimal)
     return labelled(inputs, group, kind, known, options, seed, frame.source)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from manyhead.data.column_inference import find, find_all
+from manyhead.data.corrections import checked_tasks
 from manyhead.data.label_files import with_names_read
 from manyhead.data.sources import Source
 from manyhead.data.split_column import fits
@@ -43,7 +44,7 @@ class ScopedOptions:
         for key, value in given.items():
             scope, _, option = key.rpartition(".")
             self.scopes.setdefault(scope, {})[option] = value
-        self._inherited = inherited
+        self.inherited = inherited
 
     def of(self, source: Source, name: str) -> TaskOptions:
         merged = self._given(source, name)
@@ -72,9 +73,9 @@ class ScopedOptions:
         """Return the columns that any of the table's tasks has for these options."""
         tasks = self._tasks_in(source, frame)
         options = [self._given(source, name) | self._kept(source, name) for name in tasks]
-        names = [
-            name for of_task in options for key in keys if isinstance(name := of_task.get(key), str)
-        ]
+        given = [{key: of_task[key]} for of_task in options for key in keys if of_task.get(key)]
+        parsed = (getattr(TaskOptions.parse(one), *one) for one in given)
+        names = [name for some in parsed for name in ([some] if isinstance(some, str) else some)]
         places = [find(frame, name) for name in names if name]
         return [frame.header[place] for place in places if place is not None]
 
@@ -93,17 +94,17 @@ class ScopedOptions:
 
     def names(self, task: str) -> bool:
         """Tell whether the task has options of its own, or replaces one."""
-        return task in self.scopes or task in self._inherited
+        return task in self.scopes or task in self.inherited
 
     def _tasks_in(self, source: Source, frame: Frame) -> list[str]:
-        return [source.name, *(str(name).strip() for name in frame.header)]
+        return [source.name, *(str(name).strip() for name in frame.header), *checked_tasks(frame)]
 
     def _given(self, source: Source, name: str) -> dict[str, Any]:
         scopes = self.scopes
         return scopes[""] | source.options | scopes.get(source.name, {}) | scopes.get(name, {})
 
     def _old(self, source: Source, name: str) -> Mapping[str, Any]:
-        return self._inherited.get(f"{source.name}_{name}") or self._inherited.get(name, {})
+        return self.inherited.get(f"{source.name}_{name}") or self.inherited.get(name, {})
 
     def _kept(self, source: Source, name: str) -> dict[str, Any]:
         old, given = self._old(source, name), self._given(source, name)

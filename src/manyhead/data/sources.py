@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from manyhead.data.splits import has_splits
 from manyhead.data.task import Task, given_options
 from manyhead.data.task_options import TaskOptions
-from manyhead.errors import DataError, SettingError, listed, unknown
+from manyhead.errors import DataError, SettingError, unknown
 from manyhead.io.readers.memory import is_table
 from manyhead.io.table import Reading
 from manyhead.io.text_stream import open_text
@@ -46,23 +46,24 @@ def resolve(data: Any, needed: bool = True) -> Plan:
     return plan
 
 
-def with_dev(plan: Plan, given: Mapping[str, Any]) -> Plan:
-    """Return the plan with these settings, of which `dev` and `NAME.dev` go to their sources."""
-    sources, settings = [*plan.sources], {**plan.settings, **given}
+def with_dev(plan: Plan, given: Mapping[str, Any]) -> tuple[Plan, dict[str, Any]]:
+    """Return the plan with these settings, of which `dev` and `NAME.dev` go to their sources.
+
+    Those that are for no one source are returned too. They may be for a task.
+    """
+    sources, settings, others = [*plan.sources], {**plan.settings, **given}, {}
     names = [source.name for source in sources]
     for key in [key for key in settings if key.rpartition(".")[2] == "dev"]:
         name, dev = key.rpartition(".")[0], settings.pop(key)
         if dev is None:
             continue
-        if not (name in names if name else len({*names}) == 1):
-            raise SettingError(
-                f"Say which data the dev split is for, as in --dev NAME=FILE (in Python, Task's "
-                f"dev). Its name is one of: {listed(dict.fromkeys(names))}."
-            )
-        place = names.index(name) if name else 0
         dev = Path(dev).expanduser() if isinstance(dev, str | os.PathLike) else dev
-        sources[place] = sources[place]._replace(dev=dev)
-    return Plan(sources, settings)
+        if name in names if name else len({*names}) == 1:
+            place = names.index(name) if name else 0
+            sources[place] = sources[place]._replace(dev=dev)
+        else:
+            others[name] = dev
+    return Plan(sources, settings), others
 
 
 def _is_several(data: Any) -> bool:

@@ -23,6 +23,7 @@ class Task(TaskOptions):
         dev: Held-out data in any of those forms, in place of a folder's dev split.
         text: The column of the text. Several are joined.
         pair: The columns of the two texts of a pair.
+        features: Columns of categories or numbers that count beside a single text.
         label: The label column. Several are several tasks, or with `kind="multi-label"` the
             columns of one.
         kind: `"single-label"`, `"multi-label"`, `"ordinal"` or `"regression"`.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from manyhead.data.cells import as_listed
 from manyhead.data.column_inference import expand, find, require
+from manyhead.data.corrections import added_columns, guessed_tasks, refuse_guesses, remedy
 from manyhead.data.label_inference import LabelColumn
 from manyhead.data.label_series import are_slots, grouped, series_of
 from manyhead.data.task_options import TaskOptions
@@ -44,14 +45,21 @@ def task_columns(
         columns = [LabelColumn(frame, require(frame, name)) for name in options.label]
         if both := [column.name for column in columns if column.name in taken]:
             raise SettingError(f"{frame.source}: {listed(both)} cannot be the label and an input.")
+        refuse_guesses(frame, columns)
         together = options.kind == "multi-label"
         return TaskColumns([columns] if together else [[column] for column in columns])
     if namesake is not None and frame.header[namesake] not in taken:
-        columns = [LabelColumn(frame, namesake)]
+        refuse_guesses(frame, columns := [LabelColumn(frame, namesake)])
     elif not (columns := usual_label(frame, taken)):
         if options.negatives:
             return TaskColumns([[]])
-        columns, inferred = likely_labels(frame, taken), True
+        columns, inferred = likely_labels(frame, [*taken, *added_columns(frame)]), True
+        names = {plain(column.name) for column in columns}
+        if (advice := remedy(frame)) and names.isdisjoint(map(plain, guessed_tasks(frame))):
+            raise DataError(
+                f"{frame.source} has a model's guesses, which are never taken for labels.{advice} "
+                "Or name a column of labels with --label (label= in Python)."
+            )
     if not columns:
         raise DataError(
             f"{frame.source}: no column looks like labels, among {listed(frame.header)}. Name it "

@@ -37,6 +37,7 @@ class TaskOptions(Settings):
     catch_all: Label | None = None
     text: _Names = ()
     pair: tuple[str, str] | None = None
+    features: _Names = ()
     label: _Names = ()
     kind: Kind | None = None
     order: _Labels | None = None
@@ -98,7 +99,7 @@ class TaskOptions(Settings):
     def _one_or_several(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value
 
-    @field_validator("pair", "order", "classes", mode="before")
+    @field_validator("pair", "features", "order", "classes", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value

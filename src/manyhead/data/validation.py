@@ -29,7 +29,7 @@ def report(dataset: Dataset) -> dict[str, Any]:
         "kind": dataset.kind,
         "pair": dataset.pair,
         "columns": {
-            "input": columns.pair or columns.text,
+            "input": (columns.pair or columns.text) + columns.features,
             "label": columns.label,
             "unused": dataset.unused,
         },

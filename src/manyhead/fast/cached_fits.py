@@ -13,7 +13,7 @@ from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.settings import FastSettings
 from manyhead.fast.source_scores import SourceScores, shares_rows
-from manyhead.fast.stacker import SourceTask
+from manyhead.fast.stacker import SourceTask, tokens_of
 from manyhead.fast.task_fit import Fitted
 from manyhead.fast.train import one_blas_thread
 from manyhead.inputs import Inputs
@@ -53,7 +53,7 @@ class CachedFits:
         crossed = main.kind == "multi-label"
         stacker, held = task.stack(scores[:cut], for_tuning, weights, labels, crossed)
         asked = {source: both[cut:] for source, both in sources.items()}
-        logits = stacker.apply(scores[cut:], asked)
+        logits = stacker.apply(scores[cut:], asked, tokens_of(stacker.features, inputs))
         return fit_head(main, held), in_units(logits, task.objective.units)
 
     def _target(self, main: Dataset, inputs: Inputs, seed: int) -> tuple[Fitted, Array]:

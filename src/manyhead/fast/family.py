@@ -15,7 +15,7 @@ from manyhead.arrays import Array, Tensors
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.linear_head import LinearHead
-from manyhead.fast.stacker import SourceTask, Stacker, as_logits, own_width
+from manyhead.fast.stacker import SourceTask, Stacker, as_logits, own_width, tokens_of
 from manyhead.inputs import Inputs
 from manyhead.model.family import Family, WordParts, in_units
 from manyhead.model.head import Head
@@ -32,12 +32,19 @@ if TYPE_CHECKING:  # Labelling single texts needs neither, so they are imported 
     from manyhead.fast.pair_head import PairHead
 
 
+class _FeatureConfig(Settings):
+    name: str
+    values: tuple[str, ...]
+    edges: tuple[float, ...] | None
+
+
 class _TaskConfig(Settings):
     gain: float = Field(gt=0, le=1e6)
     sources: tuple[tuple[str, Literal[0, 1] | None], ...] = Field(alias="loans")
     centre: float
     spread: float
     weight: float = Field(ge=0, le=100)
+    features: tuple[_FeatureConfig, ...] = ()
 
 
 class _RetiredConfig(Settings):
@@ -89,7 +96,10 @@ class FastFamily(Family):
         chosen = [(SourceTask(name), self._tasks[name]) for name in tasks]
         sources = [source for key, task in chosen for source in (key, *task.stacker.sources)]
         raw = self._backbone.scores(inputs, sources)
-        return [in_units(task.stacker.apply(raw[key], raw), task.units) for key, task in chosen]
+        return [
+            in_units(stacker.apply(raw[key], raw, tokens_of(stacker.features, inputs)), units)
+            for key, (stacker, units, *_) in chosen
+        ]
 
     def embed(self, texts: list[str], normalize: bool) -> Array:
         return self._embedder.embed(texts, normalize)
@@ -138,7 +148,7 @@ class FastFamily(Family):
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         tensors, heads = prefixed("table", self.table.tensors()), self._backbone.heads
-        tasks, retired = {}, {}
+        tasks, retired = dict[str, dict[str, Any]](), {}
         for number, (name, task) in enumerate(self._tasks.items()):
             stacker, units, weight, _, _, novelty = task
             centre, spread = units or (0.0, 1.0)
@@ -148,6 +158,10 @@ class FastFamily(Family):
             tensors |= prefixed(
                 f"task{number}.mix", {"bias": stacker.bias, "matrix": stacker.matrix}
             )
+            for place, (f, weights) in enumerate(stacker.features.items()):
+                described = {"name": f.name, "values": f.values, "edges": f.edges}
+                tasks[name].setdefault("features", []).append(described)
+                tensors[f"task{number}.feature{place}"] = weights
             if novelty:
                 tensors |= prefixed(f"task{number}.familiarity", novelty.tensors())
         for number, name in enumerate(name for name in heads if name not in tasks):
@@ -188,7 +202,14 @@ def restore(encoder: str, saved: Any, stored: Stored, heads: Sequence[Head], _: 
         matrix = arrays.array("mix.matrix", np.float32, columns, head.width)
         bias = arrays.array("mix.bias", np.float32, head.width)
         units = (task.centre, task.spread) if head.kind == "regression" else None
-        stacker = Stacker(task.gain, bias, sources, matrix)
+        features = {}
+        for place, own in enumerate(task.features):
+            from manyhead.runtime.records import Feature
+
+            feature = Feature(own.name, own.values, own.edges)
+            shape = feature.count + 1, head.width
+            features[feature] = arrays.array(f"feature{place}", np.float32, *shape)
+        stacker = Stacker(task.gain, bias, sources, matrix, features)
         width = table.dimensions * (1 + head.pair)
         novelty = NoveltyScale.restore(arrays.under("familiarity"), head.kind, width)
         tasks[head.name] = FastTask(stacker, units, task.weight, head.labels, head.seen, novelty)

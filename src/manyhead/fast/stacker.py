@@ -1,8 +1,8 @@
-"""A task's logits, from its own scores and those of its source tasks."""
+"""A task's logits, from its own scores, those of its source tasks, and its features."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from manyhead.kernels.jit import affords, interpreting, is_cold
 from manyhead.kernels.matrix import Matrix
 from manyhead.parallel import cached_property
 from manyhead.schema import Kind
+
+if TYPE_CHECKING:
+    from manyhead.runtime.records import Feature
 
 
 def own_width(kind: Kind, labels: int) -> int:
@@ -40,22 +43,36 @@ class SourceTask(NamedTuple):
     side: int | None = None
 
 
+def tokens_of(features: Iterable["Feature"], texts: Sequence[str]) -> dict["Feature", Array]:
+    return {f: np.fromiter(map(f.token, texts), np.int64, len(texts)) for f in features}
+
+
 @dataclass(frozen=True)
 class Stacker:
     gain: float
     bias: Array
     sources: tuple[SourceTask, ...]
     matrix: Array  # From the sources' scores, side by side, to logits.
+    # What each token adds to the logits. A last row of zeros is for the token -1.
+    features: Mapping["Feature", Array] = field(default_factory=dict)
 
     @cached_property
     def _product(self) -> Matrix:
         return Matrix(self.matrix)
 
-    def apply(self, scores: Array, by_source: Mapping[SourceTask, Array]) -> Array:
+    def apply(
+        self,
+        scores: Array,
+        by_source: Mapping[SourceTask, Array],
+        tokens: Mapping["Feature", Array] | None = None,
+    ) -> Array:
         logits = as_logits(scores, len(self.bias)) * np.float32(self.gain)
         logits += self.bias
         if self.sources:
             logits += self._transferred(np.hstack([by_source[source] for source in self.sources]))
+        if tokens:
+            for feature, weights in self.features.items():
+                logits += weights[tokens[feature]]
         return logits
 
     def _transferred(self, scores: Array) -> Array:

@@ -14,11 +14,14 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.fast.objective import BALANCE, Objective
 from manyhead.fast.stacker import SourceTask, Stacker, as_logits
+from manyhead.fast.tokens import basis_of
+from manyhead.runtime.records import Feature
 
 # The slab's width on a source's scores, all together. They are not standardised: a source that has
 # little to say about the target's texts gives them all much the same score, and so moves little.
 _WIDTH = 0.7
 _EVIDENCE, _PROBABLE = 0.25, 0.05  # The log Bayes factor and the posterior that a source needs.
+_FEATURE_WIDTHS, _FEATURE_EVIDENCE = 0.05 * 2.0 ** np.arange(8), 1.0
 _SIGNAL = 3.0  # Standard errors by which a task must beat chance on its rows to be a source.
 _BIAS_WIDTH = {"single-label": 0.5, "ordinal": 0.5, "multi-label": 2.0, "regression": 1.0}
 _LOG_GAIN_WIDTH = 0.3
@@ -32,13 +35,15 @@ class Evidence(NamedTuple):
     sources: dict[SourceTask, Array]
     targets: Array
     weights: Array
+    tokens: Mapping[Feature, Array] = {}
 
     def take(self, rows: Array) -> "Evidence":
         sources = {source: scores[rows] for source, scores in self.sources.items()}
-        return Evidence(self.scores[rows], sources, self.targets[rows], self.weights[rows])
+        tokens = {feature: tokens[rows] for feature, tokens in self.tokens.items()}
+        return Evidence(self.scores[rows], sources, self.targets[rows], self.weights[rows], tokens)
 
     def stacked(self, stacker: Stacker) -> Array:
-        return stacker.apply(self.scores, self.sources)
+        return stacker.apply(self.scores, self.sources, self.tokens)
 
 
 def has_learned(scores: Array, targets: Array, objective: Objective) -> bool:
@@ -89,6 +94,7 @@ def with_margin_of(
         stacker.bias * factor,
         stacker.sources,
         stacker.matrix * factor,
+        {feature: weights * factor for feature, weights in stacker.features.items()},
     )
 
 
@@ -111,6 +117,11 @@ def fit_stacker(
     fit = StackerFit([logits], rows.targets, rows.weights, objective, usual_gain)
     (gain,), bias, _ = fit.solve()
     alone = gain * logits + bias
+    bases = _scaled_bases(fit, rows.tokens, alone)
+    own = [basis[rows.tokens[feature]] for feature, basis in bases.items()]
+    if own:  # A source must add to what the features say.
+        (gain,), bias, matrix = fit.solve(np.hstack(own))
+        alone = gain * logits + bias + np.hstack(own) @ matrix
     centres = {s: np.average(scores, 0, fit.weights) for s, scores in rows.sources.items()}
     centred = {s: (rows.sources[s] - centre).astype(np.float32) for s, centre in centres.items()}
     widths = _posterior_widths(fit, centred, alone)
@@ -123,24 +134,49 @@ def fit_stacker(
     if means:
         named = np.sum([centred[source] @ mean for source, mean in means.items()], axis=0)
         both = StackerFit([logits, named], rows.targets, rows.weights, objective, usual_gain)
-        gains, other_bias, _ = both.solve()
+        gains, other_bias, matrix = both.solve(np.hstack(own) if own else None)
+        other_bias = other_bias + (np.hstack(own) @ matrix if own else 0)
         losses = objective.losses(gains[0] * logits + gains[1] * named + other_bias, rows.targets)
         helps = fit.weights @ (objective.losses(alone, rows.targets) - losses) > 0
         fit, means = (both, means) if helps else (fit, {})
 
     sources = tuple(source for source in centred if source in widths or source in means)
-    if not sources:
+    if not (sources or own):
         return Stacker(gain, bias, (), nothing)
     sizes = [len(centres[source]) for source in sources]
     factor = np.repeat([weights[s.task] * widths.get(s, 0) for s in sources], sizes)
-    joined = np.hstack([centred[source] for source in sources])
-    gains, bias, matrix = fit.solve((joined * factor).astype(np.float32))
+    joined = np.hstack([logits[:, :0], *(centred[source] for source in sources)])
+    gains, bias, matrix = fit.solve(np.hstack([joined * factor, *own]).astype(np.float32))
+    matrix, *blocks = np.split(matrix, np.cumsum([len(factor), *(x.shape[1] for x in own)])[:-1])
+    features = {f: basis @ block for (f, basis), block in zip(bases.items(), blocks, strict=True)}
+    if not sources:
+        return Stacker(gains[0], bias, (), nothing, features)
     matrix = (matrix * factor[:, None]).astype(np.float32)
     for source, block in zip(sources, np.split(matrix, np.cumsum(sizes)[:-1]), strict=True):
         if source in means:
             block[:] += gains[1] * means[source]
     bias = bias - np.concatenate([centres[source] for source in sources]) @ matrix
-    return Stacker(gains[0], bias.astype(np.float32), sources, matrix)
+    return Stacker(gains[0], bias.astype(np.float32), sources, matrix, features)
+
+
+def _scaled_bases(
+    fit: "StackerFit", tokens: Mapping[Feature, Array], alone: Array
+) -> dict[Feature, Array]:
+    """Return the basis of each feature that helps, times the likeliest width of its prior.
+
+    It is centred, so the last row, of zeros, makes an unknown value count as an average one.
+    """
+    bases = {}
+    for feature, own in tokens.items():
+        if not (known := own >= 0).any():
+            continue
+        basis = basis_of(feature)
+        basis -= np.average(basis[own[known]], 0, fit.weights[known]).astype(np.float32)
+        basis = np.pad(basis, ((0, 1), (0, 0)))
+        evidence = [fit.log_bayes_factor(width * basis[own], alone) for width in _FEATURE_WIDTHS]
+        if max(evidence) > _FEATURE_EVIDENCE:
+            bases[feature] = basis * np.float32(_FEATURE_WIDTHS[np.argmax(evidence)])
+    return bases
 
 
 def _posterior_widths(

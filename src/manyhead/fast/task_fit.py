@@ -17,8 +17,9 @@ from manyhead.fast.objective import Objective
 from manyhead.fast.pair_fit import fit_pair_head
 from manyhead.fast.pair_head import PairHead
 from manyhead.fast.settings import FastSettings
-from manyhead.fast.stacker import SourceTask, Stacker
+from manyhead.fast.stacker import SourceTask, Stacker, tokens_of
 from manyhead.fast.stacking import Evidence, fit_stacker, has_learned, matching_bias, with_margin_of
+from manyhead.fast.tokens import features_of
 from manyhead.fast.weighting import FEWEST, Weighting
 from manyhead.inputs import Inputs
 from manyhead.model.family import HeldOut, Scored, in_units
@@ -51,7 +52,9 @@ class Fitted:
         self._large_dev &= dataset.folds is None
         self._table, self._settings = table, settings
         all_folds |= dataset.folds is not None
-        all_folds |= bool(dataset.options.per_label) and not self._large_dev
+        all_folds |= (
+            bool(dataset.options.per_label or dataset.columns.features) and not self._large_dev
+        )
         sets = self._held_out_sets(all_folds)
         plan = sets if all_folds else [] if self._large_dev else enough_folds(sets, _ENOUGH)
         alone, self._weighting = replace(dataset, pseudo=None), None
@@ -146,7 +149,8 @@ class Fitted:
         # A hinge's margins are smaller than logits; other scores are about right as they are.
         hinge = not dataset.pair and dataset.kind != "regression"
         usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
-        rows = Evidence(task_scores, sources, self.held.targets, self.held.counted)
+        tokens = tokens_of(features_of(dataset), self.held.inputs)
+        rows = Evidence(task_scores, sources, self.held.targets, self.held.counted, tokens)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
         named = {
             task: (labels[task], scores.shape[1])

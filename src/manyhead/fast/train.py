@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from manyhead.data.dataset import Dataset
 from manyhead.embeddings.mean_pooling import MeanPooling
 from manyhead.embeddings.static import EmbeddingTable
+from manyhead.errors import listed
 from manyhead.fast.backbone import Backbone
 from manyhead.fast.family import FastFamily, FastTask
 from manyhead.fast.novelty_fit import fit_novelty
@@ -68,6 +69,9 @@ def train(
                 task.dataset, task.held.inputs, filter(offered.get, offered)
             )
             stacker, held[name] = task.stack(scores[name], transferred, offered, labels)
+            used = {feature.name for feature in stacker.features}
+            if idle := [n for n in task.dataset.columns.features if n not in used]:
+                log.info(f"Task {name!r}: held-out rows show no gain from {listed(idle)}.")
             seen = SeenInputs.of(task.dataset.train.digests)
             novelty = fit_novelty(task.dataset, held[name], embedder, seed)
             trained[name] = FastTask(

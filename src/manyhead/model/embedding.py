@@ -45,9 +45,9 @@ def embed_words(model: Model, inputs: Inputs, part: str) -> list[WordVectors]:
 
 def text_columns(model: Model, part: str) -> dict[str, Columns]:
     """Return the columns in which to look for what this part embeds."""
-    tasks = {name: head.columns for name, head in model.heads.items() if not head.pair}
+    tasks = {n: head.columns.without_features() for n, head in model.heads.items() if not head.pair}
     if part in tasks or _takes_pairs(model, part):
-        return {part: model.heads[part].columns}
+        return {part: model.heads[part].columns.without_features()}
     return tasks or {part: Columns(text=("text",))}
 
 

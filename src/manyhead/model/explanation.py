@@ -13,6 +13,7 @@ from manyhead.model.answers import PredictOptions
 from manyhead.model.head import Head
 from manyhead.model.model import Model
 from manyhead.model.occlusion import check_cancelled, occlusion
+from manyhead.runtime.records import TextWithFeatures
 from manyhead.schema import Label
 from manyhead.text.characters import normalise, word_spans
 
@@ -33,7 +34,9 @@ def explanations(
         if label is not None and not having:
             having = [head for head in heads if head.labels]
         tasks = [head.name for head in having or heads] or model.tasks[:1]
-    explained = {task: model.explain(item or "", task, label=label) for task in tasks}
+    explained = {
+        task: model.explain("" if item is None else item, task, label=label) for task in tasks
+    }
     if item is None and label is not None:
         for task in explained.values():
             task["strongest"] = [e for e in task["strongest"] if e["label"] == task["label"]]
@@ -53,10 +56,12 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
         return model.scores(inputs, [head])[0]
 
     def loss(shortened: list[tuple[str, ...]]) -> Array:
-        inputs = [texts if head.pair else texts[0] for texts in shortened]
+        inputs = [t if head.pair else TextWithFeatures.of(t[0], features) for t in shortened]
         return total - _toward(head, score(inputs))[:, column]
 
     scores, texts = answers.scores, tuple(row.texts)
+    given = getattr(row[0], "features", {})
+    features = {name: given[name] for name in head.columns.features if name in given}
     column = _column(head, scores, label)
     total = float(_toward(head, scores)[0, column])
     shift = head.shifts[column] - float(np.mean(head.shifts)) if head.shifts else 0.0
@@ -72,6 +77,11 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
         method = "leave-one-out" if word_by_word else "occlusion"
         named = [(side, texts[side][start:end]) for side, start, end in spans]
         base, strongest = None, []
+    of_features = []
+    for name, value in features.items():
+        without = TextWithFeatures.of(texts[0], {n: v for n, v in features.items() if n != name})
+        part = total - float(_toward(head, score([without]))[0, column])
+        of_features.append({"name": name, "value": None if value == "" else value, "part": part})
     return {
         "task": head.name,
         "value": record["value"],
@@ -84,6 +94,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
             {"word": word, "side": side, "part": part}
             for (side, word), part in zip(named, parts.tolist(), strict=True)
         ],
+        **({"features": of_features} if head.columns.features else {}),
         "strongest": strongest,
         **{key: record[key] for key in ("path", "novelty", "truncated") if key in record},
     }

@@ -39,7 +39,8 @@ PARTS = ("shared", "all")  # As a part, these win over a task of the same name.
 class Model:
     """What `manyhead.train` and `manyhead.load` return. Safe to use from several threads.
 
-    Inputs are a sequence of texts, of pairs given as 2-tuples, or a frame with the task's columns.
+    Inputs are a sequence of texts, of pairs given as 2-tuples, or of records with the task's
+    columns as their keys; or a frame with those columns. A bare text has no known features.
     `task` may be left out where the model has a main task, or only one that takes such inputs.
     For a cascade, `escalate` is the share of rows that go on to its encoder, from 0 to 1.
     """
@@ -150,7 +151,7 @@ class Model:
         if not (tasks is None or isinstance(tasks, str) or (tasks := list(tasks))):
             raise SettingError("tasks is empty. Name some, or leave it out for all that fit.")
         options = PredictOptions(tasks, top_k, min_confidence, max_novelty, escalate)
-        return self.records(self._accepted(inputs, tasks), options)
+        return self.records(self.accepted(inputs, tasks), options)
 
     def novelty(self, inputs: Iterable[Any], task: str | None = None) -> Array:
         """Return how unlike the task's training rows each input is, from 0 to 1.
@@ -186,7 +187,8 @@ class Model:
         with importing:
             from manyhead.model.embedding import embed
 
-        return embed(self, self._accepted(inputs, None if part in PARTS else part), part, normalize)
+        rows = self.accepted(inputs, None if part in PARTS else part, features=False)
+        return embed(self, rows, part, normalize)
 
     def embed_words(
         self, texts: Iterable[str], part: str = "shared"
@@ -197,7 +199,8 @@ class Model:
         """
         from manyhead.model.embedding import embed_words
 
-        return embed_words(self, self._accepted(texts, None if part in PARTS else part), part)
+        rows = self.accepted(texts, None if part in PARTS else part, features=False)
+        return embed_words(self, rows, part)
 
     def evaluate(
         self,
@@ -222,7 +225,8 @@ class Model:
         from manyhead.model.evaluation.results import results_of
 
         model = self.escalating(escalate)
-        return results_of(model, evaluations_of(model, data, options), details, against)
+        evaluated = evaluations_of(model, data, options, against=against)
+        return results_of(model, evaluated, details, against)
 
     def calibrate(
         self,
@@ -245,19 +249,25 @@ class Model:
         return calibrated(self, data, options | promise)[0]
 
     def explain(
-        self, text: str | tuple[str, str], task: str | None = None, *, label: Label | None = None
+        self,
+        text: str | tuple[str, str] | Mapping[str, Any],
+        task: str | None = None,
+        *,
+        label: Label | None = None,
     ) -> dict[str, Any]:
         """Return each word's part in the score of `label`, by default the likeliest one.
 
-        Where `method` is `"sum"`, `base` and the `part` of all `words` add up to `score`, and
-        `strongest` lists each label's words. Otherwise a part is what the score loses without
-        that word.
+        Where `method` is `"sum"`, `base` and the `part` of all `words` and any `features` add up to
+        `score`, and `strongest` lists each label's words. Otherwise a part is what the score loses
+        without that word or feature.
         """
         from manyhead.model.explanation import explain
 
         if not isinstance(text, str | tuple | Mapping):
-            raise DataError("explain takes one text, or one pair as a 2-tuple. Call it for each.")
-        row = checked([text])
+            raise DataError(
+                "explain takes one text, record, or pair as a 2-tuple. Call it for each."
+            )
+        row = checked(self.accepted([text], task or self.main).items)
         return explain(self, self.head_for(task, row), row, label)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -361,22 +371,36 @@ class Model:
         return inputs.map_batches(lambda b: view(answer(model.family, heads, b, options)), width)
 
     def _for_one_task(self, given: Any, task: str | None) -> tuple[Inputs, Head]:
-        head = self.head_for(task, inputs := self._accepted(given, task or self.main))
+        head = self.head_for(task, inputs := self.accepted(given, task or self.main))
         return inputs or Inputs.of([], head.pair), head
 
-    def _accepted(self, given: Any, tasks: str | Sequence[str] | None) -> Inputs:
-        """The door for a user's inputs. A table gives the columns that these tasks learned from."""
+    def accepted(
+        self, given: Any, tasks: str | Sequence[str] | None, features: bool = True
+    ) -> Inputs:
+        """The door for a user's inputs. Tables and records give the columns of these tasks."""
+
+        def known() -> dict[str, Columns]:
+            heads = self._chosen(tasks, None) if self.heads else []
+            columns = {
+                h.name: h.columns if features else h.columns.without_features() for h in heads
+            }
+            return columns or {"shared": Columns(text=("text",))}
+
         if isinstance(given, Inputs):
             return given
         if not isinstance(given, list):
             with importing:
                 from manyhead.data.column_inference import inputs_for
+                from manyhead.data.features import with_features
                 from manyhead.io.readers.memory import as_sequence, wide_frame
 
             if (frame := wide_frame(given, PLACE)) is not None:
-                heads = self._chosen(tasks, None) if self.heads else []
-                known = {head.name: head.columns for head in heads}
-                return inputs_for(frame, known or {"shared": Columns(text=("text",))})
+                return with_features(frame, inputs_for(frame, known()), [*known().values()])
             given = as_sequence(given, "texts or pairs", PLACE)
+        if given and isinstance(given[0], Mapping):
+            with importing:
+                from manyhead.model.records import inputs_in
+
+            return inputs_in(given, [*known().values()])
         # Texts are checked in their batches: a pass of its own would fetch each from memory again.
         return Texts(given) if given and type(given[0]) is str else checked(given)

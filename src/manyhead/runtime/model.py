@@ -1,17 +1,20 @@
 """A compact model. NumPy takes longer to import than a few texts to label, so it comes on need."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .container import Container, ModelError, reporting_damage, require
+from .records import read, text_keys
 from .scorer import TextScorer
 from .task import CompactTask
 
 if TYPE_CHECKING:
     from .batch_scorer import Array, BatchScorer
+
+Inputs: TypeAlias = Iterable[str] | Iterable[Mapping[str, Any]]
 
 _FEW_CHARACTERS = 1000
 _BATCH = 2048
@@ -32,6 +35,7 @@ def load(source: str | os.PathLike[str] | bytes) -> "Model":
 class Model:
     """What `load` returns. Safe to use from several threads.
 
+    Inputs are texts, or records with the task's columns as their keys.
     `task` may be left out where the model has a main task, or only one.
     """
 
@@ -59,14 +63,14 @@ class Model:
         return list(self._task(task).labels)
 
     def predict(
-        self, inputs: Iterable[str], task: str | None = None, *, min_confidence: float | None = None
+        self, inputs: Inputs, task: str | None = None, *, min_confidence: float | None = None
     ) -> list[Any]:
         """Return one prediction for each text: a label, a list of labels, or a float.
 
         It is `None` where the confidence is under `min_confidence`, or by default under the
         confidence threshold that the task was trained with.
         """
-        texts, chosen = _texts(inputs), self._task(task)
+        texts = _texts(inputs, [chosen := self._task(task)])
         _check_threshold(given := min_confidence)
         abstains = chosen.min_confidence or chosen.least if given is None else given
         plain = chosen.kind in ("single-label", "ordinal") and chosen.catch_all is None
@@ -76,11 +80,11 @@ class Model:
             return [chosen.labels[best] for batch in winners for best in batch]
         return [chosen.record(row, 0, given)["value"] for (row,) in self._rows(texts, [chosen])]
 
-    def predict_proba(self, inputs: Iterable[str], task: str | None = None) -> "Array":
+    def predict_proba(self, inputs: Inputs, task: str | None = None) -> "Array":
         """Return calibrated probabilities, with one column for each of `labels(task)`."""
         import numpy as np
 
-        texts, chosen = _texts(inputs), self._task(task)
+        texts = _texts(inputs, [chosen := self._task(task)])
         if chosen.kind == "regression":
             raise ValueError(f"Task {chosen.name!r} predicts numbers, not classes. Use predict.")
         if chosen.scope_biases:
@@ -94,7 +98,7 @@ class Model:
 
     def annotate(
         self,
-        inputs: Iterable[str],
+        inputs: Inputs,
         tasks: Sequence[str] | None = None,
         top_k: int = 1,
         *,
@@ -116,7 +120,7 @@ class Model:
                 task.name: task.record(logits, top_k, min_confidence)
                 for task, logits in zip(chosen, rows, strict=True)
             }
-            for rows in self._rows(_texts(inputs), chosen)
+            for rows in self._rows(_texts(inputs, chosen), chosen)
         ]
 
     def logits(self, texts: list[str], tasks: Sequence[str]) -> "list[Array]":
@@ -135,16 +139,20 @@ class Model:
     def _rows(self, texts: list[str], tasks: list[CompactTask]) -> Iterator[Sequence[list[float]]]:
         """Yield for each text the logits of each task."""
         if _are_few(texts) or not tasks:
-            for scores in map(self._scorer.scores, texts):
-                yield [task.logits(scores) for task in tasks]
+            for text in texts:
+                scores = self._scorer.scores(text)
+                yield [task.logits(scores, text) for task in tasks]
         else:
             for batch in self._batches(texts, tasks):
                 yield from zip(*(logits.tolist() for logits in batch), strict=True)
 
     def _batches(self, texts: list[str], tasks: list[CompactTask]) -> "Iterator[list[Array]]":
         for first in range(0, len(texts), _BATCH):
-            scores = self._batch_scorer.scores(texts[first : first + _BATCH])
-            yield [scores @ self._matrix(task) + task.bias for task in tasks]
+            scores = self._batch_scorer.scores(some := texts[first : first + _BATCH])
+            yield [
+                scores @ self._matrix(t) + ([*map(t.biases, some)] if t.features else t.bias)
+                for t in tasks
+            ]
 
     @cached_property
     def _batch_scorer(self) -> "BatchScorer":
@@ -172,14 +180,28 @@ class Model:
         raise ValueError(f"{fault}. Name one of: {', '.join(map(repr, self._tasks))}.")
 
 
-def _texts(inputs: Iterable[str]) -> list[str]:
+def _texts(inputs: Inputs, tasks: list[CompactTask]) -> list[str]:
     # Each of these would be read as its letters, its keys or its columns' names.
     if isinstance(inputs, str | bytes | dict) or hasattr(inputs, "columns"):
         raise TypeError(f"The inputs are a {type(inputs).__name__}. Give a list of texts.")
-    texts = list(inputs)
+    texts: list[Any] = list(inputs)
+    if texts and isinstance(texts[0], Mapping):
+        return _read(texts, tasks)
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"Input {position} is a {type(text).__name__}. Give single texts.")
+    return texts
+
+
+def _read(records: list[Any], tasks: list[CompactTask]) -> list[str]:
+    texts: list[str] = []
+    features = {f.name: f.edges is not None for task in tasks for f in task.features}
+    try:
+        keys = text_keys(records[0], (task.text for task in tasks)) if tasks else ()
+        for record in records:
+            texts.append(read(record, keys, features))
+    except ValueError as error:
+        raise ValueError(f"Input {len(texts)} {error}") from None
     return texts
 
 

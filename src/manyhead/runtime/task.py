@@ -5,6 +5,7 @@ from math import exp, prod
 from typing import Any
 
 from .container import require
+from .records import Feature
 
 _KINDS = "single-label", "ordinal", "multi-label", "regression"
 
@@ -26,6 +27,13 @@ class CompactTask:
         self.catch_all: int | None = config.get("catch_all")
         scope = config.get("out_of_scope", {"biases": (), "lead": 0})
         self.scope_biases, self._lead = [float(b) for b in scope["biases"]], float(scope["lead"])
+        self.text = [str(key) for key in config.get("text", ["text"])]
+        self.features = {
+            Feature(own["name"], own["values"], own["edges"] and [*map(float, own["edges"])]): [
+                [float(weight) for weight in row] for row in own["weights"]
+            ]
+            for own in config.get("features", ())
+        }
         count = len(self.labels) * (self.kind in _KINDS[:2])
         fits = (
             self.kind in _KINDS
@@ -34,13 +42,23 @@ class CompactTask:
             and {len(self.least), len(self._paths), len(self.scope_biases)} <= {0, count}
             and self.catch_all in (None, *range(count))
             and all(0 <= at < scores for row in self.terms for at, _ in row)
+            and all(
+                [*map(len, rows)] == [len(self.bias)] * feature.count
+                for feature, rows in self.features.items()
+            )
         )
         require(fits, f"the task {self.name!r} is invalid")
 
-    def logits(self, scores: Sequence[float]) -> list[float]:
+    def biases(self, text: str) -> list[float]:
+        """Return the biases, with what the text's features add."""
+        tokens = [(rows, feature.token(text)) for feature, rows in self.features.items()]
+        added = [rows[token] for rows, token in tokens if token >= 0]
+        return [*map(sum, zip(self.bias, *added, strict=True))] if added else self.bias
+
+    def logits(self, scores: Sequence[float], text: str) -> list[float]:
         return [
             bias + sum([weight * scores[at] for at, weight in row])
-            for bias, row in zip(self.bias, self.terms, strict=True)
+            for bias, row in zip(self.biases(text), self.terms, strict=True)
         ]
 
     def probabilities(self, logits: Sequence[float]) -> list[float]:

@@ -45,7 +45,10 @@ def application(model: Model, name: str, access: Access) -> Middleware:
     for kind in HTTPException, Refusal, ManyheadError, Exception:
         app.add_exception_handler(kind, _error_response)
     tasks = {
-        task: schemas.TaskInfo.model_validate(head, from_attributes=True)
+        task: schemas.TaskInfo.model_validate(
+            {**dict(head), "pair": head.pair, "features": head.columns.features}
+            | {"text": head.columns.pair or head.columns.text}
+        )
         for task, head in model.heads.items()
     }
     info = schemas.ModelInfo(id=name, created=int(time.time()), tasks=tasks, **answers.identity)

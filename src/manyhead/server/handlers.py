@@ -1,7 +1,7 @@
 """From a request's body to the JSON of its answer."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from fastapi import Request
 from pydantic_core import to_json
 
 from manyhead.arrays import Array, unit_rows
+from manyhead.errors import DataError
 from manyhead.inputs import Inputs
 from manyhead.model.answers import PredictOptions
 from manyhead.model.explanation import explanations
@@ -18,7 +19,7 @@ from manyhead.server import schemas
 from manyhead.server.batcher import Batcher
 from manyhead.server.middleware import Metrics
 from manyhead.server.novelty import NoveltyCounts
-from manyhead.server.schemas import Refusal, inputs_of
+from manyhead.server.schemas import Refusal
 from manyhead.server.workers import Workers
 
 # A `fast` model does such a request in well under a millisecond, so the event loop can wait for it.
@@ -46,9 +47,9 @@ class Handlers:
         self._annotating, self._embedding = Batcher(model.records), Batcher(model.embed)
 
     async def predict(self, request: schemas.PredictRequest, http: Request) -> bytes:
-        """Label texts or pairs with every task that fits."""
-        inputs, top_k = inputs_of(request.input), request.top_k
+        """Label texts, records or pairs with every task that fits."""
         tasks = tuple(dict.fromkeys(request.tasks or ())) or None
+        inputs, top_k = self._inputs(request.input, tasks), request.top_k
         tops = len(inputs) * sum(min(top_k, self._widths.get(t, 0)) for t in tasks or self._widths)
         if tops > _MOST_TOPS:
             message = (
@@ -78,7 +79,7 @@ class Handlers:
 
     async def embeddings(self, request: schemas.EmbeddingsRequest, http: Request) -> bytes:
         """Embed texts, as OpenAI's API does."""
-        texts, part = inputs_of(request.input), request.part
+        texts, part = self._inputs(request.input), request.part
         if (small := _is_small(http, texts)) and self._quick:
             answer = self._embeddings(request, await self._embedding.answer(texts, part))
         else:
@@ -94,7 +95,7 @@ class Handlers:
 
     async def explain(self, request: schemas.ExplainRequest, http: Request) -> bytes:
         """Give each word's attribution in the predictions for one input."""
-        row = inputs_of(request.input)
+        row = self._inputs(request.input, request.tasks)
         if len(text := "".join(row.texts)) > schemas.MOST_EXPLAINED:
             message = f"At most {schemas.MOST_EXPLAINED:,} characters are explained. Send a part."
             raise Refusal(400, message, "input")
@@ -108,6 +109,12 @@ class Handlers:
         )
         self._count()
         return answer
+
+    def _inputs(self, given: Any, tasks: Sequence[str] | None = None) -> Inputs:
+        try:
+            return self._model.accepted(given if isinstance(given, list) else [given], tasks)
+        except DataError as error:
+            raise Refusal(400, str(error), "input") from error
 
     def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:
         width, wanted = vectors.shape[1], request.dimensions
@@ -126,7 +133,7 @@ class Handlers:
             }
             for index, row in enumerate(vectors)
         )
-        words = sum(len(text.split()) for text in inputs_of(request.input))
+        words = sum(len(text.split()) for text in self._inputs(request.input))
         start = {"object": "list", "model": self._name, **self.identity}
         usage = {"prompt_tokens": words, "total_tokens": words}
         return _with_rows({**start, "usage": usage}, "data", rows)

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from manyhead.inputs import Inputs, Pairs, Texts
 from manyhead.schema import Label
 
 MOST_BYTES = 8 << 20
 MOST_INPUTS = 2048
 MOST_EXPLAINED = 2000  # Characters.
-_MOST_VALUES = 8 * MOST_INPUTS  # More than any request has.
+_MOST_VALUES = 32 * MOST_INPUTS  # Only records with many keys come near it.
 
 _TOKEN_IDS = (
     "input holds token ids, which belong to another model's tokenizer. Send text. In LangChain, "
@@ -32,9 +31,9 @@ class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Pair(_Body):
-    text_a: str
-    text_b: str
+_Record = Annotated[
+    dict[str, Any], Field(description="A task's columns, or a pair as text_a and text_b.")
+]
 
 
 def _list_of(kind: Any) -> Any:
@@ -42,13 +41,13 @@ def _list_of(kind: Any) -> Any:
 
 
 _Texts: Any = _list_of(str)
-_Pairs: Any = _list_of(Pair)
+_Records: Any = _list_of(_Record)
 _Names: Any = _list_of(str)
 _Ignored = Annotated[str | None, Field(description="Ignored: a server has one model.")]
 
 
 class PredictRequest(_Body):
-    input: str | Pair | _Texts | _Pairs = Field(examples=["Where is my card?"])
+    input: str | _Record | _Texts | _Records = Field(examples=["Where is my card?"])
     tasks: _Names | None = Field(None, description="By default all that fit the input.")
     top_k: int = Field(1, ge=1, strict=True)
     min_confidence: float | None = Field(None, ge=0, le=1, strict=True)
@@ -60,7 +59,7 @@ class PredictRequest(_Body):
 
 
 class ExplainRequest(_Body):
-    input: str | Pair = Field(examples=["Where is my card?"])
+    input: str | _Record = Field(examples=["Where is my card?"])
     tasks: _Names | None = Field(None, description="By default all that fit the input.")
     label: Label | None = Field(None, description="By default the likeliest.")
     model: _Ignored = None
@@ -118,6 +117,8 @@ class Embeddings(_Identified):
 class TaskInfo(BaseModel):
     kind: str
     pair: bool
+    text: list[str] = Field(description="The keys of a record's texts.")
+    features: list[str] = Field(description="Those of its features.")
     labels: list[Label]
     min_confidence: float
     max_novelty: float | None
@@ -161,7 +162,7 @@ def _check_values(body: bytes) -> None:
     if sum(map(b"".join(parts[::2]).count, b",[{")) > _MOST_VALUES:
         if re.search(rb'"input"\s*:\s*\[[\s\[]*+\d', body):
             raise Refusal(400, _TOKEN_IDS, "input")
-        raise Refusal(400, f"The body has too many values. Send at most {MOST_INPUTS:,} inputs.")
+        raise Refusal(400, "The body has too many values. Send fewer inputs, or fewer keys.")
 
 
 def parsed(kind: type[_Request], body: bytes) -> _Request:
@@ -187,22 +188,18 @@ def parsed(kind: type[_Request], body: bytes) -> _Request:
 def _wrong_input(kind: type[_Body], given: Any) -> str:
     pair = '{"text_a": "...", "text_b": "..."}'
     if kind is ExplainRequest:
-        return f"input must be one text, or one pair as {pair}."
+        return f"input must be one text, one record, or one pair as {pair}."
     if isinstance(given, list) and len(given) > MOST_INPUTS and type(given[0]) is not int:
         return (
             f"input has {len(given):,} items, and the limit is {MOST_INPUTS:,}. Send it in parts."
         )
     if kind is PredictRequest:
-        return f"input must be a text, a pair as {pair}, or a list of one or more of either kind."
+        return (
+            f"input must be a text, an object (a record, or a pair as {pair}), or a list of one "
+            "or more of either kind."
+        )
     while isinstance(given, list) and given:
         given = given[0]
         if type(given) is int:
             return _TOKEN_IDS
     return "input must be a text, or a list of one or more texts."
-
-
-def inputs_of(given: Any) -> Inputs:
-    items = given if isinstance(given, list) else [given]
-    if isinstance(items[0], Pair):
-        return Pairs([(item.text_a, item.text_b) for item in items])
-    return Texts(items)

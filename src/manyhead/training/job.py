@@ -8,7 +8,7 @@ from typing import Any
 from manyhead.data.auxiliary import with_auxiliary
 from manyhead.data.dataset import Dataset
 from manyhead.data.leaks import without_leaks
-from manyhead.data.loading import load_datasets
+from manyhead.data.loading import load_datasets, with_tasks_dev
 from manyhead.data.sources import Source, name_of, resolve, with_dev
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model.job import Job
@@ -32,10 +32,10 @@ def prepare(
     plan = resolve(data, needs_data)
     if not plan.sources and given.get("dev") is not None and "labels" in given:
         plan.sources.append(Source(name_of(given["labels"]), False, None, None, {}))
-    sources, given = with_dev(plan, given)
+    (sources, given), devs = with_dev(plan, given)
     general, settings, options = configure(given, base, checkpoints)
     datasets = load_datasets(sources, options, general.seed, inherited_options(base))
-    return _job(datasets, general, settings, given, base)
+    return _job(with_tasks_dev(datasets, devs, general.seed), general, settings, given, base)
 
 
 def job_of(datasets: Sequence[Dataset], given: Mapping[str, Any]) -> Job:
@@ -98,6 +98,8 @@ def _chosen(datasets: Sequence[Dataset], general: General, base: Model | None) -
         require_labelling(general.encoder, "max_novelty")
     if any(dataset.catch_all is not None for dataset in chosen):
         require_labelling(general.encoder, "catch_all")
+    if any(dataset.columns.features for dataset in chosen):
+        require_labelling(general.encoder, "features")
     if named and general.vectors == "none":
         raise SettingError("Names are understood through vectors. Leave out vectors=none.")
     if general.unlabelled is not None and general.teacher is None and not self_trainable(chosen):

@@ -42,7 +42,7 @@ def evaluate(
     )
     loaded = manyhead.load(model, trust_code=trust_code).escalating(escalate)
     old = manyhead.load(against, trust_code=trust_code) if against else None
-    evaluated = evaluations_of(loaded, sources(data), chosen)
+    evaluated = evaluations_of(loaded, sources(data), chosen, against=old)
     results = results_of(loaded, evaluated, True, old)
     (display.as_json if json else display.evaluation)(results)
     if report:

@@ -53,7 +53,7 @@ class Builder:
             if block.dimensions
         ]
         # Runtimes that are already in use go on reading a file that needs nothing newer.
-        self._version = 2 if any(task.extras() for task in tasks) else 1
+        self._version = 2 if any(t.extras() or t.columns.features for t in tasks) else 1
         self._manifest = {
             "tasks": described,
             "main": main,
@@ -113,9 +113,16 @@ def _described(task: Head, trained: FastTask, matrix: Array, biases: Array) -> d
     centre, spread = trained.units or (0.0, 1.0)
     bias = centre + spread * (biases @ matrix + trained.stacker.bias)
     bias = bias + np.array(task.shifts or 0) / task.sharpness
+    features = [
+        {"name": f.name, "values": f.values, "edges": f.edges}
+        | {"weights": [[float(f"{w:.6g}") for w in row] for row in spread * weights[:-1]]}
+        for f, weights in trained.stacker.features.items()
+    ]
     return {
         **task.model_dump(include={"name", "kind", "labels", "thresholds", "min_confidence"}),
         **task.extras(),
+        "text": task.columns.text,
+        **({"features": features} if features else {}),
         "inverse_temperature": task.sharpness,
         "bounds": task.bounds,
         "bias": bias.tolist(),

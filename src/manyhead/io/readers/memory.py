@@ -76,6 +76,12 @@ def frame_of(data: Any, reading: Reading, name: str) -> Frame:
         table = stream_of_objects(name, enumerate(data), reading)
         table.unit = "position"
         return Frame.of(table)
+    elif isinstance(data, tuple | list) and len(data) == 2 and _are_records(data[0]):
+        records, (more, values) = frame_of(data[0], reading, name), _label_columns(data[1], name)
+        kept = [place for place, key in enumerate(records.header) if key not in more]
+        header = [records.header[place] for place in kept] + more
+        columns = [records.columns[place] for place in kept] + values
+        suggested = Columns(label=tuple(more))
     elif isinstance(data, tuple | list) and len(data) == 2:
         inputs, labels = as_inputs(data[0], name), data[1]
         header = ["text_a", "text_b"] if inputs.pair else ["text"]
@@ -93,6 +99,11 @@ def frame_of(data: Any, reading: Reading, name: str) -> Frame:
         raise DataError(f"{name} has no rows. Give data with at least a few.")
     rows = list(range(len(columns[0])))
     return Frame(name, header, "memory", columns, rows, unit="position", suggested=suggested)
+
+
+def _are_records(inputs: Any) -> bool:
+    first = inputs[0] if isinstance(inputs, list) and inputs else None
+    return isinstance(first, Mapping) and not first.keys() >= {"text_a", "text_b"}
 
 
 def _label_columns(labels: Any, name: str) -> tuple[list[str], list[list[Any]]]:

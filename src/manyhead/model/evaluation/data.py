@@ -10,6 +10,7 @@ import numpy as np
 from manyhead import metrics
 from manyhead.arrays import Array
 from manyhead.data.column_inference import find_all, inputs_of, remembered_columns
+from manyhead.data.corrections import checked_tasks, remedy
 from manyhead.data.dataset import Examples, places_in
 from manyhead.data.held_out import held_out
 from manyhead.data.labelled_rows import Labelled
@@ -49,10 +50,17 @@ class _LabelledPart(NamedTuple):
 
 
 def evaluations_of(
-    model: Model, data: Any, given: Mapping[str, Any], tuning: bool = False
+    model: Model,
+    data: Any,
+    given: Mapping[str, Any],
+    tuning: bool = False,
+    against: Model | None = None,
 ) -> dict[str, Evaluation]:
-    """`tuning` says that the rows are for calibrating, and not for a score."""
-    heads = model.heads
+    """`tuning` says that the rows are for calibrating, and not for a score.
+
+    They get the features that the model `against` reads too.
+    """
+    heads, old = model.heads, against.heads if isinstance(against, Model) else {}
     parts_of: dict[str, list[_LabelledPart]] = {}
     for source in resolve(data).sources:
         options = TaskOptions.parse({**given, **source.options})
@@ -68,8 +76,9 @@ def evaluations_of(
                     f"them give each as {head.name}=PATH."
                 )
             head = _with_metrics(head, options, frame)
+            others = [old[head.name].columns] if head.name in old else []
             rows, inputs, answers = labelled_like(
-                frame, head.name, head.kind, head.columns, options, 0
+                frame, head.name, head.kind, head.columns, options, 0, others
             )
             if not inputs:
                 raise DataError(f"{frame.source} has no labels for {head.name!r}. Give other data.")
@@ -166,6 +175,8 @@ def _heads_for(
         if plain(head.columns.label[0]) not in LABELS
         or (head.table in tables and head.name == head.columns.label[0])
     ]
+    if not source.named and (checked := _checked(frame, heads, wanted)):
+        return checked
     if of_table := [head for head in by_column if head.table == source.name]:
         return of_table
     if source.name in heads:
@@ -181,8 +192,15 @@ def _heads_for(
         return [heads[parent] if parent in heads else next(iter(heads.values()))]
     raise SettingError(
         f"Cannot tell which of the tasks {listed(heads)} {source.name!r} is for. Give it as "
-        "TASK=PATH, or in Python as {task: data}."
+        "TASK=PATH, or in Python as {task: data}." + remedy(frame)
     )
+
+
+def _checked(frame: Frame, heads: Mapping[str, Head], wanted: set[str]) -> list[Head]:
+    """Return the tasks whose predictions the table has checked, or of those the wanted ones."""
+    tasks = {*map(plain, checked_tasks(frame))}
+    checked = [head for name, head in heads.items() if plain(name) in tasks]
+    return [head for head in checked if plain(head.name) in wanted] or checked
 
 
 def _check_new_labels(head: Head, new: list[Label], gold: Array, source: str, tuning: bool) -> None:
