@@ -97,6 +97,9 @@ def test_how_a_table_gives_its_features(write):
     ]
     with pytest.raises(DataError, match="line 22: 'price' holds 'free'"):
         dataset(write("u.csv", f"text;price;shop;kind\n{rows}more;free;;a\n"), features="price")
+    other = write("v.csv", "text,price,kind\none,$3,a\ntwo,$4,b\n")
+    with pytest.raises(DataError, match=r"'price' holds categories in .*v\.csv"):
+        dataset({"kind": [path, other]}, features="price")
     with pytest.raises(SettingError, match="cannot be a feature and its text or label"):
         dataset(path, features="kind", label="kind")
     with pytest.raises(SettingError, match="features needs one of the encoders"):
@@ -166,6 +169,17 @@ def test_the_server_takes_records(model, folder):
         assert (status, answer["error"]["param"]) == (400, "input")
         task = call(server, "/v1/models")[1]["data"][0]["tasks"]["queue"]
         assert task["text"] + task["features"] == ["subject", "body", "plan", "amount", "noise"]
+
+
+def test_the_page_asks_for_features(folder, browser):
+    with serving(folder) as server:
+        page = browser.new_page()
+        page.goto(server.url)
+        page.get_by_label("plan").fill("gold")
+        page.get_by_label("Text", exact=True).fill("a dog")
+        page.get_by_role("button").click()
+        page.get_by_role("heading", name="queue: vip").wait_for(timeout=10_000)
+        assert "plan = gold: +" in page.inner_text("#answers")
 
 
 def test_a_task_that_replaces_another_keeps_its_features(model):

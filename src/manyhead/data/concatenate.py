@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from manyhead.data.targets import encode, label_list
 from manyhead.errors import DataError, listed
 from manyhead.io.column_names import LABELS, plain
 from manyhead.progress import log
-from manyhead.schema import Label
+from manyhead.schema import Columns, Label
 
 _ANSWERS = "yes", "no", "true", "false", "y", "n"
 
@@ -91,7 +91,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         first,
         source=" and ".join(part.source for part in parts),
         labels=labels,
-        columns=next((part for part in parts if len(part.train)), first).columns,
+        columns=_columns(parts, place),
         train=Examples.joined([_renumbered(part.train, part, labels) for part in parts]),
         dev=Examples.joined(devs) if devs else None,
         groups=groups if any(part.groups for part in parts) else None,
@@ -106,6 +106,21 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         classes=tuple(labels.index(first.labels[number]) for number in first.classes),
         parts=tuple(parts),
     )
+
+
+def _columns(parts: Sequence[Dataset], place: str) -> Columns:
+    """A feature that is a number in one part must be so in all, or else blank."""
+    columns = next((part for part in parts if len(part.train)), parts[0]).columns
+    numbers = [n for n in columns.features if any(n in part.columns.numbers for part in parts)]
+    for part, name in product(parts, numbers):
+        if name in {*part.columns.features} - {*part.columns.numbers} and any(
+            text.features[name] != "" for text in part.train.inputs
+        ):
+            raise DataError(
+                f"{place}: {name!r} holds categories in {part.source}, and numbers elsewhere. "
+                "Write it alike in all."
+            )
+    return columns.model_copy(update={"numbers": tuple(numbers)})
 
 
 def _positions(parts: Sequence[Dataset]) -> Array:
