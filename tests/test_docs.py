@@ -38,11 +38,20 @@ def test_the_tutorial_does_what_it_says(cache, tmp_path):
     for path in real("everyday/banking77").glob("*.csv"):
         rows = pd.read_csv(path, keep_default_na=False)
         rows.to_json(cache / "banking77" / f"{path.stem}.jsonl", orient="records", lines=True)
-    printed = "".join(shell(block, tmp_path) for block in blocks("tutorial.md"))
+    *earlier, calibration, gate = (shell(block, tmp_path) for block in blocks("tutorial.md"))
+    printed = "".join(earlier)
     first, last = map(float, re.findall(r"(?m)^accuracy +([\d.]+)", printed))
     assert (first, last) == pytest.approx((67, 80), abs=4)
     assert sum(pd.read_csv(tmp_path / "suspects.csv").row[:30] % 50 == 49) > 6
-    assert [line.split("\t")[1] for line in printed.splitlines()[-2:]] == ["card_arrival", ""]
+    assert re.findall(r"(?m)^(?:My new card|Who wrote).*?\t(.*?)\t", printed) == [
+        "card_arrival",
+        "",
+    ]
+    assert "chosen" in calibration
+    assert re.search(r"(?s)\nfind_pin .*: better\..* excuses that the coverage", gate)
+    assert float(re.findall(r"(?m)^precision +([\d.]+)", gate)[0]) > 94
+    checked = pd.read_csv(tmp_path / "week1.csv").topic_checked.count()
+    assert manyhead.load(tmp_path / "next").summary()["topic"]["rows"] == 600 + checked < 1500
 
 
 def test_the_commands_on_the_examples(tmp_path, monkeypatch, run):
