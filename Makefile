@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Installs skip compiling, so each module is compiled once, when it is first used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow lint js extras benchmarks
+.PHONY: demo test slow lint js extras benchmarks adapters
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -36,6 +36,10 @@ extras:
 benchmarks: .venv/dev
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks headline --write
+
+# src/manyhead/cascade/adapters/README.md says how the pretrained adapters are made.
+adapters: .venv/dev
+	$(BIN)/python -m adapters
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

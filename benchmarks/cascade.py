@@ -10,15 +10,15 @@ from joblib import Parallel, delayed
 
 import manyhead
 from benchmarks import measure, peers, sets
+from benchmarks.adapter import MULTILINGUAL
 from manyhead.parallel import usable_cores
 
 LARGER = "sentence-transformers/all-mpnet-base-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _NAMES = "banking77", "emotion", "irony", "offensive", "mean"
 _OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
 # Sizes that a CPU can afford.
 _LONG = "imdb", "muchocine_es", "github_issues"
-_ROWS, _TEST_ROWS, _PAIRS = 500, 1000, 3000
+_ROWS, _TEST_ROWS, _PAIRS, _OTHERS = 500, 1000, 3000, 1500
 
 
 def _each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
@@ -35,9 +35,9 @@ def _f1(model: manyhead.Model, test: sets.Rows, task: str | None = None, **route
     return measure.macro_f1(test.labels, model.predict(test.inputs, task, **route))
 
 
-def _routes(name: str, shares: Iterable[float | None], **settings: Any) -> list[float]:
+def _routes(name: str, shares: Iterable[float | None]) -> list[float]:
     """Return the test score at each share, and then the default share."""
-    model, test = _train(sets.folder(name), **settings), sets.texts(name, "test")
+    model, test = _train(sets.folder(name)), sets.texts(name, "test")
     (summary,) = model.summary().values()
     return [*(_f1(model, test, escalate=share) for share in shares), summary["escalate"]]
 
@@ -48,15 +48,12 @@ def _with_mean(name: str, scores: Iterable[float]) -> list[Any]:
 
 
 def cascade_accuracy(scratch: Path) -> str:
-    def scores(name: str) -> list[float]:
-        return [_routes(name, [1], tune=False)[0], *_routes(name, [0, 0.1, 0.3, 1, None])]
-
-    frozen, fast, tenth, some, full, usual, shares = zip(*_each(scores, sets.EVERYDAY), strict=True)
+    scores = _each(lambda name: _routes(name, [0, 0.1, 0.3, 1, None]), sets.EVERYDAY)
+    fast, tenth, some, full, usual, shares = zip(*scores, strict=True)
     systems = {"`fast`, or `escalate=0`": fast, "`escalate=0.1`": tenth, "`escalate=0.3`": some}
     systems |= {"`escalate=1`": full, "The default `escalate`": usual}
-    systems |= {"`tune=false`, `escalate=1`": frozen}
     rows = [_with_mean(name, row) for name, row in systems.items()]
-    rows.insert(5, ["That default is", *(f"{share:g}" for share in shares), ""])
+    rows.append(["That default is", *(f"{share:g}" for share in shares), ""])
     return measure.table(("Test macro-F1", *_NAMES), rows)
 
 
@@ -136,7 +133,8 @@ def cascade_together(scratch: Path) -> str:
     def scores(seed: int) -> list[list[float]]:
         cases = sets.few_rows(seed)
         new = {name: train for name, (train, _) in cases.items()}
-        together = _train(_sources() | new, seed=seed)
+        others = {name: rows.sample(_OTHERS, 0)[0] for name, rows in sets.related().items()}
+        together = _train(others | new, seed=seed)
         return [
             [_f1(_train(train, seed=seed), test), _f1(together, test, name)]
             for name, (train, test) in cases.items()

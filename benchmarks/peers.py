@@ -132,6 +132,16 @@ def setfit(rows: Rows, scratch: Path, seed: int, device: str | None = None) -> P
     return lambda inputs: list(model.predict(inputs, as_numpy=True))
 
 
+def entailment(labels: list[str]) -> Predict:
+    """facebook/bart-large-mnli under transformers' zero-shot pipeline, with its own template."""
+    from transformers import pipeline
+
+    classify = pipeline("zero-shot-classification", "facebook/bart-large-mnli")
+    return lambda inputs: [
+        answer["labels"][0] for answer in classify(inputs, labels, batch_size=len(labels))
+    ]
+
+
 def tfidf_svm(rows: Rows, spaced: bool = True) -> Predict:
     """A script without spaces gets character 1- and 2-grams."""
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
