@@ -1,5 +1,7 @@
 """Heads that start from the labels' names."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
@@ -54,12 +56,13 @@ def test_a_label_without_rows_is_still_predicted_after_tuning(train):
 
 def test_full_sharing_teaches_the_encoder_the_names_and_holds_it_near_its_start(train, monkeypatch):
     names = ["here", "today", "really"]  # These say nothing about a theme.
-    (texts, labels), data = renamed(names, 90), {"theme": renamed(names, 150), "other": noisy(9)}
+    texts = [" ".join(three) for words in THEMES.values() for three in permutations(words[:4], 3)]
+    labels = np.repeat(names, len(texts) // 3).tolist()
+    data = {"theme": (texts, labels), "other": noisy(9)}
     start = train(data, tune=False).embed(texts)
-    monkeypatch.setattr("manyhead.cascade.bert._DROPPED", 0)  # It drowns a cosine of 16 numbers.
 
     def trained(sharing):
-        model = train(data, sharing=sharing, learning_rate=1e-4, epochs=10)
+        model = train(data, sharing=sharing, learning_rate=1e-4, epochs=12)
         assert any(route.private for route in model.family.routes.values()) == (sharing != "full")
         nearest = ((vectors := model.embed(texts)) @ model.embed(names).T).argmax(axis=1)
         return np.mean(np.array(names)[nearest] == labels), (vectors * start).sum(axis=1).mean()
