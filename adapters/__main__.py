@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from adapters import compression, tuning
 from benchmarks import sets
@@ -19,13 +19,13 @@ _BYTES = 2_900_000
 
 
 class Recipe(NamedTuple):
-    rows: int  # Of each set, at most.
-    factor: float  # On the change in the weights.
+    runs: tuple[tuple[int, float], ...]  # The most rows of each set, and `hold`.
+    factor: float  # On the runs' mean change. Where they differ they cancel, so it can be over one.
 
 
 RECIPES = {
-    "all-MiniLM-L6-v2": Recipe(1600, 1.0),
-    "paraphrase-multilingual-MiniLM-L12-v2": Recipe(250, 1.0),
+    "all-MiniLM-L6-v2": Recipe(((1600, 1.5), (450, 0), (450, 4)), 1.2),
+    "paraphrase-multilingual-MiniLM-L12-v2": Recipe(((250, 1.5),), 1.0),
 }
 
 
@@ -36,12 +36,17 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.runs.mkdir(parents=True, exist_ok=True)
     for name in arguments.encoders or RECIPES:
-        pretrained, (rows, factor) = f"sentence-transformers/{name}", RECIPES[name]
-        if not (run := arguments.runs / f"{name}.npz").exists():
-            np.savez(run, **tuning.changes(pretrained, sets.names("open"), rows, seed=0))
-        changes = {key: factor * change for key, change in np.load(run).items()}
+        pretrained, recipe, runs = f"sentence-transformers/{name}", RECIPES[name], []
+        for rows, hold in recipe.runs:
+            if not (path := arguments.runs / f"{name}-{rows}-{hold}.npz").exists():
+                np.savez(path, **tuning.changes(pretrained, sets.names("open"), rows, 0, hold=hold))
+            runs.append(np.load(path))
+        changes = {
+            key: recipe.factor * np.mean([run[key] for run in runs], axis=0) for key in runs[0]
+        }
         about = {"weights_sha256": weights_digest(read_checkpoint(pretrained))}
-        save_file(compression.low_rank(changes, _BYTES), FOLDER / f"{name}.safetensors", about)
+        content = save(compression.low_rank(changes, _BYTES), about)
+        (FOLDER / f"{name}.safetensors").write_bytes(content)
 
 
 if __name__ == "__main__":

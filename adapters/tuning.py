@@ -35,10 +35,10 @@ _MANY_LABELS = 5
 _BINARY_ROWS = 16
 
 
-def changes(pretrained: str, names: Sequence[str], rows: int, seed: int) -> Tensors:
+def changes(pretrained: str, names: Sequence[str], rows: int, seed: int, **more: float) -> Tensors:
     """Return the change in each weight, after a pass over up to so many rows of each set."""
     data = dict(_tasks(names, rows, np.random.default_rng(seed)))
-    job = prepare(data, SETTINGS | {"pretrained": pretrained, "seed": seed})
+    job = prepare(data, SETTINGS | {"pretrained": pretrained, "seed": seed, **more})
     start = SharedEncoder.of(read_checkpoint(pretrained), job.settings.max_tokens)
     none = np.zeros(0, np.int64)
     tasks = [TuningTask(d, Scored(d.train.take(none), none), none) for d in job.datasets]

@@ -54,22 +54,21 @@ def test_a_label_without_rows_is_still_predicted_after_tuning(train):
     assert model.predict([WORDS["food"]], escalate=1) == [WORDS["food"]]
 
 
-def test_full_sharing_teaches_the_encoder_the_names_and_holds_it_near_its_start(train, monkeypatch):
+def test_full_sharing_teaches_the_encoder_the_names_and_holds_it_near_its_start(train):
     names = ["here", "today", "really"]  # These say nothing about a theme.
     texts = [" ".join(three) for words in THEMES.values() for three in permutations(words[:4], 3)]
     labels = np.repeat(names, len(texts) // 3).tolist()
     data = {"theme": (texts, labels), "other": noisy(9)}
     start = train(data, tune=False).embed(texts)
 
-    def trained(sharing):
-        model = train(data, sharing=sharing, learning_rate=1e-4, epochs=12)
+    def trained(sharing, **settings):
+        model = train(data, sharing=sharing, learning_rate=1e-4, epochs=12, **settings)
         assert any(route.private for route in model.family.routes.values()) == (sharing != "full")
         nearest = ((vectors := model.embed(texts)) @ model.embed(names).T).argmax(axis=1)
         return np.mean(np.array(names)[nearest] == labels), (vectors * start).sum(axis=1).mean()
 
     private, held = trained("private"), trained("full")
-    monkeypatch.setattr("manyhead.cascade.learner._HOLD", 0)  # A random start is not worth holding.
-    free = trained("full")
+    free = trained("full", hold=0)  # A random start is not worth holding.
     assert private[0] < 0.7 < 0.85 < free[0]
     assert held[1] > max(0.9, free[1])
 

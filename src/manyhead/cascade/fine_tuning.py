@@ -40,7 +40,7 @@ def fine_tune(
     """
     processes = Processes.join(settings.device)
     bf16 = has_bf16(processes.device) if settings.bf16 is None else settings.bf16
-    learner = Learner(encoder, tasks, seed, settings.sharing == "full", frozen, bf16)
+    learner = Learner(encoder, tasks, settings, seed, frozen, bf16)
     learner.to(processes.device)
     steps, rejoining = schedule(tasks, settings, seed)
     rate, parts = settings.tune_rate or _usual_rate(encoder), learner.parts.values()
@@ -111,5 +111,6 @@ def _identity(
         data += [dataset.name, dataset.kind, dataset.options.weight, dataset.balanced, left_out]
         data += [*learner.parts[dataset.name].tokens, name_texts(dataset)]
         data += [dataset.train.targets, dataset.train.weights]
-    deciding = {"pretrained", "epochs", "batch_size", "learning_rate", "tune_rate", "sharing"}
+    deciding = {"pretrained", "epochs", "batch_size", "learning_rate", "tune_rate"}
+    deciding |= {"sharing", "hold"}
     return settings.model_dump(include=deciding) | {"data or seed": digest_of(data)}

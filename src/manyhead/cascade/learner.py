@@ -12,13 +12,13 @@ from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.label_embedding import LabelEmbedding
 from manyhead.cascade.name_prior import telling_names
 from manyhead.cascade.schedule import TuningTask
+from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.tuned import Tuned, TunedHead
 from manyhead.neural.devices import seeded
 from manyhead.neural.losses.task import TaskLoss
 from manyhead.neural.ragged import chunks, scaled_gradient
 
 _BALANCE = 0.5  # A class weighs by its rarity to this power.
-_HOLD = 1.5  # The weight of a vector's cosine distance from its start, against the task's loss.
 
 
 class TaskParts(nn.Module):
@@ -54,8 +54,8 @@ class Learner(nn.Module):
         self,
         encoder: SharedEncoder,
         tasks: Sequence[TuningTask],
+        settings: CascadeSettings,
         seed: int,
-        full: bool,
         frozen: bool,
         bf16: bool,
     ) -> None:
@@ -63,6 +63,7 @@ class Learner(nn.Module):
         super().__init__()
         self.bert, self._start, self._bf16 = Bert(encoder, frozen), encoder, bf16
         self._frozen, quick = frozen, encoder.changed(quantized=True)
+        self._hold, full = settings.hold, settings.sharing == "full"
         private = frozen or (len(tasks) > 1 and not full)
         self.parts: dict[str, TaskParts] = {}
         for task in tasks:
@@ -86,7 +87,7 @@ class Learner(nn.Module):
         if parts.before is None:
             return loss
         cosines = torch.cosine_similarity(vectors, vectors.new_tensor(parts.before[rows]))
-        return loss + _HOLD * (1 - cosines).mean()
+        return loss + self._hold * (1 - cosines).mean()
 
     @torch.no_grad()
     def tuned(self) -> Tuned:

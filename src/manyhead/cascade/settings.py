@@ -17,6 +17,7 @@ class CascadeSettings(RunSettings, FastSettings):
     pretrained: NameOrPath = "sentence-transformers/all-MiniLM-L6-v2"
     adapter: bool = True
     sharing: Literal["private", "none", "full"] = "private"  # type: ignore[assignment]
+    hold: float = Field(1.5, ge=0, le=1e6)
     tune: bool | None = None
     escalate: float | None = Field(None, ge=0, le=1)
     quantize: bool | None = None
