@@ -30,7 +30,9 @@ def priors(monkeypatch):
 @pytest.mark.parametrize("tune", [False, True])
 @pytest.mark.parametrize("name", ["LABEL_{}", "{}", "class {}", "Cluster-{}"])
 def test_numbered_names_change_nothing(train, priors, name, tune):
-    train(renamed([name.format(n) for n in range(3)]), tune=tune)
+    data = renamed([name.format(n) for n in range(3)])
+    train(data, tune=tune)
+    train(Task(data, catch_all="other"), tune=tune)
     assert priors == []
 
 

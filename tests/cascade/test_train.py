@@ -8,7 +8,7 @@ from manyhead.inputs import Texts
 from tests.cascade.parts import alike, every_kind, first_word, noisy
 from tests.data.contradictions import check_heavy_rows_win
 from tests.neural.parts import ordered_pairs
-from tests.samples import real, themed
+from tests.samples import THEMES, real, themed
 
 
 @pytest.mark.parametrize("tune", [False, True])
@@ -124,3 +124,27 @@ def test_the_default_encoder_from_the_hub():
 @pytest.mark.parametrize("tune", [False, True])
 def test_heavy_rows_win_in_both_stages(bert, tune):
     check_heavy_rows_win("single-label", encoder="cascade", pretrained=bert, tune=tune, escalate=1)
+
+
+@pytest.mark.parametrize("dev", [0, 12, 300])
+def test_a_promise_is_kept_with_a_dev_split_of_any_size(train, dev):
+    task = Task(noisy(600), dev=noisy(dev, 1) if dev else None, min_precision=0.8)
+    model = train({"t": task}, epochs=1)
+    assert np.mean([answer is not None for answer in model.predict(noisy(200, 2)[0])]) > 0.5
+    assert (model.summary()["t"]["held_out"] == "dev") == (dev > 0)
+
+
+def test_a_promise_that_the_rows_cannot_show_is_warned_of_once(train, caplog):
+    train({"t": Task(noisy(30), min_precision=0.99)}, tune=False)
+    assert caplog.text.count("held-out rows") == 1
+
+
+def test_pytorch_is_asked_for_only_where_a_task_is_tuned_on(bert, monkeypatch):
+    asked = []
+    monkeypatch.setattr("manyhead.cascade.spec.require_extra", lambda *given: asked.append(given))
+    settings = {"encoder": "cascade", "pretrained": bert, "epochs": 1}
+    manyhead.train(Task(themed(120), labels=[*THEMES]), unlabelled=themed(30, 1)[0], **settings)
+    manyhead.train(themed(30), **settings)
+    assert not asked
+    manyhead.train(themed(120), **settings)
+    assert asked

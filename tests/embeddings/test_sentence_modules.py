@@ -122,7 +122,7 @@ def test_the_modules_are_tuned_saved_and_exported(run, tmp_path):
     folder = written(tmp_path / "source", **CASES["everything"])
     frozen = SentenceTransformer(str(folder), device="cpu").encode(TEXTS)
     for settings in (
-        {"encoder": "cascade", "vectors": "none"},
+        {"encoder": "cascade", "vectors": "none", "tune": True},
         {"encoder": "transformer", "sharing": "adversarial", **SMALL},
     ):
         model = manyhead.train(two_tasks(), pretrained=folder, epochs=2, tune_rate=0.01, **settings)

@@ -39,7 +39,7 @@ def crowded(tmp_path_factory):
     tasks |= {f"task_number_{n}": themed(24, n) for n in range(8)}
     texts, themes = themed(30)
     tasks["<b>odd"] = (
-        [f"dog cat {MARKUP}{'x' * 500}", *texts],
+        [f"tiger sheep rabbit horse dog cat {MARKUP}{'x' * 500}", *texts],
         [MARKUP, *[MARKUP if t == "food" else t for t in themes]],
     )
     for name, (texts, labels) in tasks.items():

@@ -17,7 +17,8 @@ _NUMBERING = re.compile(r"\d+|\b[a-zA-Z]\b")
 def telling_names(dataset: Dataset) -> list[str]:
     """Return the labels' names, unless they are only numbered, as in "LABEL_3" or "class B"."""
     names = name_texts(dataset)
-    distinct = {" ".join(_NUMBERING.sub("", name).lower().split()) for name in names}
+    others = (name for number, name in enumerate(names) if number != dataset.catch_all)
+    distinct = {" ".join(_NUMBERING.sub("", name).lower().split()) for name in others}
     return names if len(distinct) > 1 or dataset.needs_names else []
 
 

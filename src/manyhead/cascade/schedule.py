@@ -13,6 +13,7 @@ from manyhead.arrays import Array
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.data.dataset import Dataset
 from manyhead.data.folds import assign_folds, units_of
+from manyhead.model.calibration import has_enough_dev
 from manyhead.model.family import HeldOut, Scored
 from manyhead.neural.seeds import seed_of
 
@@ -26,14 +27,14 @@ _REJOINED = 0.4  # The share of a small task's steps that come after its held-ou
 
 class TuningTask(NamedTuple):
     dataset: Dataset
-    held: Scored  # Dev rows or some training rows, with fast's held-out scores.
+    held: Scored  # Some training rows, dev rows, or both, with fast's held-out scores.
     left_out: Array  # The training rows that are not learned from until those are scored.
     start: tuple[Array, Array] | None = None  # Its head's matrix and bias, unless they are random.
 
     @classmethod
     def of(cls, dataset: Dataset, fast: HeldOut, seed: int) -> Self:
         rows, scores = fast.folds
-        if fast.dev or rows.ids is None or not len(rows):
+        if has_enough_dev(dataset) or rows.ids is None or not len(rows):
             return cls(dataset, fast.dev or fast.folds, np.zeros(0, np.int64))
         left_out = assign_folds(dataset, seed) == 0
         scored = np.random.default_rng(seed).permutation(rows.ids[left_out[rows.ids]])
@@ -45,7 +46,8 @@ class TuningTask(NamedTuple):
             enough = np.searchsorted(counts[order].cumsum(), most) + 1
             left_out = np.isin(units, chosen[order[:enough]])
         places = np.flatnonzero(left_out[rows.ids])
-        return cls(dataset, Scored(rows.take(places), scores[places]), np.flatnonzero(left_out))
+        held = fast._replace(folds=Scored(rows.take(places), scores[places]))
+        return cls(dataset, held.pooled() if held.dev else held.folds, np.flatnonzero(left_out))
 
     @property
     def small(self) -> bool:

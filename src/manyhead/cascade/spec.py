@@ -43,14 +43,14 @@ def configure(
 def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
     if base and (given := {"pretrained", "adapter"} & settings.model_fields_set):
         raise SettingError(f"The model to add to has its encoder fixed. Leave out {min(given)}.")
-    if (base and settings.tune is None) or not any(map(settings.tunes_on, datasets)):
+    if base and settings.tune is None:
         settings = settings.model_copy(update={"tune": False})
     return settings, vectors
 
 
 def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     require_runtime()
-    if job.settings.tune is not False:
+    if any(map(job.settings.tunes_on, job.datasets)):
         require_extra("neural", "Fine-tuning a cascade (tune=false does without)", "torch")
     from manyhead.cascade import train
 

@@ -46,12 +46,17 @@ def plain_head(dataset: Dataset) -> Head:
     )
 
 
+def has_enough_dev(dataset: Dataset) -> bool:
+    """Whether the dev split can do without held-out training rows."""
+    needed = _TIMES_NEEDED * rows_needed(dataset.options.min_precision or 0)
+    return dataset.dev is not None and len(dataset.dev) >= max(_ENOUGH_DEV, needed)
+
+
 def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> Head:
-    """With the trained `family`, a catch-all goes by novelty too."""
+    """With the trained `family`, a catch-all goes by novelty too, and weak promises are warned of."""
     head, pooled = plain_head(dataset), held.pooled()
     abstains = head.promise or head.min_confidence or head.catch_all is not None
-    enough = max(_ENOUGH_DEV, _TIMES_NEEDED * rows_needed(head.promise or 0))
-    basis = held.dev if abstains and held.dev and len(held.dev.rows) >= enough else pooled
+    basis = held.dev if abstains and held.dev and has_enough_dev(dataset) else pooled
     if len(pooled.rows) and dataset.kind != "regression":
         weighted = _by_weight(pooled)
         if not held.calibrated:
@@ -73,7 +78,7 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
     if head.promise or head.catch_all is not None:
         plain, trusted = head, basis is held.dev
         head, outcomes = with_thresholds(plain, basis, novelty(basis), trusted)
-        if head.promise:
+        if family and head.promise:
             warn_of_silence(head, outcomes, head.promise)
         if family and head.needs_novelty and family.first_stage()[0] is family:
             head = head.model_copy(
