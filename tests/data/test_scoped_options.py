@@ -1,10 +1,12 @@
 """A task that replaces another keeps its options."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyhead
-from manyhead import DataError
+from manyhead import DataError, SettingError
+from manyhead.training.job import prepare
 from tests.samples import THEMES, themed
 
 TEXTS, LABELS = themed(90)
@@ -74,3 +76,59 @@ def test_a_task_of_format_1_is_known_by_its_effects():
     old = manyhead.train({"theme": (TEXTS, LABELS)}, **options)
     old.heads["theme"] = head(old).model_copy(update={"options": None})
     assert head(manyhead.train({"theme": (TEXTS, LABELS)}, base=old)).options == options
+
+
+ROWS = pd.DataFrame({"text": TEXTS, "queue": LABELS, "team": [x[0] for x in LABELS]})
+ROWS["noise"] = ["p", "q"] * 45
+
+
+def checked(task):
+    texts, labels = themed(12, 1)
+    return pd.DataFrame({"text": texts, f"{task}_predicted": labels, f"{task}_checked": "x"})
+
+
+def read(data, base, **options):
+    found = prepare(data, options, base).datasets
+    return {task.name: (*task.columns.label, len(task.train)) for task in found}
+
+
+def test_the_label_column_carries_over(write):
+    table, back = write("o.csv", ROWS.to_csv(index=False)), manyhead.Task(checked("o"))
+    old = manyhead.train(table, label="queue")
+    for data in [table, back], [{"o": manyhead.Task(ROWS)}, back], {"o": [table, back]}:
+        assert read(data, old) == {"o": ("queue", 102)}
+    suggested = pd.DataFrame({"text": TEXTS[:12], "o_model_guess": "food", "o": LABELS[:12]})
+    for data in back, {"o": back}, suggested:
+        assert read(data, old) == {"o": ("queue", 12)}
+    assert (
+        "against"
+        in manyhead.train(back, base=old).evaluate(
+            ROWS.assign(text=ROWS.text + " anew"), against=old
+        )["o"]
+    )
+
+    assert read(table, old, label="team") == {"o": ("team", 90)}
+    assert read({"o": ROWS[["text", "team"]]}, old) == {"o": ("team", 90)}
+    assert read({"o": (ROWS.to_dict("records"), LABELS)}, old) == {"o": ("label", 90)}
+    renamed = manyhead.Task(ROWS.rename(columns={"queue": "desk"}))
+    for data in [{"o": renamed}, back], {"o": [renamed, back]}:
+        with pytest.raises(SettingError, match="name 'desk' with --label"):
+            read(data, old)
+        assert read(data, old, label="desk") == {"o": ("desk", 102)}
+
+
+def test_a_table_keeps_all_its_tasks_and_gains_none(write):
+    table = write("o.csv", ROWS.assign(echo=LABELS).to_csv(index=False))
+    old, back = manyhead.train(table, label=["queue", "team"]), manyhead.Task(checked("queue"))
+    for base in old, manyhead.train(back, base=old):
+        assert read([table, back], base) == {"queue": ("queue", 102), "team": ("team", 90)}
+    assert read({"team": table}, old) == {"team": ("team", 90)}
+
+
+def test_columns_of_flags_carry_over_if_they_were_named():
+    flags = pd.get_dummies(ROWS.queue, dtype=int).assign(text=TEXTS)
+    more = {"o": flags.assign(odd=[0, 1] * 45)}
+    named = manyhead.train({"o": flags}, label=["city", "food"], kind="multi-label")
+    assert read(more, named) == {"o": ("city", "food", 90)}
+    assert read(checked("o"), named) == {"o": ("city", "food", 12)}
+    assert "odd" in read(more, manyhead.train({"o": flags}))["o"]

@@ -89,8 +89,8 @@ def load_datasets(
     others = [*tasks.values()]
     for table, task in batches:
         dataset = _with_batch(tasks, table, task, scoped, seed)
-        if dataset.name not in tasks and not table.source.named:
-            _refuse_namesakes(dataset, others)
+        if dataset.name not in tasks:
+            _refuse_namesakes(dataset, others, table.source.named)
         suggested = dataset.suggested or bool(batch_files.task_of_batch(table.frame))
         tasks[dataset.name] = replace(dataset, suggested=suggested, inferred=False)
     known = {"", *uses, *tasks, *(source.name for source in sources)}
@@ -205,7 +205,8 @@ def _with_batch(
     name = source.name if source.named else _namesake(task, [*tasks, *scoped.inherited])
     old = tasks.get(name)
     options = old.options if old else scoped.of(source, name)
-    usual = (*options.label, *(old.columns.label if old else ()))
+    had = scoped.label_of(name)
+    usual = (*options.label, *(old.columns.label if old else ())) or had
     usual = usual if len({*usual}) == 1 else ()
     if batch_files.task_of_batch(frame):
         label = empty = batch_files.label_column(frame, task, usual)
@@ -234,6 +235,9 @@ def _with_batch(
     with scoped.explained(source, name):
         known = old.labels if old else ()
         dataset = dataset_of(name, frame, inputs, group, columns, options, seed, known)
+    if had and label not in options.label and (not had[1:] or dataset.kind == "multi-label"):
+        update = {"label": had, "separator": None if had[1:] else dataset.columns.separator}
+        dataset = replace(dataset, columns=dataset.columns.model_copy(update=update))
     dataset = _placed(
         replace(dataset, table=name), table, _dev_frame(table, options, columns), seed
     )
@@ -245,9 +249,17 @@ def _namesake(task: str, known: Sequence[str]) -> str:
     return task if task in known else next((k for k in known if plain(k) == plain(task)), task)
 
 
-def _refuse_namesakes(batch: Dataset, others: Iterable[Dataset]) -> None:
+def _refuse_namesakes(batch: Dataset, others: Iterable[Dataset], named: bool) -> None:
     for other in others:
-        if 2 * len({*batch.labels} & {*other.labels}) > len(batch.labels):
+        if 2 * len({*batch.labels} & {*other.labels}) <= len(batch.labels):
+            continue
+        if other.table == batch.name:
+            raise SettingError(
+                f"{batch.source} is for the task {batch.name!r}, but {other.source} has several "
+                f"tasks. To join them, name {listed(other.columns.label)} with --label (label= in "
+                f"Python); to train them apart, give OTHER={batch.source}."
+            )
+        if not named:
             raise SettingError(
                 f"{batch.source} is for the task {batch.name!r}, but its labels are like those of "
                 f"{other.name!r}. To join them, give {batch.name}={other.source}; to train them "

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from manyhead.data.batch_files import task_of_batch
 from manyhead.data.column_inference import find, find_all
 from manyhead.data.corrections import checked_tasks
 from manyhead.data.label_files import with_names_read
@@ -14,7 +16,7 @@ from manyhead.data.taxonomy import resolved
 from manyhead.errors import DataError, SettingError
 from manyhead.io.table import Frame
 
-_OF_TABLES = "text", "pair", "split"  # Kept only where the new table has such columns.
+_OF_TABLES = "text", "pair", "label", "split"  # Kept only where the new table has such columns.
 # Giving an option drops the inherited ones that it contradicts.
 _REPLACES = {
     "labels": ("parents", "aliases"),
@@ -34,7 +36,7 @@ def _is_nothing(value: Any) -> bool:
 class ScopedOptions:
     """`given` holds options as `option` for all tasks, or as `TASK.option` for one.
 
-    `inherited` has those of each task in the model that is added to.
+    `inherited` has those of each task in the model that is added to, and the name of its `table`.
     """
 
     def __init__(
@@ -67,7 +69,15 @@ class ScopedOptions:
             split = split if split and fits(frame, split) else None
             if split := self.scopes.get(name, {}).get("split", split):
                 more["split"] = split
+        beside = frame.format == "memory" and frame.suggested and frame.suggested.label
+        has_own = "label" in given or beside or checked_tasks(frame) or task_of_batch(frame)
+        if not has_own and find_all(frame, label := self._old_label(source, frame)):
+            more["label"] = label
         return source._replace(options=source.options | more)
+
+    def label_of(self, task: str) -> tuple[str, ...]:
+        """Return the label columns that a task had."""
+        return tuple(self.inherited.get(task, {}).get("label", ()))
 
     def columns_in(self, source: Source, frame: Frame, *keys: str) -> list[str]:
         """Return the columns that any of the table's tasks has for these options."""
@@ -96,6 +106,28 @@ class ScopedOptions:
         """Tell whether the task has options of its own, or replaces one."""
         return task in self.scopes or task in self.inherited
 
+    def _old_label(self, source: Source, frame: Frame) -> tuple[str, ...]:
+        """Return the label columns of the task that the source names, or of its table's tasks.
+
+        Columns that were inferred to be one task are inferred again, since there may be more now.
+        """
+        own, tables = self.label_of(source.name), {n: o["table"] for n, o in self.inherited.items()}
+        others = [name for name, table in tables.items() if table == source.name != name]
+        if own[1:]:
+            kind = (self._given(source, source.name) | self._kept(source, source.name)).get("kind")
+            return own if kind == "multi-label" and not others else ()
+        if not others or (own and (source.named or own != (source.name,))):
+            return own
+        # A task that was trained again by its name has since had that name for its table.
+        others += [n for n in frame.header if tables.get(n) == n and self.label_of(n) == (n,)]
+        labels = {own, *map(self.label_of, others)} - {()}
+        known = source.named or isinstance(source.data, Path)  # Tables in memory share one name.
+        apart = len(labels) > 1 and not any(label[1:] for label in labels)
+        if not (known and apart) or "kind" in self._given(source, source.name):
+            return ()
+        order = map(self.label_of, self.inherited)
+        return tuple(dict.fromkeys(label[0] for label in order if label in labels))
+
     def _tasks_in(self, source: Source, frame: Frame) -> list[str]:
         return [source.name, *(str(name).strip() for name in frame.header), *checked_tasks(frame)]
 
@@ -108,7 +140,7 @@ class ScopedOptions:
 
     def _kept(self, source: Source, name: str) -> dict[str, Any]:
         old, given = self._old(source, name), self._given(source, name)
-        dropped = {*_OF_TABLES, *given}
+        dropped = {*_OF_TABLES, "table", *given}
         for key in given.keys() & _REPLACES.keys():
             dropped.update(() if _is_nothing(given[key]) else _REPLACES[key])
         had = old.get("kind", "ordinal" if "order" in old else None)

@@ -59,7 +59,8 @@ def _options_of(head: Head) -> dict[str, Any]:
             **options,
         }
         options = {name: value for name, value in options.items() if value}
-    return {**options, "text": head.columns.text, "pair": head.columns.pair}
+    columns = head.columns.model_dump(include={"text", "pair", "label"})
+    return {**options, **columns, "table": head.table}
 
 
 def configure(
