@@ -8,7 +8,8 @@ import manyhead
 from manyhead import Task
 from manyhead.progress import silent
 from manyhead.training.distillation import with_pseudo_labels
-from tests.samples import dataset, nonsense, sentence
+from tests.runtime.samples import with_features
+from tests.samples import dataset, nonsense, orders, sentence
 
 RNG = np.random.default_rng(0)
 WORDS = nonsense(RNG, 60)
@@ -129,3 +130,27 @@ def test_a_text_that_names_a_file_stays_a_text(teacher, write, monkeypatch):
     raw = ["raw.txt", *RAW]
     (found,) = with_pseudo_labels([dataset(task("single-label", 12))], teacher, raw, silent)
     assert found.pseudo.rows.inputs == raw
+
+
+@pytest.mark.parametrize("features", [(), ("plan",)])
+def test_raw_rows_in_any_form_are_labelled_as_predict_would(features, write):
+    teacher, records = with_features(), orders(60, seed=5)
+    table, student = pd.DataFrame(records), dataset({"queue": orders(200)}, features=features)
+    path = write("raw.csv", table.to_csv(index=False))
+    bare = [f"{record['subject']} {record['body']}" for record in records]
+    assert teacher.predict(records, "queue") != teacher.predict(bare, "queue")
+    texts = [{key: record[key] for key in ("subject", "body")} for record in records]
+    forms = [(raw, records) for raw in (records, (None, *records), table, path)]
+    for raw, like in *forms, (texts, bare):
+        (found,) = with_pseudo_labels([student], teacher, raw, silent)
+        assert found.pseudo.rows.inputs == bare
+        answers = [student.labels[number] for number in found.pseudo.rows.targets]
+        assert answers == teacher.predict(like, "queue")
+
+
+def test_records_train_a_student_with_a_teacher_or_without():
+    data, raw = {"queue": Task(orders(200), features="plan")}, orders(60, seed=5)
+    for options in {"teacher": with_features()}, {"labels": with_features().labels("queue")}:
+        model = manyhead.train(data, unlabelled=raw, **options)
+        same = manyhead.train(data, unlabelled=pd.DataFrame(raw), **options)
+        assert model.annotate(raw) == same.annotate(raw)

@@ -11,16 +11,17 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.cells import is_missing
-from manyhead.data.column_inference import HEADED, inputs_of, no_inputs, remembered_columns
+from manyhead.data.column_inference import HEADED, find, inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Examples, PseudoLabelled
 from manyhead.data.digests import identity
+from manyhead.data.features import with_features
 from manyhead.data.targets import encode
 from manyhead.errors import DataError, SettingError, listed
 from manyhead.inputs import Inputs
 from manyhead.io.readers.frames import read_frame
 from manyhead.io.readers.headerless import is_text_name
-from manyhead.io.readers.memory import as_inputs, as_sequence, wide_frame
-from manyhead.io.table import ABSENT
+from manyhead.io.readers.memory import are_records, as_inputs, as_sequence, frame_of, wide_frame
+from manyhead.io.table import ABSENT, Frame
 from manyhead.model.calibration import plain_head
 from manyhead.model.head import Head
 from manyhead.model.model import Model
@@ -36,7 +37,7 @@ def with_pseudo_labels(
     datasets: Sequence[Dataset], teacher: Model, raw: Any, report: Report
 ) -> list[Dataset]:
     heads = _heads(datasets, teacher)
-    shared = [dataset for dataset in datasets if dataset.name in heads]
+    shared = [_with_features_of(heads[d.name], d) for d in datasets if d.name in heads]
     inputs, taught = new_inputs(raw, shared), []
     for dataset in datasets:
         if items := inputs.get(dataset.name):
@@ -85,6 +86,12 @@ def _heads(datasets: Sequence[Dataset], teacher: Model) -> dict[str, Head]:
                 f"{_described(dataset)}. Train the teacher on the same task."
             )
     return heads
+
+
+def _with_features_of(head: Head, dataset: Dataset) -> Dataset:
+    """Only the teacher reads a raw row's features, and the student may have others."""
+    theirs = head.columns.model_dump(include={"features", "numbers"})
+    return replace(dataset, columns=dataset.columns.model_copy(update=theirs))
 
 
 def _described(task: Head | Dataset) -> str:
@@ -150,12 +157,10 @@ def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
         frame = read_frame(Path(raw).expanduser(), reading)
     if not (frame := frame or wide_frame(raw, "unlabelled")):
         given = as_sequence(raw, "texts or pairs", "unlabelled")
-        items = as_inputs([item for item in given if not is_missing(item)], "unlabelled")
-        fitting = {d.name: items for d in datasets if items and d.pair == Inputs.of(items).pair}
-        if not fitting:
-            wanted = "pairs" if first.pair else "single texts"
-            raise DataError(f"unlabelled holds no {wanted}, which {first.name!r} takes.")
-        return fitting
+        given = [item for item in given if not is_missing(item)]
+        if not are_records(given):
+            return _fitting(as_inputs(given, "unlabelled"), datasets)
+        frame = frame_of(given, first.options.reading(), "unlabelled")
     places = {d: remembered_columns(frame, d.columns, Columns()) for d in datasets}
     if not any(places.values()):
         missing = no_inputs(frame, first.name, first.columns)
@@ -171,7 +176,22 @@ def _read(raw: Any, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
         frame.lines.insert(0, 1)
     for column in (frame.columns[at] for of_task in places.values() for at in of_task):
         column[:] = ["" if cell is ABSENT or is_missing(cell) else cell for cell in column]
-    return {d.name: inputs_of(frame, at, d.pair) for d, at in places.items() if at}
+    return {d.name: _inputs_in(frame, at, d) for d, at in places.items() if at}
+
+
+def _fitting(items: Inputs, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
+    if not (fitting := {d.name: items for d in datasets if items and d.pair == items.pair}):
+        wanted = "pairs" if datasets[0].pair else "single texts"
+        raise DataError(f"unlabelled holds no {wanted}, which {datasets[0].name!r} takes.")
+    return fitting
+
+
+def _inputs_in(frame: Frame, places: Sequence[int], dataset: Dataset) -> Inputs:
+    """A feature that the raw rows lack is unknown, as it is for a bare text."""
+    found = tuple(name for name in dataset.columns.features if find(frame, name) is not None)
+    columns = dataset.columns.model_copy(update={"features": found})
+    inputs = inputs_of(frame, places, dataset.pair)
+    return with_features(frame, inputs, [columns], dataset.options.decimal)
 
 
 def _new(items: list[Any], datasets: Sequence[Dataset]) -> Inputs:

@@ -76,7 +76,7 @@ def frame_of(data: Any, reading: Reading, name: str) -> Frame:
         table = stream_of_objects(name, enumerate(data), reading)
         table.unit = "position"
         return Frame.of(table)
-    elif isinstance(data, tuple | list) and len(data) == 2 and _are_records(data[0]):
+    elif isinstance(data, tuple | list) and len(data) == 2 and are_records(data[0]):
         records, (more, values) = frame_of(data[0], reading, name), _label_columns(data[1], name)
         kept = [place for place, key in enumerate(records.header) if key not in more]
         header = [records.header[place] for place in kept] + more
@@ -101,7 +101,7 @@ def frame_of(data: Any, reading: Reading, name: str) -> Frame:
     return Frame(name, header, "memory", columns, rows, unit="position", suggested=suggested)
 
 
-def _are_records(inputs: Any) -> bool:
+def are_records(inputs: Any) -> bool:
     first = inputs[0] if isinstance(inputs, list) and inputs else None
     return isinstance(first, Mapping) and not first.keys() >= {"text_a", "text_b"}
 
