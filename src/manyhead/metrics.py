@@ -45,9 +45,11 @@ def right(gold: Array, predicted: Array) -> Array:
     return (gold == predicted).reshape(len(gold), -1).all(axis=1)
 
 
-def label_scores(gold: Array, predicted: Array) -> dict[str, float]:
+def label_scores(gold: Array, predicted: Array, catch_all: int | None = None) -> dict[str, float]:
+    """A catch-all without gold rows is no class. To answer it only misses the true one."""
     counts = Counts.of(gold, predicted)
-    occurring = counts.predicted + counts.gold > 0
+    ordinary = np.arange(len(counts.gold)) != catch_all
+    occurring = counts.predicted * ordinary + counts.gold > 0
     scores = {
         "accuracy": float(right(gold, predicted).mean()),
         "macro_f1": float(counts.f1()[occurring].mean()) if occurring.any() else 0.0,

@@ -229,7 +229,7 @@ class Head(Settings):
         if self.kind == "regression":
             scores = metrics.value_scores(gold, decided)
         else:
-            scores = metrics.label_scores(gold, decided)
+            scores = metrics.label_scores(gold, decided, self.catch_all)
             if self.classes:
                 scores["class_f1"] = metrics.class_f1(gold, decided, self.classes)
             if topics is not None:

@@ -1,4 +1,5 @@
 import pytest
+from sklearn.metrics import f1_score
 
 import manyhead
 from tests.samples import EXAMPLES, themed
@@ -102,3 +103,18 @@ def test_chance_alone_leaves_no_row_out(model):
     texts, labels = themed(5000, seed=3)
     rows = [f"{text} {number}" for number, text in enumerate(texts)], labels
     assert model.evaluate(rows, details=True)["theme"]["rows"] == 5000
+
+
+@pytest.mark.parametrize("last", ["food", "other"])
+def test_a_catch_all_is_a_class_only_with_gold_rows(last):
+    parents = {"animal": "alive", "food": "alive"}
+    model = manyhead.train({"theme": themed(90)}, catch_all="other", parents=parents)
+    texts, gold = themed(30, 1)
+    texts, gold = [*texts, "quantum tax law", "zzz qqq"], [*gold, "city", last]
+    answers = model.predict(texts)
+    assert "other" in answers
+    result = model.evaluate((texts, gold), details=True)["theme"]
+    top = ([parents.get(label, label) for label in labels] for labels in (gold, answers))
+    for found, (truth, given) in (result, (gold, answers)), (result["levels"][0], top):
+        expected = f1_score(truth, given, labels=[*{*truth}], average="macro")
+        assert found["macro_f1"] == pytest.approx(expected)

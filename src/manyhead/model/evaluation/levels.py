@@ -22,12 +22,17 @@ def gold_paths(head: Head, labels: Sequence[Label]) -> Paths:
     return tuple(known.get(label if to is None else to, (label,)) for label, to in found)
 
 
-def level_scores(paths: Paths, gold: Array, delivery: Delivery) -> list[dict[str, Any]]:
+def level_scores(
+    paths: Paths, gold: Array, delivery: Delivery, catch_all: int | None
+) -> list[dict[str, Any]]:
     """Score the paths as far as each level. One that ends above a level stands as it is."""
     scores, nodes = [], np.maximum.accumulate(nodes_of(paths), axis=1)
     for level, column in enumerate(nodes.T, 1):
         truth, decided = column[gold], column[delivery.decided]
         given = Given(delivery.labels.answered | (delivery.depths >= level), truth == decided)
         shares = {"coverage": given.coverage, "precision": given.precision}
-        scores.append({"level": level, **metrics.label_scores(truth, decided), **shares})
+        # A parent that the catch-all shares with other labels is a class like any other.
+        alone = catch_all is not None and (column == column[catch_all]).sum() == 1
+        found = metrics.label_scores(truth, decided, column[catch_all].item() if alone else None)
+        scores.append({"level": level, **found, **shares})
     return scores

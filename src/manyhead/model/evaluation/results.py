@@ -126,7 +126,8 @@ class Evaluation:
         if head.promise:
             result["broken"] = broken(head, self.delivery)
         if head.paths:
-            result["levels"] = level_scores(gold_paths(head, self.labels), gold, self.delivery)
+            paths = gold_paths(head, self.labels)
+            result["levels"] = level_scores(paths, gold, self.delivery, head.catch_all)
         result |= {"rows": len(gold), "baseline": head.baseline(gold, topics)}
         result["trained_on"] = self.trained_on
         if self.given:
