@@ -53,7 +53,7 @@ def has_enough_dev(dataset: Dataset) -> bool:
 
 
 def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> Head:
-    """With the trained `family`, a catch-all goes by novelty too, and weak promises are warned of."""
+    """With the trained `family`, a catch-all goes by novelty too, and weak promises warn."""
     head, pooled = plain_head(dataset), held.pooled()
     abstains = head.promise or head.min_confidence or head.catch_all is not None
     basis = held.dev if abstains and held.dev and has_enough_dev(dataset) else pooled
