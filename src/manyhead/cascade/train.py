@@ -54,7 +54,7 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     with one_blas_thread():
         for dataset in datasets:
             of_fast, stage = first[dataset.name], stages[dataset.name]
-            head = fit_head(dataset, of_fast)
+            head = fit_head(dataset, of_fast, warns=False)
             if (stays := unreadable(encoder, stage.rows.inputs)).sum() > len(stays) / 10:
                 log.info(
                     f"The encoder lacks the characters of {stays.mean():.0%} of the rows of "

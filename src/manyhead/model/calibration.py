@@ -52,8 +52,10 @@ def has_enough_dev(dataset: Dataset) -> bool:
     return dataset.dev is not None and len(dataset.dev) >= max(_ENOUGH_DEV, needed)
 
 
-def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> Head:
-    """With the trained `family`, a catch-all goes by novelty too, and weak promises warn."""
+def fit_head(
+    dataset: Dataset, held: HeldOut, family: Family | None = None, warns: bool = True
+) -> Head:
+    """With the trained `family`, a catch-all goes by novelty too."""
     head, pooled = plain_head(dataset), held.pooled()
     abstains = head.promise or head.min_confidence or head.catch_all is not None
     basis = held.dev if abstains and held.dev and has_enough_dev(dataset) else pooled
@@ -78,7 +80,7 @@ def fit_head(dataset: Dataset, held: HeldOut, family: Family | None = None) -> H
     if head.promise or head.catch_all is not None:
         plain, trusted = head, basis is held.dev
         head, outcomes = with_thresholds(plain, basis, novelty(basis), trusted)
-        if family and head.promise:
+        if warns and head.promise:
             warn_of_silence(head, outcomes, head.promise)
         if family and head.needs_novelty and family.first_stage()[0] is family:
             head = head.model_copy(
