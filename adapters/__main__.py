@@ -44,7 +44,7 @@ def main() -> None:
         changes = {
             key: recipe.factor * np.mean([run[key] for run in runs], axis=0) for key in runs[0]
         }
-        about = {"weights_sha256": weights_digest(read_checkpoint(pretrained))}
+        about = {"weights_sha256": weights_digest(read_checkpoint(pretrained).weights)}
         content = save(compression.low_rank(changes, _BYTES), about)
         (FOLDER / f"{name}.safetensors").write_bytes(content)
 

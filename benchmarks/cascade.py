@@ -1,5 +1,6 @@
 """How good the cascade's answers are. Fine-tuning uses a GPU where there is one."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import mean
@@ -14,6 +15,7 @@ from benchmarks.adapter import MULTILINGUAL
 from manyhead.parallel import usable_cores
 
 LARGER = "sentence-transformers/all-mpnet-base-v2"
+SHARES = 0.05, 0.1, 0.3, 1
 _NAMES = "banking77", "emotion", "irony", "offensive", "mean"
 _OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
 # Sizes that a CPU can afford.
@@ -35,9 +37,21 @@ def _f1(model: manyhead.Model, test: sets.Rows, task: str | None = None, **route
     return measure.macro_f1(test.labels, model.predict(test.inputs, task, **route))
 
 
-def _routes(name: str, shares: Iterable[float | None]) -> list[float]:
+def models_folder(scratch: Path) -> Path:
+    return Path(os.environ.get("MANYHEAD_MODELS", scratch))
+
+
+def whole(name: str, scratch: Path) -> manyhead.Model:
+    """Train on a whole set, going on from any checkpoint, and keep the model."""
+    folder = models_folder(scratch)
+    model = _train(sets.folder(name), checkpoints=folder / f"{name}.run", resume=True)
+    model.save(folder / name)
+    return model
+
+
+def _routes(name: str, shares: Iterable[float | None], scratch: Path) -> list[float]:
     """Return the test score at each share, and then the default share."""
-    model, test = _train(sets.folder(name)), sets.texts(name, "test")
+    model, test = whole(name, scratch), sets.texts(name, "test")
     (summary,) = model.summary().values()
     return [*(_f1(model, test, escalate=share) for share in shares), summary["escalate"]]
 
@@ -48,10 +62,14 @@ def _with_mean(name: str, scores: Iterable[float]) -> list[Any]:
 
 
 def cascade_accuracy(scratch: Path) -> str:
-    scores = _each(lambda name: _routes(name, [0, 0.1, 0.3, 1, None]), sets.EVERYDAY)
-    fast, tenth, some, full, usual, shares = zip(*scores, strict=True)
-    systems = {"`fast`, or `escalate=0`": fast, "`escalate=0.1`": tenth, "`escalate=0.3`": some}
-    systems |= {"`escalate=1`": full, "The default `escalate`": usual}
+    scores = _each(lambda name: _routes(name, [0, *SHARES, None], scratch), sets.EVERYDAY)
+    *columns, shares = zip(*scores, strict=True)
+    names = (
+        "`fast`, or `escalate=0`",
+        *(f"`escalate={s}`" for s in SHARES),
+        "The default `escalate`",
+    )
+    systems = dict(zip(names, columns, strict=True))
     rows = [_with_mean(name, row) for name, row in systems.items()]
     rows.append(["That default is", *(f"{share:g}" for share in shares), ""])
     return measure.table(("Test macro-F1", *_NAMES), rows)

@@ -27,7 +27,9 @@ def changes(bert, tmp_path, monkeypatch):
     assert sum(array.nbytes for array in tensors.values()) == 32 + 2 * 36
     monkeypatch.setattr(pretrained_adapter, "FOLDER", tmp_path)
     save_file(
-        tensors, tmp_path / "tiny.safetensors", {"weights_sha256": weights_digest(checkpoint)}
+        tensors,
+        tmp_path / "tiny.safetensors",
+        {"weights_sha256": weights_digest(checkpoint.weights)},
     )
     return changes
 

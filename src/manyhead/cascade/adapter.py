@@ -38,12 +38,7 @@ class Adapter:
         return cls(tensors)
 
 
-def top_layers(sizes: Sizes) -> range:
-    """Return the layers that a private adapter changes: the last third."""
-    return range(2 * sizes.layers // 3, sizes.layers)
-
-
 def private_matrices(sizes: Sizes) -> dict[str, tuple[int, ...]]:
-    tops = tuple(f"{n}." for n in top_layers(sizes))
+    tops = tuple(f"{n}." for n in sizes.top)
     shapes = sizes.shapes().items()
     return {name: shape for name, shape in shapes if name.startswith(tops) and len(shape) == 2}

@@ -3,6 +3,7 @@
 The linear layers, which are nearly all of the work, see the tokens as one run with no padding.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,11 @@ from torch.nn import functional
 
 from manyhead.arrays import Array, Ragged, Tensors
 from manyhead.cascade.adapter import Adapter, private_matrices
-from manyhead.cascade.checkpoint import Sizes
+from manyhead.cascade.checkpoint import EMBEDDINGS, Sizes
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.neural.encoders.pooling import pooled, projected
 from manyhead.neural.ragged import indices, length_groups, padded, pick, pool, ungrouped
 
-_EMBEDDINGS = "words", "types", "positions", "distances"  # These stay as they are.
 _RANK = 16
 _DROPPED = 26  # Of 256: a dropout of 0.1.
 # PyTorch compiles a CPU's bfloat16 product anew for each shape, so spare tokens make shapes repeat.
@@ -65,7 +65,7 @@ class Bert(nn.Module):
         self._window, self.weights = encoder.windows.window, nn.ParameterDict()
         for name, array in encoder.weights.items():
             values = torch.from_numpy(array.astype(np.float32))
-            trained = not (frozen or name in _EMBEDDINGS)
+            trained = not (frozen or name in EMBEDDINGS)
             self.weights[name.replace(".", "_")] = nn.Parameter(values, trained)
 
     def tuned(self) -> Tensors:
@@ -78,6 +78,12 @@ class Bert(nn.Module):
 
     def forward(self, tokens: Ragged, private: LowRank | None = None) -> Tensor:
         """Return a vector for each input, from its tokens as `windows.py` gives them."""
+        return self.at_exits(tokens, private, ())[0]
+
+    def at_exits(
+        self, tokens: Ragged, private: LowRank | None, early: Sequence[int]
+    ) -> list[Tensor]:
+        """Return the inputs' mean states after each `early` count of layers, then the vectors."""
         device = self.weights["words"].device
         positions = np.concatenate([np.arange(length) for length in tokens.lengths]) % self._window
         lengths = np.diff(np.flatnonzero(positions == 0), append=len(positions))  # Of the windows.
@@ -88,10 +94,12 @@ class Bert(nn.Module):
 
         spare = 0, -len(positions) % _BF16_TOKENS if torch.is_autocast_enabled("cpu") else 0
         states = self._embedded(np.pad(tokens.values, spare), np.pad(positions, spare))
-        back = functional.pad(back, spare)
+        back, means = functional.pad(back, spare), []
         for number in range(self._sizes.layers):
             states = self._layer(states, number, groups, back, private)
-        return self._vectors(states, groups, lengths, tokens.lengths)
+            if number + 1 in early:
+                means.append(pool(states[: len(positions)], tokens.lengths, "mean"))
+        return [*means, self._vectors(states, groups, lengths, tokens.lengths)]
 
     def _group(self, lengths: Array, windows: Array) -> _Group:
         places, mask = padded(lengths, windows, self.weights["words"].device)

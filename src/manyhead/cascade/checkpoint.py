@@ -21,6 +21,7 @@ from manyhead.settings import Settings
 from manyhead.storage.hub import FetchError, Repository, is_hub_name
 
 WINDOW = 256  # The most tokens that attend to each other.
+EMBEDDINGS = "words", "types", "positions", "distances"  # Fine-tuning leaves these as they are.
 _SMALLEST_WINDOW = 16
 _PARTS = "query", "key", "value", "output", "norm1", "up", "down", "norm2"
 _TAIL = "intermediate.dense output.dense output.LayerNorm"
@@ -58,6 +59,16 @@ class Sizes(Settings):
     window: int = Field(ge=_SMALLEST_WINDOW, le=WINDOW)
     epsilon: float = Field(gt=0, lt=1)
     relative: bool  # Whether attention has a bias for each distance, as MPNet's does.
+
+    @property
+    def top(self) -> range:
+        """The layers that a private adapter changes: the last third."""
+        return range(2 * self.layers // 3, self.layers)
+
+    @property
+    def exits(self) -> list[int]:
+        """The counts of layers after which a row may leave early. The last is all below the top."""
+        return sorted({self.layers // 6, self.layers // 3, self.top.start} - {0})
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the name and shape of every weight. A matrix is outputs by inputs."""

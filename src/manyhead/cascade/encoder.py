@@ -2,16 +2,17 @@
 
 import hashlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field
 
 from manyhead.arrays import Array, Tensors
-from manyhead.cascade.adapter import Adapter, top_layers
+from manyhead.cascade.adapter import Adapter
 from manyhead.cascade.checkpoint import Checkpoint, Sizes
 from manyhead.cascade.forks import delaying_forks
 from manyhead.cascade.windows import Windows
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from manyhead.cascade.graph import Graph
 
 Private: TypeAlias = Adapter | None  # A task's own change to the top layers.
+_Result = TypeVar("_Result")
 
 _CHUNK = 16  # Inputs that a thread takes at a time.
 
@@ -46,7 +48,10 @@ class SharedEncoder:
         self._building = threading.Lock()
         sizes, modules = config.sizes, config.modules
         self.width = modules.width(sizes.width)
-        self._dense = {k: weights[k].astype(np.float32) for k in modules.shapes(sizes.width)}
+        self.dense = {k: weights[k].astype(np.float32) for k in modules.shapes(sizes.width)}
+        self._types, self._positions = (
+            weights[k].astype(np.float32) for k in ("types", "positions")
+        )
         try:
             self.windows = Windows(
                 tokenizer, sizes.window, config.max_tokens, modules.prompt, config.rounds_down
@@ -81,39 +86,22 @@ class SharedEncoder:
 
     def vectors(self, inputs: Inputs, private: Private = None) -> Array:
         """Return a float32 row for each text or joined pair."""
-        both = self.vectors_by(inputs, {private: np.ones(len(inputs), bool)})[private]
-        return np.ascontiguousarray(both[:, : self.width])
+        rows, out = [*Inputs.of(inputs).rows()], np.empty((len(inputs), self.width), np.float32)
 
-    def vectors_by(self, inputs: Inputs, marks: Mapping[Private, Array]) -> dict[Private, Array]:
-        """Return the marked inputs' vectors under each adapter. The lower layers run only once.
+        def fill(chunk: range) -> None:
+            out[chunk] = [States(self, rows[row]).vector(private) for row in chunk]
 
-        The mean of their states follows each vector.
-        """
-        inputs, modules, sizes = Inputs.of(inputs), self.config.modules, self.config.sizes
-        rows = np.flatnonzero(np.any([*marks.values()], axis=0))
-        out = {key: np.empty((len(rows), self.width + sizes.width), np.float32) for key in marks}
+        in_chunks(fill, len(rows))
+        return out
 
-        @delaying_forks()
-        def fill(first: int) -> None:
-            from manyhead.cascade.graph import embedded
+    def embedded(self, tokens: Array) -> Array:
+        """Return one window's states before the first layer."""
+        states = self.weights["words"][tokens >> 1].astype(np.float32)
+        states += self._types[tokens & 1]
+        states += self._positions[: len(tokens)]
+        return states
 
-            values, starts = self.windows.read(inputs.take(rows[first : first + _CHUNK]))
-            for row, tokens in enumerate(np.split(values, starts[1:-1]), first):
-                windows = [embedded(self.weights, window) for window in self.windows.split(tokens)]
-                if lower := range(top_layers(sizes).start):
-                    windows = [*map(self._graph(lower, None).run, windows)]
-                middle = np.concatenate([window["states"] for window in windows]).mean(axis=0)
-                for private in (private for private in marks if marks[private][rows[row]]):
-                    top = self._graph(top_layers(sizes), private)
-                    sums = [modules.pooled_sum(top.run(window)["states"]) for window in windows]
-                    pooled = reduce(np.add, sums) / np.float32(len(tokens))
-                    out[private][row] = np.append(modules.projected(pooled, self._dense), middle)
-
-        for _ in thread_map(fill, range(0, len(rows), _CHUNK), -(-len(rows) // _CHUNK)):
-            pass
-        return {private: vectors[marks[private][rows]] for private, vectors in out.items()}
-
-    def _graph(self, layers: range, private: Private) -> "Graph":
+    def graph(self, layers: range, private: Private) -> "Graph":
         """A process that escalates no row never imports ONNX Runtime."""
         with self._building:
             graphs = self._private.setdefault(private, {}) if private else self._shared
@@ -134,3 +122,42 @@ class SharedEncoder:
         weights = {name: stored.array(name, np.float16, *shape) for name, shape in shapes}
         tokenizer = stored.array("tokenizer", np.uint8, None).tobytes().decode("utf-8", "replace")
         return cls(config, weights, tokenizer)
+
+
+class States:
+    """One input on its way through the encoder. Each layer runs once, when it is first needed."""
+
+    def __init__(self, encoder: SharedEncoder, texts: tuple[str, ...]) -> None:
+        self._encoder, self._texts, self._sizes = encoder, texts, encoder.config.sizes
+        self._windows: list[Array] = []  # Their tokens' states, after the last layer in `_means`.
+        self._means: dict[int, Array] = {}
+        self._vectors: dict[Private, Array] = {}
+
+    def mean(self, layers: int) -> Array:
+        """Return the mean state after so many layers: one of `Sizes.exits`, or none."""
+        encoder = self._encoder
+        if not self._windows:
+            self._windows = [*map(encoder.embedded, encoder.windows.of(self._texts))]
+        for start, stop in pairwise([0, *self._sizes.exits]):
+            if stop <= layers and stop not in self._means:
+                self._windows = [*map(encoder.graph(range(start, stop), None).run, self._windows)]
+                self._means[stop] = np.concatenate(self._windows).mean(axis=0)
+        return self._means[layers] if layers else np.concatenate(self._windows).mean(axis=0)
+
+    def vector(self, private: Private) -> Array:
+        if private not in self._vectors:
+            self.mean(self._sizes.top.start)
+            top, modules = (
+                self._encoder.graph(self._sizes.top, private),
+                self._encoder.config.modules,
+            )
+            sums = [modules.pooled_sum(top.run(window)) for window in self._windows]
+            pooled = reduce(np.add, sums) / np.float32(sum(map(len, self._windows)))
+            self._vectors[private] = modules.projected(pooled, self._encoder.dense)
+        return self._vectors[private]
+
+
+def in_chunks(work: Callable[[range], _Result], count: int) -> list[_Result]:
+    """Share out the encoder's work on so many inputs among threads."""
+    chunks = [range(count)[first : first + _CHUNK] for first in range(0, count, _CHUNK)]
+    return [*thread_map(delaying_forks()(work), chunks, max(len(chunks), 1))]

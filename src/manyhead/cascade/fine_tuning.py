@@ -45,7 +45,7 @@ def fine_tune(
     steps, rejoining = schedule(tasks, settings, seed)
     rate, parts = settings.tune_rate or _usual_rate(encoder), learner.parts.values()
     rates = rate, settings.learning_rate, _PRIVATE_RATE * rate
-    modules = [learner.bert], [p.head for p in parts], [p.private for p in parts if p.private]
+    modules = [learner.bert], [p.heads for p in parts], [p.private for p in parts if p.private]
     groups = [{"params": nn.ModuleList(some).parameters()} for some in modules]
     optimizer = torch.optim.Adam(groups, fused=True)
 
@@ -107,9 +107,9 @@ def _identity(
 ) -> dict[str, Any]:
     """Return all that decides the run. Unlike a neural encoder's, its rates depend on `epochs`."""
     data: list[Any] = [seed]
-    for dataset, _, left_out, _ in tasks:
+    for dataset, _, left_out, early, _ in tasks:
         data += [dataset.name, dataset.kind, dataset.options.weight, dataset.balanced, left_out]
-        data += [*learner.parts[dataset.name].tokens, name_texts(dataset)]
+        data += [*learner.parts[dataset.name].tokens, name_texts(dataset), early]
         data += [dataset.train.targets, dataset.train.weights]
     deciding = {"pretrained", "epochs", "batch_size", "learning_rate", "tune_rate"}
     deciding |= {"sharing", "hold"}

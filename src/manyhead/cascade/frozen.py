@@ -10,8 +10,9 @@ from manyhead.arrays import Array
 from manyhead.cascade.encoder import Private, SharedEncoder
 from manyhead.cascade.linear_fit import fit_linear
 from manyhead.cascade.name_prior import name_prior, telling_names
-from manyhead.cascade.routing import Reading, features_of
+from manyhead.cascade.reading import LinearHead, Reading, features_by
 from manyhead.cascade.stacking import SecondStage
+from manyhead.cascade.thresholds import early_exits
 from manyhead.data.dataset import Dataset
 from manyhead.data.folds import assign_folds
 from manyhead.fast.objective import Objective
@@ -31,52 +32,59 @@ class FrozenHeads:
     ) -> None:
         self._encoder, self._seed, self._report = encoder, seed, report
         self._reading = Reading(middle=True, private=private)
-        self._last: tuple[Any, Array] | None = None  # The tasks of one file have the same inputs.
+        self._last: tuple[Any, list[Array]] | None = None  # One file's tasks have the same inputs.
 
     def fit(self, dataset: Dataset, first: HeldOut) -> SecondStage:
-        """Fit a head, and score the same folds as fast did. Pairs are read in the better way."""
+        """Fit heads, and score the same folds as fast did. Pairs are read in the better way."""
         train, held = dataset.train, first.pooled()
         inputs = train.inputs + (dataset.dev.inputs if dataset.dev else [])
         ids = first.folds.rows.ids if first.folds.rows.ids is not None else np.zeros(0, np.int64)
         numbers, objective = assign_folds(dataset, self._seed), Objective.of(dataset)
         folds = [np.flatnonzero(numbers == fold) for fold in np.unique(numbers[ids])]
 
-        def fitted(reading: Reading) -> SecondStage:
-            features, dev = np.split(self._features(dataset.name, inputs, reading), [len(train)])
-            matrix, bias, logits = self._solved(dataset, features, reading, folds)
-            with one_blas_thread():
-                logits = np.concatenate([logits[ids], dev @ matrix + bias])
-            return SecondStage(matrix, bias, reading, *held, logits)
+        def fitted(*readings: Reading) -> SecondStage:
+            heads, scores = [], []
+            for reading, found in zip(
+                readings, self._features(dataset, inputs, readings), strict=True
+            ):
+                features, dev = np.split(found, [len(train)])
+                matrix, bias, logits = self._solved(dataset, features, reading, folds)
+                heads.append(LinearHead(reading, matrix, bias))
+                with one_blas_thread():
+                    scores.append(np.concatenate([logits[ids], dev @ matrix + bias]))
+            return SecondStage(heads, scores, held)
 
-        if not (dataset.pair and self._encoder.config.joins_pairs):
-            return fitted(Reading(sides=True) if dataset.pair else self._reading)
-        both = fitted(Reading(sides=True)), fitted(self._reading)
-        return min(both, key=lambda stage: objective.losses(stage.logits, held.rows.targets).sum())
+        stages = [fitted(Reading(sides=True))] if dataset.pair else []
+        if not dataset.pair or self._encoder.config.joins_pairs:
+            early = early_exits(self._encoder, dataset, len(held.rows))
+            stages.append(fitted(*_readings(early, self._reading)))
+        return min(stages, key=lambda s: objective.losses(s.logits[-1], held.rows.targets).sum())
 
-    def head(self, dataset: Dataset) -> tuple[Array, Array, Reading]:
-        """Return the matrix and bias from all rows of a task on single texts."""
-        features = self._features(dataset.name, dataset.train.inputs, self._reading)
-        return *self._solved(dataset, features, self._reading)[:2], self._reading
+    def heads(
+        self, dataset: Dataset, early: Sequence[int], left_out: Array | None = None
+    ) -> list[LinearHead]:
+        """Return each exit's head for a task on single texts."""
+        return self._heads(_without(dataset, left_out), _readings(early, self._reading))
 
-    def scores(self, dataset: Dataset, left_out: Array, inputs: Inputs) -> Array:
-        """Return the logits of a head that is fitted without some training rows."""
-        matrix, bias, reading = self.head(_without(dataset, left_out))
-        with one_blas_thread():
-            return features_of(self._encoder, inputs, reading) @ matrix + bias
-
-    def start(self, dataset: Dataset, left_out: Array) -> tuple[Array, Array] | None:
-        """Return a head for fine-tuning to start from. A random one would harm the encoder."""
+    def start(self, dataset: Dataset, early: Sequence[int], left_out: Array) -> list[LinearHead]:
+        """Return heads for fine-tuning to start from. Random ones would harm the encoder."""
         if dataset.pair:  # The encoder has yet to learn to read a joined text.
-            return None
+            return []
         dataset = _without(dataset, left_out)
         order = np.random.default_rng(self._seed).permutation(len(dataset.train))
         dataset = dataset.keeping(np.sort(order[:_STARTED_ON]))
-        features = self._features(dataset.name, dataset.train.inputs, Reading())
-        return self._solved(dataset, features, Reading())[:2]
+        return self._heads(dataset, _readings(early, Reading()))
+
+    def _heads(self, dataset: Dataset, readings: Sequence[Reading]) -> list[LinearHead]:
+        found = self._features(dataset, dataset.train.inputs, readings)
+        return [
+            LinearHead(reading, *self._solved(dataset, features, reading)[:2])
+            for reading, features in zip(readings, found, strict=True)
+        ]
 
     def is_similarity(self, dataset: Dataset) -> bool:
         """Whether the cosine of a pair's texts tells more about its label than their vectors do."""
-        features = self._features(dataset.name, dataset.train.inputs, Reading(sides=True))
+        (features,) = self._features(dataset, dataset.train.inputs, [Reading(sides=True)])
         numbers, objective = assign_folds(dataset, self._seed), Objective.of(dataset)
         folds = [np.flatnonzero(numbers == fold) for fold in np.unique(numbers[numbers >= 0])]
         targets = dataset.train.targets
@@ -94,8 +102,8 @@ class FrozenHeads:
         """Start from the labels' names. Held-out rows are scored without pseudo-labels."""
         targets, counted, width = dataset.train.targets, dataset.train.counted, self._encoder.width
         objective, prior = Objective.of(replace(dataset, pseudo=None)), None
-        if not dataset.pair and (texts := telling_names(dataset)):
-            names = features_of(self._encoder, Texts(texts), reading)
+        if not (dataset.pair or reading.layers) and (texts := telling_names(dataset)):
+            (names,) = features_by(self._encoder, Texts(texts), [reading])
             prior = name_prior(dataset, names[:, :width], features[:, :width], targets)
         if prior:
             prior = np.pad(prior[0], ((0, features.shape[1] - width), (0, 0))), prior[1]
@@ -109,7 +117,7 @@ class FrozenHeads:
         fit = fit_linear(features, targets, objective, folds, counted, prior, blocks)
         if not (prior and (pseudo := dataset.pseudo)):
             return fit
-        features = np.vstack([features, self._features(dataset.name, pseudo.rows.inputs, reading)])
+        features = np.vstack([features, *self._features(dataset, pseudo.rows.inputs, [reading])])
         targets = np.concatenate([targets, pseudo.rows.targets])
         counted = np.append(counted, _PSEUDO * np.max(cast("Array", pseudo.probabilities), axis=1))
         matrix, bias, _ = fit_linear(
@@ -117,16 +125,30 @@ class FrozenHeads:
         )
         return matrix, bias, fit[2]
 
-    def _features(self, task: str, inputs: Inputs, reading: Reading) -> Array:
-        if self._last is None or self._last[0] != (inputs, reading):
-            blocks = [features_of(self._encoder, inputs[:0], reading)]
+    def _features(
+        self, dataset: Dataset, inputs: Inputs, readings: Sequence[Reading]
+    ) -> list[Array]:
+        if self._last is None or self._last[0] != (inputs, [*readings]):
+            blocks = [features_by(self._encoder, inputs[:0], readings)]
             for start in range(0, len(inputs), _BLOCK):
-                self._report(f"Encoding {task}", start / len(inputs))
-                blocks.append(features_of(self._encoder, inputs[start : start + _BLOCK], reading))
-            self._report(f"Encoding {task}", 1)
-            self._last = (inputs, reading), np.concatenate(blocks)
+                self._report(f"Encoding {dataset.name}", start / len(inputs))
+                blocks.append(features_by(self._encoder, inputs[start : start + _BLOCK], readings))
+            self._report(f"Encoding {dataset.name}", 1)
+            self._last = (inputs, [*readings]), [*map(np.concatenate, zip(*blocks, strict=True))]
         return self._last[1]
 
 
-def _without(dataset: Dataset, rows: Array) -> Dataset:
-    return dataset.keeping(np.delete(np.arange(len(dataset.train)), rows))
+@one_blas_thread()
+def logits_of(encoder: SharedEncoder, inputs: Inputs, heads: Sequence[LinearHead]) -> list[Array]:
+    found = features_by(encoder, inputs, [head.reading for head in heads])
+    return [features @ head.matrix + head.bias for features, head in zip(found, heads, strict=True)]
+
+
+def _readings(early: Sequence[int], last: Reading) -> list[Reading]:
+    return [*(Reading(layers=layers) for layers in early), last]
+
+
+def _without(dataset: Dataset, rows: Array | None) -> Dataset:
+    return (
+        dataset if rows is None else dataset.keeping(np.delete(np.arange(len(dataset.train)), rows))
+    )

@@ -28,22 +28,15 @@ class Graph:
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.enable_mem_pattern = False  # It would keep a plan for each length.
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._distances = weights["distances"].T.astype(np.float32) if sizes.relative else None
 
-    def run(self, window: Tensors) -> Tensors:
-        """Return a window with its states after these layers."""
-        return window | {"states": self._session.run(None, window)[0]}
-
-
-def embedded(weights: Tensors, tokens: Array) -> Tensors:
-    """Return one window as a graph takes it: its tokens' states, and any bias on attention."""
-    places = np.arange(len(tokens))
-    states = weights["words"][tokens >> 1].astype(np.float32)
-    states += weights["types"][tokens & 1]
-    states += weights["positions"][: len(tokens)]
-    if (distances := weights.get("distances")) is None:
-        return {"states": states}
-    bias = distances.T[:, places - places[:, None] + len(distances) // 2]
-    return {"states": states, "bias": bias.astype(np.float32, order="C")}
+    def run(self, states: Array) -> Array:
+        """Return a window's states after these layers."""
+        given = {"states": states}
+        if (distances := self._distances) is not None:
+            places = np.arange(len(states))
+            given["bias"] = distances.take(places - places[:, None] + distances.shape[1] // 2, 1)
+        return self._session.run(None, given)[0]
 
 
 def _serialized(sizes: Sizes, weights: Tensors, quantized: bool, layers: range) -> bytes:

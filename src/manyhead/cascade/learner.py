@@ -1,4 +1,4 @@
-"""What fine-tuning trains: the shared encoder, and each task's head and private adapter."""
+"""What fine-tuning trains: the shared encoder, and each task's heads and private adapter."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,16 @@ from manyhead.cascade.bert import Bert, LowRank
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.label_embedding import LabelEmbedding
 from manyhead.cascade.name_prior import telling_names
+from manyhead.cascade.reading import LinearHead, Reading
 from manyhead.cascade.schedule import TuningTask
 from manyhead.cascade.settings import CascadeSettings
-from manyhead.cascade.tuned import Tuned, TunedHead
+from manyhead.cascade.tuned import Tuned
 from manyhead.neural.devices import seeded
 from manyhead.neural.losses.task import TaskLoss
 from manyhead.neural.ragged import chunks, scaled_gradient
 
 _BALANCE = 0.5  # A class weighs by its rarity to this power.
+_EARLY = 0.3  # The weight of each early exit's loss, against the last one's.
 
 
 class TaskParts(nn.Module):
@@ -29,22 +31,25 @@ class TaskParts(nn.Module):
         self.dataset = dataset = task.dataset
         self.loss = TaskLoss(dataset, _BALANCE)
         self.tokens = encoder.windows.read(dataset.train.inputs)
-        self.head = nn.Linear(encoder.width, dataset.width)
+        self.early = task.early
+        widths = [*[encoder.config.sizes.width] * len(task.early), encoder.width]
+        self.heads = nn.ModuleList(heads := [nn.Linear(width, dataset.width) for width in widths])
         self.private = LowRank(encoder.config.sizes) if private else None
         # Where all is shared, the texts' vectors are held near these, so that they stay universal.
         self.before = unit_rows(encoder.vectors(dataset.train.inputs)) if full else None
 
-        exclusive, start = dataset.kind in ("single-label", "ordinal"), task.start
+        exclusive = dataset.kind in ("single-label", "ordinal")
+        start = {head: (one.matrix, one.bias) for head, one in zip(heads, task.start, strict=False)}
         named = full and exclusive and not dataset.pair and telling_names(dataset)
         self.names = LabelEmbedding(dataset, encoder.windows) if named else None
         if named:
-            start = np.zeros((encoder.width, dataset.width)), np.zeros(dataset.width)
-        if start:
-            matrix, bias = start
-            if exclusive and dataset.balanced:  # What the loss leaves of the classes' shares.
-                bias = bias + (1 - _BALANCE) * np.log(dataset.label_counts(weighted=True) + 0.5)
-            self.head.weight.data = torch.tensor(matrix.T, dtype=torch.float32).contiguous()
-            self.head.bias.data = torch.tensor(bias, dtype=torch.float32)
+            start[heads[-1]] = np.zeros((encoder.width, dataset.width)), np.zeros(dataset.width)
+        shift = np.zeros(dataset.width)
+        if exclusive and dataset.balanced:  # What the loss leaves of the classes' shares.
+            shift = (1 - _BALANCE) * np.log(dataset.label_counts(weighted=True) + 0.5)
+        for head, (matrix, bias) in start.items():
+            head.weight.data = torch.tensor(matrix.T, dtype=torch.float32).contiguous()
+            head.bias.data = torch.tensor(bias + shift, dtype=torch.float32)
 
 
 class Learner(nn.Module):
@@ -75,15 +80,18 @@ class Learner(nn.Module):
         """Return the loss of some training rows."""
         parts = self.parts[task]
         train, tokens = parts.dataset.train, parts.tokens.take(rows)
-        if parts.names is None:
-            logits = parts.head(vectors := self._vectors(parts, tokens))
-        else:
+        if parts.names:
             labels, names = parts.names.drawn(train.targets[rows])
-            both = self._vectors(parts, joined([tokens, names]))
-            vectors, of_names = both.split([len(rows), len(labels)])
-            logits = parts.head(vectors) + parts.names.logits(vectors, of_names, labels)
+            tokens = joined([tokens, names])
+        found = self._at_exits(parts, tokens)
+        vectors, of_names = found[-1][: len(rows)], found[-1][len(rows) :]
+        logits = [head(read[: len(rows)]) for head, read in zip(parts.heads, found, strict=True)]
+        if parts.names:
+            logits[-1] = logits[-1] + parts.names.logits(vectors, of_names, labels)
         weights = None if train.weights is None else train.weights[rows]
-        loss = parts.loss(logits, parts.loss.wanted(train.targets[rows], logits.device), weights)
+        wanted = parts.loss.wanted(train.targets[rows], vectors.device)
+        *early, loss = (parts.loss(of_exit, wanted, weights) for of_exit in logits)
+        loss = loss + _EARLY * sum(early)
         if parts.before is None:
             return loss
         cosines = torch.cosine_similarity(vectors, vectors.new_tensor(parts.before[rows]))
@@ -95,20 +103,24 @@ class Learner(nn.Module):
         self.eval()
         heads = {}
         for name, parts in self.parts.items():
-            matrix, bias = parts.head.weight.cpu().T.clone(), parts.head.bias.cpu().clone()
+            matrices = [head.weight.cpu().T.clone().numpy() for head in parts.heads]
+            biases = [head.bias.cpu().clone().numpy() for head in parts.heads]
             if parts.names:
                 tokens = parts.names.tokens
-                batches = chunks(tokens.lengths, False, parts.head.weight.device)
-                names = torch.cat([self._vectors(parts, tokens.take(rows)) for rows in batches])
-                matrix += parts.names.matrix(names).cpu()
-            private = parts.private.adapter() if parts.private else None
-            heads[name] = TunedHead(matrix.numpy(), bias.numpy(), private)
+                batches = chunks(tokens.lengths, False, self.bert.weights["words"].device)
+                names = torch.cat(
+                    [self._at_exits(parts, tokens.take(rows))[-1] for rows in batches]
+                )
+                matrices[-1] += parts.names.matrix(names).cpu().numpy()
+            readings = [Reading(layers=layers) for layers in parts.early]
+            readings.append(Reading(private=parts.private.adapter() if parts.private else None))
+            heads[name] = [*map(LinearHead, readings, matrices, biases)]
         if self._frozen:
             return Tuned(self._start, heads)
         joins_pairs = any(parts.dataset.pair for parts in self.parts.values())
         return Tuned(self._start.changed(self.bert.tuned(), joins_pairs=joins_pairs), heads)
 
-    def _vectors(self, parts: TaskParts, tokens: Ragged) -> Tensor:
-        with torch.autocast(parts.head.weight.device.type, torch.bfloat16, self._bf16):
-            vectors = self.bert(tokens, parts.private).float()
-        return scaled_gradient(vectors, parts.dataset.options.weight)
+    def _at_exits(self, parts: TaskParts, tokens: Ragged) -> list[Tensor]:
+        with torch.autocast(self.bert.weights["words"].device.type, torch.bfloat16, self._bf16):
+            found = self.bert.at_exits(tokens, parts.private, parts.early)
+        return [scaled_gradient(read.float(), parts.dataset.options.weight) for read in found]

@@ -7,6 +7,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
+from manyhead.arrays import Tensors
 from manyhead.cascade.adapter import Adapter
 from manyhead.cascade.checkpoint import Checkpoint
 from manyhead.embeddings.sentence_modules import SentenceModules
@@ -18,7 +19,7 @@ def adapted(checkpoint: Checkpoint) -> Checkpoint:
     """Merge the adapter that was trained on these very weights, if there is one."""
     if checkpoint.modules != SentenceModules():
         return checkpoint
-    digest = weights_digest(checkpoint)
+    digest = weights_digest(checkpoint.weights)
     for path in FOLDER.glob("*.safetensors"):
         with safe_open(path, "numpy") as file:
             if file.metadata()["weights_sha256"] == digest:
@@ -36,9 +37,9 @@ def read_adapter(path: Path) -> Adapter:
     return Adapter(tensors)
 
 
-def weights_digest(checkpoint: Checkpoint) -> str:
+def weights_digest(weights: Tensors) -> str:
     digest = hashlib.sha256()
-    for name, array in sorted(checkpoint.weights.items()):
+    for name, array in sorted(weights.items()):
         digest.update(name.encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

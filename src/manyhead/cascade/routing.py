@@ -1,118 +1,145 @@
-"""One task's two routes: `fast` alone, or `fast` joined with a linear head on the encoder."""
+"""One task's way through a cascade: `fast`, and then exits from the encoder, while it is unsure.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+At each exit, fast's scores are joined with those of a linear head on the layers so far.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from manyhead.arrays import Array, unit_rows
+from manyhead.arrays import Array, Tensors
 from manyhead.cascade.adapter import Adapter
-from manyhead.cascade.encoder import Private, SharedEncoder
-from manyhead.inputs import Inputs, Texts
+from manyhead.cascade.encoder import SharedEncoder
+from manyhead.cascade.reading import LinearHead, Reader, Reading
 from manyhead.kernels.matrix import Matrix
 from manyhead.model.head import Head
 from manyhead.parallel import cached_property
 from manyhead.settings import Settings
+from manyhead.storage.tensors import Stored, prefixed, require
 
 SHARES = np.linspace(0, 1, 101)  # Those whose thresholds are stored.
 
 
-class Reading(NamedTuple):
-    """What a head reads. By default that is the shared encoder's vector."""
-
-    sides: bool = False  # A pair's texts one by one.
-    middle: bool = False  # The mean of the lower layers' states too, and both at length one.
-    private: Private = None
+class EarlyExit(Settings):
+    layers: int
+    weight: float = Field(ge=0, le=1e6)  # As in `RouteConfig`.
+    factor: float = Field(gt=0, le=1e6)  # As in `sureness`.
 
 
 class RouteConfig(Settings):
     fast: Head  # As the task would be without the encoder.
-    weight: float = Field(ge=0, le=1e6)  # Of fast's calibrated scores, where they are joined.
+    weight: float = Field(ge=0, le=1e6)  # Of fast's calibrated scores, at the last exit.
     escalate: float = Field(ge=0, le=1)
-    sides: bool  # Whether the head reads a pair's texts one by one.
+    sides: bool  # Whether the last head reads a pair's texts one by one.
     scores: tuple[tuple[float, float | None], ...]  # Held out, at some values of `escalate`.
     keeps_unreadable: bool = False  # Whether rows that the encoder cannot read stay with fast.
     middle: bool = False  # As in `Reading`.
     private: bool = False  # Whether the task has an adapter of its own on the top layers.
+    untuned: bool = False  # Whether it reads the encoder as it was before any tuning.
+    early: tuple[EarlyExit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exit:
+    head: LinearHead
+    weight: float
+    factor: float = 1.0
+
+    @cached_property
+    def _product(self) -> Matrix:
+        return Matrix(self.head.matrix)
+
+    def joined(self, alone: Array, features: Array) -> Array:
+        """`alone` holds fast's calibrated scores."""
+        return self.weight * alone + self._product.apply(features) + self.head.bias
 
 
 @dataclass(frozen=True)
 class Route:
     config: RouteConfig
-    thresholds: Array  # The confidence under which each of `SHARES` of the held-out rows lay.
-    matrix: Array
-    bias: Array
-    private: Adapter | None = None
-
-    @property
-    def reading(self) -> Reading:
-        return Reading(self.config.sides, self.config.middle, self.private)
+    thresholds: Array  # Those at which the held-out rows took each of `SHARES` of the full work.
+    exits: tuple[Exit, ...]
 
     @cached_property
-    def _product(self) -> Matrix:
-        return Matrix(self.matrix)
+    def _joined_head(self) -> Head:
+        return without_temperature(self.config.fast)
 
-    def escalates(self, scores: Array, share: float | None) -> Array:
-        share = self.config.escalate if share is None else share
-        return escalated(self.config.fast, self.thresholds, scores, share)
+    def escalates(self, scores: Array, share: float) -> Array:
+        """Mark the rows that go on. A regression has no confidence, so all do, or at 0 none."""
+        head = self.config.fast
+        if share in (0, 1) or head.kind == "regression":
+            return np.full(len(scores), share > 0)
+        return confidences(head, scores) < threshold(self.thresholds, share)
 
-    def joined(self, calibrated: Array, features: Array) -> Array:
-        return self.config.weight * calibrated + self._product.apply(features) + self.bias
+    def follow(
+        self, reader: Reader, rows: Array, alone: Array, share: float
+    ) -> tuple[Array, Array]:
+        """Take rows that go on to their exits. Return their scores, and the exits' numbers."""
+        logits, numbers = np.empty_like(alone), np.empty(len(rows), np.int64)
+        going, last = np.arange(len(rows)), len(self.exits) - 1
+        for number in range(last if share == 1 else 0, last + 1):
+            if not len(going):
+                break
+            one = self.exits[number]
+            found = one.joined(alone[going], reader.features(one.head.reading, rows[going]))
+            logits[going], numbers[going] = found, number
+            if number < last:
+                sure = sureness(confidences(self._joined_head, found), one.factor)
+                going = going[sure < threshold(self.thresholds, share)]
+        return logits, numbers
+
+    def only(self, number: int) -> Self:
+        """Return the route, for prediction, with just this exit."""
+        return replace(self, exits=(self.exits[number],))
+
+    def tensors(self) -> Tensors:
+        tensors = {"thresholds": self.thresholds}
+        for reading, matrix, bias in (one.head for one in self.exits):
+            arrays = {"matrix": matrix, "bias": bias}
+            tensors |= prefixed(f"exit{reading.layers}", arrays) if reading.layers else arrays
+            tensors |= prefixed("private", reading.private.tensors if reading.private else {})
+        return tensors
+
+    @classmethod
+    def restore(cls, config: RouteConfig, stored: Stored, encoder: SharedEncoder) -> Self:
+        def head(reading: Reading, arrays: Stored) -> LinearHead:
+            shape = reading.width(encoder), config.fast.width
+            matrix = arrays.array("matrix", np.float32, *shape)
+            return LinearHead(reading, matrix, arrays.array("bias", np.float64, shape[1]))
+
+        sizes, exits = encoder.config.sizes, []
+        for early in config.early:
+            require(early.layers in sizes.exits and config.fast.labels, "an exit is out of place")
+            of_exit = head(Reading(layers=early.layers), stored.under(f"exit{early.layers}"))
+            exits.append(Exit(of_exit, early.weight, early.factor))
+        private = Adapter.restore(stored.under("private"), sizes) if config.private else None
+        last = Exit(head(Reading(config.sides, config.middle, private), stored), config.weight)
+        return cls(config, stored.array("thresholds", np.float64, len(SHARES)), (*exits, last))
 
 
 def calibrated(head: Head, scores: Array) -> Array:
     return np.multiply(scores, head.sharpness, dtype=np.float64)
 
 
+def without_temperature(head: Head) -> Head:
+    """Return the head for scores that are calibrated already."""
+    return head.model_copy(update={"sharpness": 1.0})
+
+
 def confidences(head: Head, scores: Array) -> Array:
     return head.confidences(head.probabilities(scores), head.decide(scores))
 
 
-def escalated(head: Head, thresholds: Array, scores: Array, share: float) -> Array:
-    """Mark the rows that go on. A regression has no confidence, so all do, or at 0 none."""
-    if share in (0, 1) or head.kind == "regression":
-        return np.full(len(scores), share > 0)
-    return confidences(head, scores) < np.interp(share, SHARES, thresholds)
+def sureness(confidences: Array, factor: float) -> Array:
+    """Put an exit's confidences on fast's scale, so that one threshold serves all stages.
+
+    `factor` says how well further layers repay a doubt here, against a doubt of fast's.
+    """
+    return 1 - factor * (1 - confidences)
 
 
-def unreadable(encoder: SharedEncoder, inputs: Inputs) -> Array:
-    return Inputs.of(inputs).any_text(encoder.windows.unreadable)
-
-
-def features_of(encoder: SharedEncoder, inputs: Inputs, reading: Reading) -> Array:
-    return features_by(encoder, inputs, [reading], [np.ones(len(inputs), bool)])[0]
-
-
-def features_by(
-    encoder: SharedEncoder, inputs: Inputs, readings: Sequence[Reading], marks: Sequence[Array]
-) -> list[Array]:
-    """Return what each of several heads reads of its marked inputs. No work is done twice."""
-    wanted: dict[tuple[bool, Private], Array] = {}
-    for (sides, _, private), rows in zip(readings, marks, strict=True):
-        wanted[sides, private] = rows | wanted.get((sides, private), False)
-    joined = {private: rows for (sides, private), rows in wanted.items() if not sides}
-    found = {(False, key): rows for key, rows in encoder.vectors_by(inputs, joined).items()}
-    if (True, None) in wanted:
-        found[True, None] = _compared(encoder, inputs.take(np.flatnonzero(wanted[True, None])))
-
-    features = []
-    for (sides, middle, private), rows in zip(readings, marks, strict=True):
-        of_head = found[sides, private][rows[wanted[sides, private]]]
-        if not sides:
-            parts = np.split(of_head, [encoder.width], axis=1)
-            of_head = np.hstack([*map(unit_rows, parts)] if middle else parts[:1])
-        features.append(of_head)
-    return features
-
-
-def _compared(encoder: SharedEncoder, inputs: Inputs) -> Array:
-    """An encoder that was not tuned on pairs cannot compare the sides of a joined text."""
-    numbers: dict[str, int] = {}
-    places = [numbers.setdefault(text, len(numbers)) for text in Inputs.of(inputs).texts]
-    vectors = unit_rows(encoder.vectors(Texts([*numbers])))
-    u, v = vectors[places[::2]], vectors[places[1::2]]
-    products = u * v
-    cosines = products.sum(axis=1, keepdims=True)
-    return np.hstack([u, v, np.abs(u - v), products * np.float32(u.shape[1] ** 0.5), 2 * cosines])
+def threshold(thresholds: Array, share: float) -> float:
+    """A row goes on from any stage at which it is less sure than this."""
+    return float(np.interp(share, SHARES, thresholds))

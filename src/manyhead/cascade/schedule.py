@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from manyhead.arrays import Array
+from manyhead.cascade.reading import LinearHead
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.data.dataset import Dataset
 from manyhead.data.folds import assign_folds, units_of
@@ -29,7 +30,8 @@ class TuningTask(NamedTuple):
     dataset: Dataset
     held: Scored  # Some training rows, dev rows, or both, with fast's held-out scores.
     left_out: Array  # The training rows that are not learned from until those are scored.
-    start: tuple[Array, Array] | None = None  # Its head's matrix and bias, unless they are random.
+    early: Sequence[int] = ()  # Its early exits, as counts of layers.
+    start: Sequence[LinearHead] = ()  # Each exit's head, unless they are random.
 
     @classmethod
     def of(cls, dataset: Dataset, fast: HeldOut, seed: int) -> Self:

@@ -41,7 +41,8 @@ def configure(
 
 
 def for_data(settings: Any, datasets: Any, vectors: str | None, base: Any) -> tuple[Any, Any]:
-    if base and (given := {"pretrained", "adapter"} & settings.model_fields_set):
+    settled = {"adapter"} if base and base.origin else {"pretrained", "adapter"}
+    if base and (given := settled & settings.model_fields_set):
         raise SettingError(f"The model to add to has its encoder fixed. Leave out {min(given)}.")
     if base and settings.tune is None:
         settings = settings.model_copy(update={"tune": False})

@@ -1,7 +1,8 @@
-"""Training a cascade: `fast` as it would be alone, then the encoder, then each task's routes."""
+"""Training a cascade: `fast` as it would be alone, then the encoder, then each task's route."""
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from manyhead.cascade.checkpoint import read_checkpoint, unusable
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.family import CascadeFamily
 from manyhead.cascade.frozen import FrozenHeads
+from manyhead.cascade.origin import Origin
 from manyhead.cascade.pretrained_adapter import adapted
-from manyhead.cascade.routing import features_of, unreadable
+from manyhead.cascade.reading import features_by, unreadable
 from manyhead.cascade.schedule import SMALL, TuningTask
 from manyhead.cascade.settings import CascadeSettings
 from manyhead.cascade.stacking import SecondStage, stack
+from manyhead.cascade.thresholds import early_exits
 from manyhead.cascade.tuned import second_stage
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.label_names import name_texts
@@ -30,6 +33,7 @@ from manyhead.storage.tensors import DamageError
 
 _TRIED = 400  # Held-out rows on which int8 is tried.
 _LOWEST_COSINE, _MOST_LOSS = 0.97, 0.005
+_FEWEST_TO_CHOOSE, _CLEARLY = 20, 1.0  # Held-out rows; standard errors of their loss.
 _TIMED = 16
 
 
@@ -37,36 +41,45 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     settings: CascadeSettings = job.settings
     base: CascadeFamily | None = job.base
     datasets, report = job.datasets, job.report
-    encoder = base.shared if base else _pretrained(settings)
+    encoder = start = base.shared if base else _pretrained(settings)
+    untuned, origin = (base.untuned, base.origin) if base else (None, None)
+    if origin and not all(map(settings.tunes_on, datasets)):
+        given = settings.pretrained if "pretrained" in settings.model_fields_set else None
+        untuned = untuned or origin.untuned(encoder, given)
     fast, first = fast_spec.train(job._replace(settings=settings.fast, base=base and base.fast))
 
     if settings.quantize is not None:
-        encoder = encoder.changed(quantized=settings.quantize)
+        encoder = start = encoder.changed(quantized=settings.quantize)
     encoder, stages = _tuned(encoder, job, first)
-    frozen = FrozenHeads(encoder, job.seed, report)
-    stages |= {d.name: frozen.fit(d, first[d.name]) for d in datasets if d.name not in stages}
-    if settings.quantize is None and (with_rows := [d for d in datasets if len(d.train)]):
+    if encoder is not start:
+        untuned, origin = start, Origin.of(start, settings.pretrained, settings.adapter)
+    stages |= _frozen(encoder, untuned, [d for d in datasets if d.name not in stages], job, first)
+    if not ((base and base.untuned) or any(stage.untuned for stage in stages.values())):
+        untuned = None
+    if settings.quantize is None:
         report("Trying int8", 0)
-        encoder = _smallest(encoder, with_rows, stages)
+        encoder = _smallest(encoder, [d for d in datasets if not stages[d.name].untuned], stages)
+        others = [dataset for dataset in datasets if stages[dataset.name].untuned]
+        untuned = untuned and _smallest(untuned, others, stages)
         report("Trying int8", 1)
 
-    routes, held = dict(base.routes if base else {}), {}
+    routes, held, layers = dict(base.routes if base else {}), {}, encoder.config.sizes.layers
     with one_blas_thread():
         for dataset in datasets:
             of_fast, stage = first[dataset.name], stages[dataset.name]
             head = fit_head(dataset, of_fast, warns=False)
-            if (stays := unreadable(encoder, stage.rows.inputs)).sum() > len(stays) / 10:
+            if (stays := unreadable(encoder, stage.held.rows.inputs)).sum() > len(stays) / 10:
                 log.info(
                     f"The encoder lacks the characters of {stays.mean():.0%} of the rows of "
                     f"{dataset.name!r}, so fast answers those. A multilingual encoder, set as "
                     "pretrained, reads more scripts."
                 )
             routes[dataset.name], scores = stack(
-                dataset, head, of_fast.pooled(), stage, stays, settings.escalate
+                dataset, head, of_fast.pooled(), stage, stays, layers, settings.escalate
             )
-            held[dataset.name] = _with_scores(of_fast, stage.rows, scores)
-    family = CascadeFamily(fast, encoder, routes)
-    return CascadeFamily(fast, encoder, routes, speeds=_speeds(family, datasets)), held
+            held[dataset.name] = _with_scores(of_fast, stage.held.rows, scores)
+    family = CascadeFamily(fast, encoder, routes, untuned, origin)
+    return replace(family, speeds=_speeds(family, datasets)), held
 
 
 def _with_scores(first: HeldOut, rows: Examples, scores: Array) -> HeldOut:
@@ -111,8 +124,13 @@ def _tuned(
         return encoder, {}
     from manyhead.cascade.fine_tuning import fine_tune  # Only this needs PyTorch.
 
-    tasks = [TuningTask.of(dataset, first[dataset.name], job.seed) for dataset in datasets]
-    tasks = [task._replace(start=frozen.start(task.dataset, task.left_out)) for task in tasks]
+    tasks = []
+    for dataset in datasets:
+        task = TuningTask.of(dataset, first[dataset.name], job.seed)
+        early = early_exits(encoder, dataset, len(task.held.rows))
+        tasks.append(
+            task._replace(early=early, start=frozen.start(task.dataset, early, task.left_out))
+        )
     final, earlier = fine_tune(encoder, tasks, job.settings, job.seed, job.report, bool(job.base))
     stages = {}
     for task in tasks:
@@ -121,20 +139,53 @@ def _tuned(
     return final.encoder, stages
 
 
+def _frozen(
+    encoder: SharedEncoder,
+    untuned: SharedEncoder | None,
+    datasets: Sequence[Dataset],
+    job: Job,
+    first: Mapping[str, HeldOut],
+) -> dict[str, SecondStage]:
+    """Fit the tasks that are not tuned on.
+
+    Each reads the `untuned` encoder, as it would alone, unless its rows clearly favour the other.
+    """
+    stages, frozen = {}, FrozenHeads(encoder, job.seed, job.report)
+    as_alone = untuned and FrozenHeads(untuned, job.seed, job.report)
+    for dataset in datasets:
+        stage = stages[dataset.name] = frozen.fit(dataset, first[dataset.name])
+        if as_alone and not _clearly_better(
+            dataset, stage, alone := as_alone.fit(dataset, first[dataset.name])
+        ):
+            stages[dataset.name] = alone._replace(untuned=True)
+    return stages
+
+
+def _clearly_better(dataset: Dataset, stage: SecondStage, other: SecondStage) -> bool:
+    rows, objective = stage.held.rows, Objective.of(dataset)
+    if len(rows) < _FEWEST_TO_CHOOSE:
+        return False
+    ours, theirs = (objective.losses(one.logits[-1], rows.targets) for one in (stage, other))
+    gains = (theirs - ours) * objective.row_weights(rows.targets) * rows.counted
+    return bool(gains.mean() > _CLEARLY * gains.std() / np.sqrt(len(gains)))
+
+
 def _smallest(
     encoder: SharedEncoder, datasets: Sequence[Dataset], stages: Mapping[str, SecondStage]
 ) -> SharedEncoder:
     """Return the encoder as int8, unless that moves its vectors or clearly raises a task's loss."""
+    if not (datasets := [dataset for dataset in datasets if len(dataset.train)]):
+        return encoder
     small = encoder.changed(quantized=True)
     for dataset in datasets:
         stage, objective = stages[dataset.name], Objective.of(dataset)
-        rows: Examples = stage.rows if len(stage.rows) > 1 else dataset.train
+        rows, last = stage.held.rows if len(stage.held.rows) > 1 else dataset.train, stage.heads[-1]
         rows = rows.take(
             np.random.default_rng(0).permutation(len(rows))[: _TRIED // len(datasets) + 2]
         )
-        exact, rough = (features_of(e, rows.inputs, stage.reading) for e in (encoder, small))
+        exact, rough = (features_by(e, rows.inputs, [last.reading])[0] for e in (encoder, small))
         before, after = (
-            objective.losses(features @ stage.matrix + stage.bias, rows.targets)
+            objective.losses(features @ last.matrix + last.bias, rows.targets)
             for features in (exact, rough)
         )
         rise = after - before

@@ -2,26 +2,17 @@
 
 from typing import NamedTuple
 
-from manyhead.arrays import Array
-from manyhead.cascade.adapter import Adapter
 from manyhead.cascade.encoder import SharedEncoder
-from manyhead.cascade.frozen import FrozenHeads
-from manyhead.cascade.routing import Reading
+from manyhead.cascade.frozen import FrozenHeads, logits_of
+from manyhead.cascade.reading import LinearHead
 from manyhead.cascade.schedule import TuningTask
 from manyhead.cascade.stacking import SecondStage
-from manyhead.fast.train import one_blas_thread
 from manyhead.progress import Report
-
-
-class TunedHead(NamedTuple):
-    matrix: Array
-    bias: Array
-    private: Adapter | None
 
 
 class Tuned(NamedTuple):
     encoder: SharedEncoder
-    heads: dict[str, TunedHead]
+    heads: dict[str, list[LinearHead]]  # Each task's, by exit.
 
 
 def second_stage(
@@ -32,15 +23,12 @@ def second_stage(
     A few dozen steps leave a head far from its optimum, and no step teaches a label without rows.
     So such a head is fitted anew on the tuned encoder.
     """
-    dataset, held = task.dataset, task.held
-    head, earlier = final.heads[dataset.name], unseen.heads[dataset.name]
-    if dataset.pair or not (task.small or dataset.needs_names):
-        vectors = unseen.encoder.vectors(held.rows.inputs, earlier.private)
-        with one_blas_thread():
-            logits = vectors @ earlier.matrix + earlier.bias
-        return SecondStage(head.matrix, head.bias, Reading(private=head.private), *held, logits)
-
-    last = FrozenHeads(final.encoder, seed, report, head.private)
-    first = last if unseen is final else FrozenHeads(unseen.encoder, seed, report, earlier.private)
-    logits = first.scores(dataset, task.left_out, held.rows.inputs)
-    return SecondStage(*last.head(dataset), *held, logits)
+    dataset = task.dataset
+    heads, earlier = final.heads[dataset.name], unseen.heads[dataset.name]
+    if not dataset.pair and (task.small or dataset.needs_names):
+        first = FrozenHeads(unseen.encoder, seed, report, earlier[-1].reading.private)
+        heads = earlier = first.heads(dataset, task.early, task.left_out)
+        if len(task.left_out):
+            private = final.heads[dataset.name][-1].reading.private
+            heads = FrozenHeads(final.encoder, seed, report, private).heads(dataset, task.early)
+    return SecondStage(heads, logits_of(unseen.encoder, task.held.rows.inputs, earlier), task.held)

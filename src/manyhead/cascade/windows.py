@@ -60,8 +60,9 @@ class Windows:
                 marks[row] = 2 * lengths[np.equal(ids, self._unknown)].sum() > lengths.sum()
         return marks
 
-    def split(self, tokens: Array) -> list[Array]:
+    def of(self, texts: tuple[str, ...]) -> list[Array]:
         """Return the windows of one input."""
+        tokens = np.array(self._input(texts)[0], np.int32)
         return [tokens[at : at + self.window] for at in range(0, len(tokens), self.window)]
 
     def _template(self, *texts: Any) -> list[tuple[int | None, int, list[int]]]:

@@ -103,7 +103,7 @@ def explain(model: Model, head: Head, row: Inputs, label: Label | None) -> dict[
 def _on_its_route(model: Model, head: Head, row: Inputs) -> tuple[Model, Head]:
     """Return a model that sends every shortened input the way that the whole one goes."""
     if row[0] and model.family.escalates(row, head.name)[0]:
-        return model.escalating(1), head
+        return Model(model.family.on_route_of(row, head.name), [head]), head
     first, heads = model.family.first_stage()
     if own := heads.get(head.name):  # A cascade's scores have this temperature already.
         head = head.model_copy(update={"sharpness": head.sharpness * own.sharpness})

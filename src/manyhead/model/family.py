@@ -102,7 +102,7 @@ class Family(ABC):
         return self, {}
 
     def escalating(self, share: float) -> Family:
-        """Return the same family, sending on this share of the rows."""
+        """Return the same family, spending this share of its encoder's full work."""
         raise SettingError(
             f"escalate is for a cascade, and this model's encoder is {self.encoder!r}. Leave it "
             "out, or train with encoder=cascade."
@@ -111,6 +111,10 @@ class Family(ABC):
     def escalates(self, inputs: Inputs, task: str) -> Array:
         """Mark the inputs that are sent on."""
         return np.zeros(len(inputs), bool)
+
+    def on_route_of(self, row: Inputs, task: str) -> Family:
+        """Return a family that answers every input where it answers this one, which it sends on."""
+        return self
 
     def routing(self, task: str) -> dict[str, Any]:
         """Return what `Model.summary` says about the task's routes."""
