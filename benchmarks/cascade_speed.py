@@ -1,16 +1,18 @@
 """The cascade's time and memory on a CPU, beside sentence-transformers and SetFit."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 import torch
 from sentence_transformers import SentenceTransformer
 
 import manyhead
 from benchmarks import measure, peers, sets
+from benchmarks.cascade import SHARES, models_folder, whole
 
-_SHARES = 0.1, 0.3, 1
 _PEER = "sentence-transformers, float32"
 _ENCODE = (
     "import sys, sentence_transformers as s; "
@@ -23,19 +25,38 @@ def _one_core() -> None:
     torch.set_num_threads(1)
 
 
+def _keeping_most_gain(models: Mapping[str, manyhead.Model]) -> float:
+    """Return the least share, in hundredths, that keeps 75% of the mean gain over `fast`."""
+    tests = {name: sets.texts(name, "test") for name in models}
+
+    def score(share: float) -> float:
+        return mean(
+            measure.macro_f1(test.labels, models[name].predict(test.inputs, escalate=share))
+            for name, test in tests.items()
+        )
+
+    wanted = 0.25 * score(0) + 0.75 * score(1)
+    return next(n / 100 for n in range(101) if score(n / 100) >= wanted)
+
+
 def cascade_prediction(scratch: Path) -> str:
-    """Tuning changes the weights but not the work, so this spares it."""
-    texts = sets.texts("tweet_emotion", "test").inputs
+    """It takes the models that `cascade_accuracy` has kept, and trains any that are missing."""
+    kept, texts = models_folder(scratch), sets.texts("tweet_emotion", "test").inputs
+    models = {
+        name: manyhead.load(kept / name) if (kept / name).exists() else whole(name, scratch)
+        for name in sets.EVERYDAY
+    }
+    model, least = models["tweet_emotion"], _keeping_most_gain(models)
     (file := scratch / "texts.txt").write_text("\n".join(texts), "utf-8")
-    model = manyhead.train(sets.folder("tweet_emotion"), encoder="cascade", tune=False)
-    model.save(scratch / "model")
     _one_core()
     peer = SentenceTransformer(peers.ENCODER, device="cpu")
-    calls = {f"`escalate={s}`": partial(model.predict, texts, escalate=s) for s in _SHARES}
+    shares = {f"`escalate={share}`": share for share in SHARES}
+    shares[f"`escalate={least}`, which keeps 75% of that mean gain"] = least
+    calls = {name: partial(model.predict, texts, escalate=s) for name, s in shares.items()}
     calls[_PEER] = partial(peer.encode, texts)
     times = measure.best_times({n: partial(measure.seconds, c) for n, c in calls.items()}, 2)
-    command = partial(measure.command, "predict", scratch / "model", file, "--escalate")
-    costs = [*map(command, _SHARES), measure.process("-c", _ENCODE, peers.ENCODER, file)]
+    command = partial(measure.command, "predict", kept / "tweet_emotion", file, "--escalate")
+    costs = [*map(command, shares.values()), measure.process("-c", _ENCODE, peers.ENCODER, file)]
     rows = (
         [name, f"{len(texts) / spent:,.0f}", times[_PEER] / spent, f"{cost.gigabytes:.2f}"]
         for (name, spent), cost in zip(times.items(), costs, strict=True)

@@ -8,7 +8,7 @@ import torch
 
 import manyhead
 from manyhead.cascade.bert import Bert, LowRank
-from manyhead.cascade.routing import Reading, features_by, features_of
+from manyhead.cascade.reading import Reader, Reading, features_by
 from manyhead.inputs import Texts
 from tests.cascade.parts import QUICK, noisy
 from tests.cascade.test_encoder import encoder_of, written
@@ -51,15 +51,17 @@ def test_heads_read_the_same_together_as_alone(bert, tmp_path):
     encoder = encoder_of(tmp_path).changed(quantized=True)
     adapters = None, changed(encoder, 0).adapter(), changed(encoder, 1).adapter()
     readings = [Reading(False, middle, private) for private in adapters for middle in (False, True)]
+    readings.insert(1, Reading(layers=1))
     marks = np.random.default_rng(0).random((len(readings), len(TEXTS))) < 0.3
-    together = features_by(encoder, TEXTS, readings, marks)
-    for reading, rows, features in zip(readings, marks, together, strict=True):
-        assert np.array_equal(features, features_of(encoder, TEXTS, reading)[rows])
+    together = Reader(encoder, TEXTS, {})
+    for reading, rows in zip(readings, map(np.flatnonzero, marks), strict=True):
+        (alone,) = features_by(encoder, TEXTS, [reading])
+        assert np.array_equal(together.features(reading, rows), alone[rows])
 
 
 def test_tasks_have_one_only_in_company_and_it_is_saved(train, tuned, tmp_path):
-    assert all(route.private for route in tuned.family.routes.values())
-    assert not train({"alone": noisy(30)}).family.routes["alone"].private
+    assert all(route.config.private for route in tuned.family.routes.values())
+    assert not train({"alone": noisy(30)}).family.routes["alone"].config.private
     tuned.save(tmp_path / "model")
     wanted = tuned.annotate(TEXTS, escalate=1)
     for copy in manyhead.load(tmp_path / "model"), pickle.loads(pickle.dumps(tuned)):
@@ -71,7 +73,7 @@ def test_an_added_task_can_tune_its_own_and_the_others_answer_as_before(train):
     settings = {key: QUICK[key] for key in ("tune", "tune_rate", "learning_rate")}
     settings |= {"epochs": 12, "tune_rate": 0.002}
     plain, grown = (manyhead.train({"one": just_one(400)}, base=base, **s) for s in ({}, settings))
-    assert not plain.family.routes["one"].private
+    assert not plain.family.routes["one"].config.private
     assert grown.fingerprint == base.fingerprint
     answers = grown.annotate(TEXTS, escalate=1)
     assert [{"theme": row["theme"]} for row in answers] == base.annotate(TEXTS, escalate=1)

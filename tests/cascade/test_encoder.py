@@ -13,6 +13,7 @@ from manyhead.arrays import joined, unit_rows
 from manyhead.cascade.bert import Bert
 from manyhead.cascade.checkpoint import read_checkpoint
 from manyhead.cascade.encoder import SharedEncoder
+from manyhead.cascade.reading import Reading, features_by
 from manyhead.errors import SettingError
 from tests.samples import ODD, themed
 
@@ -68,6 +69,8 @@ def test_the_graph_and_the_network_agree_with_transformers(bert, tmp_path, name,
     network, tokens = Bert(encoder).eval(), joined([*map(encoder.windows.read, longer)])
     found = network(tokens)
     assert np.allclose(found.detach().numpy(), vectors(*longer), atol=1e-4)
+    (early,) = features_by(encoder, longer[0], [Reading(layers=1)])
+    assert np.allclose(network.at_exits(tokens, None, [1])[0][:3].detach(), early, atol=1e-4)
     with torch.autocast("cpu", torch.bfloat16):
         assert 0 < (network(tokens) - found).abs().max() < 0.02
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import manyhead
-from manyhead.cascade.encoder import SharedEncoder
+from manyhead.cascade.windows import Windows
 from manyhead.errors import SettingError
 from tests.cascade.parts import every_kind, noisy
 from tests.samples import python, themed
@@ -20,10 +20,8 @@ TEXTS = noisy(400, 1)[0]
 @pytest.fixture
 def encoded(monkeypatch):
     """Every input that reaches the encoder."""
-    seen, vectors = [], SharedEncoder.vectors_by
-    monkeypatch.setattr(
-        SharedEncoder, "vectors_by", lambda *given: seen.extend(given[1]) or vectors(*given)
-    )
+    seen, of = [], Windows.of
+    monkeypatch.setattr(Windows, "of", lambda *given: seen.extend(given[1]) or of(*given))
     return seen
 
 

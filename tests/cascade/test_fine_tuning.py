@@ -74,9 +74,10 @@ def test_held_out_rows_are_scored_by_weights_that_never_saw_them(
             manyhead.train({"t": data}, base=tuned, **settings)
         else:
             train({"t": data}, **settings)
-    assert len(stages[0].logits) > 0
+    assert len(stages[0].logits[-1]) > 0
     assert np.array_equal(stages[0].logits, stages[1].logits)
-    assert np.array_equal(stages[0].matrix, stages[1].matrix) == (len(data[0]) > 1000)
+    matrices = (stage.heads[-1].matrix for stage in stages)
+    assert np.array_equal(*matrices) == (len(data[0]) > 1000)
 
 
 @pytest.mark.parametrize("steps", [2, 5, 7])  # The held-out rows are scored after five.

@@ -65,7 +65,9 @@ def test_full_sharing_teaches_the_encoder_the_names_and_holds_it_near_its_start(
 
     def trained(sharing, **settings):
         model = train(data, sharing=sharing, learning_rate=1e-4, epochs=12, **settings)
-        assert any(route.private for route in model.family.routes.values()) == (sharing != "full")
+        assert any(route.config.private for route in model.family.routes.values()) == (
+            sharing != "full"
+        )
         nearest = ((vectors := model.embed(texts)) @ model.embed(names).T).argmax(axis=1)
         return np.mean(np.array(names)[nearest] == labels), (vectors * start).sum(axis=1).mean()
 

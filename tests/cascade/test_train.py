@@ -51,7 +51,7 @@ def test_an_added_task_leaves_the_others_as_they_were(tuned, tmp_path):
     assert grown.fingerprint == tuned.fingerprint
     assert grown.annotate(texts, [*tuned.annotate(["a"])[0]]) == tuned.annotate(texts)
     assert grown.evaluate({"food": new})["food"]["accuracy"] > 0.9
-    for setting in {"adapter": False}, {"pretrained": "other/model"}:
+    for setting in {"adapter": False}, {"pretrained": tmp_path}:
         with pytest.raises(SettingError, match=next(iter(setting))):
             manyhead.train({"food": new}, base=tuned, **setting)
 

@@ -39,7 +39,9 @@ def test_exactly_max_tokens_of_each_text_are_read(lengths, max_tokens, window, p
     tokens = windows.read(inputs).values >> 1
     assert {*tokens[tokens < NUMBERS]} == {n for side in sides for n in side[:max_tokens]}
     assert windows.truncated(inputs).tolist() == [max(lengths) > max_tokens]
-    for part in windows.split(tokens):
+    parts = [part >> 1 for part in windows.of(texts)]
+    assert [token for part in parts for token in part] == tokens.tolist()
+    for part in parts:
         start = [NUMBERS + 1, *[NUMBERS] * len(prompt.split())]
         assert (part[: len(start)].tolist(), part[-1]) == (start, NUMBERS + 2)
 

@@ -77,12 +77,14 @@ class Short(nn.Module):
         return step.shared.vectors.square().sum(dim=1).mean()
 
 
-def write_transformer(folder):
+def write_transformer(folder, layers=1):
     from transformers import BertConfig, BertModel, BertTokenizer
 
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
     BertTokenizer(vocab={token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 64}
-    config = BertConfig(vocab_size=len(tokens), num_hidden_layers=1, num_attention_heads=2, **sizes)
+    config = BertConfig(
+        vocab_size=len(tokens), num_hidden_layers=layers, num_attention_heads=2, **sizes
+    )
     torch.manual_seed(0)
     BertModel(config).save_pretrained(folder)

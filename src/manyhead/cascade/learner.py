@@ -21,6 +21,8 @@ from manyhead.neural.ragged import chunks, scaled_gradient
 
 _BALANCE = 0.5  # A class weighs by its rarity to this power.
 _EARLY = 0.3  # The weight of each early exit's loss, against the last one's.
+# A large task's heads start at this share of their size. Sure ones would teach the encoder little.
+_SHRUNK = 0.2
 
 
 class TaskParts(nn.Module):
@@ -39,7 +41,8 @@ class TaskParts(nn.Module):
         self.before = unit_rows(encoder.vectors(dataset.train.inputs)) if full else None
 
         exclusive = dataset.kind in ("single-label", "ordinal")
-        start = {head: (one.matrix, one.bias) for head, one in zip(heads, task.start, strict=False)}
+        size, fitted = 1 if task.small else _SHRUNK, zip(heads, task.start, strict=False)
+        start = {head: (size * one.matrix, size * one.bias) for head, one in fitted}
         named = full and exclusive and not dataset.pair and telling_names(dataset)
         self.names = LabelEmbedding(dataset, encoder.windows) if named else None
         if named:

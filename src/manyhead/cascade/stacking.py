@@ -9,7 +9,7 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.cascade.reading import LinearHead
 from manyhead.cascade.routing import EarlyExit, Exit, Route, RouteConfig, calibrated
-from manyhead.cascade.thresholds import HeldOutRoutes
+from manyhead.cascade.thresholds import HeldOutRoutes, Joined
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS
 from manyhead.fast.objective import Objective
@@ -76,7 +76,7 @@ def stack(
 
 def _joined(
     dataset: Dataset, rows: Examples, alone: Array, head: LinearHead, logits: Array, stays: Array
-) -> tuple[Exit, Array]:
+) -> tuple[Exit, Joined]:
     """Return an exit, and the rows' scores there."""
     objective = Objective.of(dataset)
     centre, spread = objective.units or (0.0, 1.0)
@@ -89,9 +89,10 @@ def _joined(
         joined[parts == part] = in_units(both[parts == part] @ weights + bias, objective.units)
     joined[stays], readable = alone[stays], np.flatnonzero(~stays)
     weights, bias = _fit(both[readable], rows.take(readable), dataset, objective)
+    fitted = np.where(stays[:, None], alone, in_units(both @ weights + bias, objective.units))
     matrix = (spread * weights[1] * head.matrix).astype(np.float32)
     bias = spread * (weights[1] * head.bias + bias) + centre * (1 - weights[0])
-    return Exit(LinearHead(head.reading, matrix, bias), float(weights[0])), joined
+    return Exit(LinearHead(head.reading, matrix, bias), float(weights[0])), Joined(joined, fitted)
 
 
 def _fit(

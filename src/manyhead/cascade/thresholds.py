@@ -6,6 +6,7 @@ exit's probabilities expect, which varies far less, and an exit has one factor f
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from manyhead.model.head import Head
 _FEWEST = 100  # With fewer held-out rows, nothing shows that any row can do without the last exit.
 _KEPT, _EXPECTED_LOSS = 0.0025, 0.0025
 _STEPS = np.round(np.linspace(0, 1, 21), 2).tolist()
-_FACTORS = None, *(2 ** (n / 2) for n in range(4, -4, -1))  # Without one, an exit is left out.
+_FACTORS = None, 4, 2, 1.4, 1, 0.7, 0.5, 0.35, 0.25, 0.1  # Without one, an exit is left out.
 _MOST_ROWS = 2000  # That factors are tried on.
 
 
@@ -35,6 +36,13 @@ def early_exits(encoder: SharedEncoder, dataset: Dataset, held_out: int) -> list
     """Return those to try. They need rows of every label, as lower layers make little of names."""
     tried = dataset.labels and held_out >= _FEWEST and not dataset.needs_names
     return encoder.config.sizes.exits if tried else []
+
+
+class Joined(NamedTuple):
+    """The held-out rows' scores at an exit."""
+
+    unseen: Array  # Each by a stacker that was fitted on other rows.
+    fitted: Array  # By the saved one, which is a little surer. Thresholds must suit these.
 
 
 class HeldOutRoutes:
@@ -45,7 +53,7 @@ class HeldOutRoutes:
         head: Head,
         all_fast: Scored,
         held: Scored,
-        joined: Sequence[Array],
+        joined: Sequence[Joined],
         depths: Sequence[float],
     ) -> None:
         """`joined` has each exit's scores, and `depths` its share of the layers.
@@ -53,12 +61,15 @@ class HeldOutRoutes:
         `head`, `held` and `all_fast` are fast's, and the last may have more rows.
         """
         self._head, self._rows = without_temperature(head), held.rows
-        self._stages, self._depths = [calibrated(head, held.scores), *joined], np.array(depths)
+        alone, self._depths = calibrated(head, held.scores), np.array(depths)
+        self._stages = [alone, *(scores.unseen for scores in joined)]
         self.factors: dict[int, float] = {}  # By the number of each early exit that is kept.
         self.thresholds = SHARES
         if not (head.labels and len(all_fast.rows)):
             return
-        self._confidences = [confidences(self._head, scores) for scores in self._stages]
+        self._confidences = [
+            confidences(self._head, s) for s in (alone, *(j.fitted for j in joined))
+        ]
         self._losses = np.array([*map(self._expected_losses, self._stages)])
         trials = product(_FACTORS, repeat=len(joined) - 1)
         chosen = [{n: factor for n, factor in enumerate(trial) if factor} for trial in trials]
@@ -71,8 +82,9 @@ class HeldOutRoutes:
 
     def _expected_losses(self, scores: Array) -> Array:
         """Return how much likelier each row is to be right at the last exit than by these."""
-        belief = self._head.probabilities(self._stages[-1])
-        return self._confidences[-1] - self._head.confidences(belief, self._head.decide(scores))
+        head, last = self._head, self._stages[-1]
+        by_these = head.confidences(head.probabilities(last), head.decide(scores))
+        return confidences(head, last) - by_these
 
     def _bars(self, factors: dict[int, float]) -> Array:
         """Return, by exit and row, the threshold above which that row gets to that exit."""

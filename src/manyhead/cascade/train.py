@@ -43,8 +43,8 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     datasets, report = job.datasets, job.report
     encoder = start = base.shared if base else _pretrained(settings)
     untuned, origin = (base.untuned, base.origin) if base else (None, None)
-    if origin and not all(map(settings.tunes_on, datasets)):
-        given = settings.pretrained if "pretrained" in settings.model_fields_set else None
+    given = settings.pretrained if "pretrained" in settings.model_fields_set else None
+    if origin and (given or any(d.pair or not settings.tunes_on(d) for d in datasets)):
         untuned = untuned or origin.untuned(encoder, given)
     fast, first = fast_spec.train(job._replace(settings=settings.fast, base=base and base.fast))
 
@@ -54,8 +54,6 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     if encoder is not start:
         untuned, origin = start, Origin.of(start, settings.pretrained, settings.adapter)
     stages |= _frozen(encoder, untuned, [d for d in datasets if d.name not in stages], job, first)
-    if not ((base and base.untuned) or any(stage.untuned for stage in stages.values())):
-        untuned = None
     if settings.quantize is None:
         report("Trying int8", 0)
         encoder = _smallest(encoder, [d for d in datasets if not stages[d.name].untuned], stages)
@@ -78,7 +76,8 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
                 dataset, head, of_fast.pooled(), stage, stays, layers, settings.escalate
             )
             held[dataset.name] = _with_scores(of_fast, stage.held.rows, scores)
-    family = CascadeFamily(fast, encoder, routes, untuned, origin)
+    is_read = any(route.config.untuned for route in routes.values())
+    family = CascadeFamily(fast, encoder, routes, untuned if is_read else None, origin)
     return replace(family, speeds=_speeds(family, datasets)), held
 
 

@@ -86,7 +86,7 @@ Vectors = Annotated[
 ]
 Escalate = Annotated[
     float | None,
-    Option(metavar="SHARE", help="For a cascade: the share of rows that go on to its encoder."),
+    Option(metavar="SHARE", help="For a cascade: the share of its encoder's full work to do."),
 ]
 Seed = Annotated[int | None, Option(help="The random seed; 0 by default.")]
 Preset = Annotated[str | None, Option(help="paper: the settings of the encoder's paper.")]

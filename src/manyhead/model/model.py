@@ -42,7 +42,7 @@ class Model:
     Inputs are a sequence of texts, of pairs given as 2-tuples, or of records with the task's
     columns as their keys; or a frame with those columns. A bare text has no known features.
     `task` may be left out where the model has a main task, or only one that takes such inputs.
-    For a cascade, `escalate` is the share of rows that go on to its encoder, from 0 to 1.
+    For a cascade, `escalate` is the share of its encoder's full work to do, from 0 to 1.
     """
 
     def __init__(
@@ -299,7 +299,7 @@ class Model:
         return [np.concatenate(blocks) for blocks in zip(*batches, strict=True)]
 
     def escalating(self, share: float | None) -> "Model":
-        """Return a cascade that sends on this share of the rows. `None` leaves any model as is."""
+        """Return a cascade that does this share of its full work. `None` leaves any model as is."""
         if share is None:
             return self
         if isinstance(share, bool) or not (isinstance(share, Real) and 0 <= float(share) <= 1):

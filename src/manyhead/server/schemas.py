@@ -53,7 +53,7 @@ class PredictRequest(_Body):
     min_confidence: float | None = Field(None, ge=0, le=1, strict=True)
     max_novelty: float | None = Field(None, ge=0, le=1, strict=True)
     escalate: float | None = Field(
-        None, ge=0, le=1, strict=True, description="For a cascade: the share of rows sent on."
+        None, ge=0, le=1, strict=True, description="For a cascade: the share of its encoder's work."
     )
     model: _Ignored = None
 
