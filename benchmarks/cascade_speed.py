@@ -51,7 +51,7 @@ def cascade_prediction(scratch: Path) -> str:
     _one_core()
     peer = SentenceTransformer(peers.ENCODER, device="cpu")
     shares = {f"`escalate={share}`": share for share in SHARES}
-    shares[f"`escalate={least}`, which keeps 75% of that mean gain"] = least
+    shares[f"`escalate={least}`, keeping 75% of the mean gain"] = least
     calls = {name: partial(model.predict, texts, escalate=s) for name, s in shares.items()}
     calls[_PEER] = partial(peer.encode, texts)
     times = measure.best_times({n: partial(measure.seconds, c) for n, c in calls.items()}, 2)
