@@ -1,6 +1,7 @@
 """What fine-tuning trains: the shared encoder, and each task's heads and private adapter."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -106,8 +107,9 @@ class Learner(nn.Module):
         self.eval()
         heads = {}
         for name, parts in self.parts.items():
-            matrices = [head.weight.cpu().T.clone().numpy() for head in parts.heads]
-            biases = [head.bias.cpu().clone().numpy() for head in parts.heads]
+            linears = cast("Sequence[nn.Linear]", parts.heads)
+            matrices = [head.weight.cpu().T.clone().numpy() for head in linears]
+            biases = [head.bias.cpu().clone().numpy() for head in linears]
             if parts.names:
                 tokens = parts.names.tokens
                 batches = chunks(tokens.lengths, False, self.bert.weights["words"].device)
