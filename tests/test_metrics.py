@@ -4,6 +4,8 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from manyhead import metrics
+from manyhead.model.calibration import plain_head
+from tests.samples import dataset
 
 GOLD, PREDICTED, TOPICS = np.random.default_rng(1).integers([[4], [4], [9]], size=(3, 50))
 
@@ -50,3 +52,16 @@ def test_scores_by_topic_equal_scikit_learns():
         errors.append(reference.mean_absolute_error(gold, predicted, sample_weight=weights))
     assert metrics.topic_recall(GOLD, PREDICTED, TOPICS) == pytest.approx(np.mean(recalls))
     assert metrics.topic_mae(GOLD, PREDICTED, TOPICS) == pytest.approx(np.mean(errors))
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "class_f1", "topic_recall"])
+def test_a_catch_all_that_is_only_predicted_is_a_miss_and_no_class(metric):
+    plain = plain_head(dataset((["one", "two", "three"], [*"abc"])))
+
+    def score(gold, predicted, catch_all):
+        head = plain.model_copy(update={"classes": (0, 1), "catch_all": catch_all})
+        return head.score(np.array(gold * 2), np.array(predicted * 2), np.arange(8) // 4)[metric]
+
+    wanted = 5 / 6 if "f1" in metric else 3 / 4
+    assert score([0, 0, 1, 1], [0, 0, 1, 2], 2) == pytest.approx(wanted)
+    assert score([0, 2, 1, 1], [0, 0, 1, 2], 2) == score([0, 2, 1, 1], [0, 0, 1, 2], None)

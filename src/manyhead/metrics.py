@@ -30,6 +30,10 @@ class Counts(NamedTuple):
         lists = gold[gold == predicted], predicted, gold
         return cls(*(np.bincount(values, minlength=classes) for values in lists))
 
+    def occurring(self, catch_all: int | None) -> Array:
+        """A catch-all without gold rows is no class. To answer it only misses the true one."""
+        return self.predicted * (np.arange(len(self.gold)) != catch_all) + self.gold > 0
+
     def precision(self) -> Array:
         return self.right / np.maximum(self.predicted, 1)
 
@@ -46,10 +50,8 @@ def right(gold: Array, predicted: Array) -> Array:
 
 
 def label_scores(gold: Array, predicted: Array, catch_all: int | None = None) -> dict[str, float]:
-    """A catch-all without gold rows is no class. To answer it only misses the true one."""
     counts = Counts.of(gold, predicted)
-    ordinary = np.arange(len(counts.gold)) != catch_all
-    occurring = counts.predicted * ordinary + counts.gold > 0
+    occurring = counts.occurring(catch_all)
     scores = {
         "accuracy": float(right(gold, predicted).mean()),
         "macro_f1": float(counts.f1()[occurring].mean()) if occurring.any() else 0.0,
@@ -65,15 +67,17 @@ def class_f1(gold: Array, predicted: Array, classes: Sequence[int]) -> float:
     return float(Counts.of(gold, predicted, max(classes) + 1).f1()[list(classes)].mean())
 
 
-def topic_recall(gold: Array, predicted: Array, topics: Array) -> float:
+def topic_recall(
+    gold: Array, predicted: Array, topics: Array, catch_all: int | None = None
+) -> float:
     """Recall, averaged over the classes of each topic and then over topics.
 
-    A class that a topic has only among its predictions counts, with a recall of zero.
+    Any class but the catch-all that a topic has only among its predictions has a recall of zero.
     """
     recalls = []
     for rows in _rows_by(topics):
         counts = Counts.of(gold[rows], predicted[rows])
-        if (occurring := counts.predicted + counts.gold > 0).any():
+        if (occurring := counts.occurring(catch_all)).any():
             recalls.append(counts.recall()[occurring].mean())
     return float(np.mean(recalls)) if recalls else 0.0
 

@@ -233,7 +233,7 @@ class Head(Settings):
             if self.classes:
                 scores["class_f1"] = metrics.class_f1(gold, decided, self.classes)
             if topics is not None:
-                scores["topic_recall"] = metrics.topic_recall(gold, decided, topics)
+                scores["topic_recall"] = metrics.topic_recall(gold, decided, topics, self.catch_all)
         if self.kind == "ordinal":
             gold, decided = _levels(self.labels)[np.stack([gold, decided])]
             scores["mae"] = float(np.abs(gold - decided).mean())
