@@ -174,3 +174,18 @@ def test_a_model_with_checkpoints_may_have_the_longest_name(run, write, tmp_path
     )
     run("train", data, "-o", model, "--encoder=dan", "--set=epochs=1")
     assert manyhead.load(model).tasks == ["t"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("train T -o O", "check T", "compare T", "audit T", "evaluate M T", "calibrate M T -o O"),
+        *("predict M T", "embed M T -o O.npy", "suggest M T --task topic", "dedupe T"),
+        "neighbors M T query",
+    ],
+)
+def test_each_command_that_reads_a_table_heeds_the_flags(command, run, desk_folder, tmp_path):
+    places = {"T": TICKETS, "M": desk_folder, "O": tmp_path / "o", "O.npy": tmp_path / "o.npy"}
+    arguments = [places.get(word, word) for word in command.split()]
+    for flag in "--text", "--format", "--encoding":
+        assert "'unheard'" in run(*arguments, flag, "unheard", status=2).err

@@ -1,6 +1,9 @@
 """The arguments that commands have in common."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +11,7 @@ from typer import Argument, Option
 
 import manyhead
 from manyhead.errors import SettingError
-from manyhead.storage.guard import note_output
+from manyhead.storage.guard import note_output, written_back
 
 
 def output_option(*flags: str, metavar: str, help: str) -> Any:
@@ -94,6 +97,41 @@ Part = Annotated[str, Option(help="Of a model: shared, a task's name, or all.")]
 Page = Annotated[
     Path | None, output_option(metavar="FILE.html", help="Also write a page of findings.")
 ]
+
+Reading = dict[str, Any]  # Those of the flags of `reads` that were used.
+_COLUMNS = {"text": Text, "pair": Pair, "label": Label, "kind": Kind}
+_FILE = {"format": Format, "encoding": Encoding, "sheet": SheetName}
+
+
+def reads(*columns: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the flags that say how a table is read. It gets them as `reading`."""
+    flags = {name: _COLUMNS[name] for name in columns} | _FILE
+
+    def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            reading = given(**{name: arguments.pop(name) for name in flags})
+            command(reading=reading, **arguments)
+
+        parameters = [*inspect.signature(command).parameters.values()]
+        at = [parameter.name for parameter in parameters].index("reading")
+        parameters[at : at + 1] = [
+            parameters[at].replace(name=name, annotation=flag, default=None)
+            for name, flag in flags.items()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return with_flags
+
+
+def check_model_output(output: Path, base: str | None) -> None:
+    """A model may replace the one that it is made from, whose weights carry over."""
+    from manyhead.model.serialization import check_target
+
+    check_target(output.expanduser())
+    if base and (folder := Path(base).expanduser().resolve()) == output.expanduser().resolve():
+        written_back(folder, *folder.glob("*"))
 
 
 def given(settings: list[str] | None = None, **flags: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from manyhead.cli import options
 from manyhead.cli.options import given, sources
 
 
+@options.reads("text", "pair", "label", "kind")
 def audit(
     data: options.Data,
     output: options.Table = None,
@@ -15,13 +16,8 @@ def audit(
     encoder: Annotated[str | None, Option(help="fast (default) or cascade.")] = None,
     vectors: options.Vectors = None,
     seed: options.Seed = None,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    label: options.Label = None,
-    kind: options.Kind = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     settings: options.Settings = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -39,13 +35,7 @@ def audit(
         encoder=encoder,
         vectors=vectors and "+".join(vectors),
         seed=seed,
-        text=text,
-        pair=pair,
-        label=label,
-        kind=kind,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
+        **reading,
         **options.files_of("labels", labels),
     )
     tasks = audited(sources(data), chosen, progress=not quiet)

@@ -9,9 +9,9 @@ import manyhead
 from manyhead.cli import options
 from manyhead.cli.options import given, sources
 from manyhead.progress import log
-from manyhead.storage.guard import written_back
 
 
+@options.reads("text", "pair", "label")
 def calibrate(
     model: options.ModelFolder,
     data: options.Data,
@@ -24,12 +24,8 @@ def calibrate(
     per_label: Annotated[
         bool, Option("--per-label", help="Promise that for each label too.")
     ] = False,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    label: options.Label = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     settings: options.Settings = None,
     json: options.Json = False,
     trust_code: options.Trust = False,
@@ -37,22 +33,9 @@ def calibrate(
     """Fit confidences and thresholds again, on rows that you trust."""
     from manyhead.cli import display
     from manyhead.model.recalibration import calibrated
-    from manyhead.model.serialization import check_target
 
-    check_target(output.expanduser())
-    if (folder := Path(model).expanduser().resolve()) == output.expanduser().resolve():
-        written_back(folder, *folder.glob("*"))  # Its weights carry over.
-    chosen = given(
-        settings,
-        min_precision=min_precision,
-        per_label=per_label or None,
-        text=text,
-        pair=pair,
-        label=label,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
-    )
+    options.check_model_output(output, model)
+    chosen = given(settings, min_precision=min_precision, per_label=per_label or None, **reading)
     new, reports = calibrated(manyhead.load(model, trust_code=trust_code), sources(data), chosen)
     new.save(output)
     if json:

@@ -10,6 +10,7 @@ from manyhead.cli.options import given, sources
 from manyhead.progress import log
 
 
+@options.reads("text", "pair", "label", "kind")
 def compare(
     data: options.Data,
     main: Annotated[
@@ -25,13 +26,8 @@ def compare(
     ] = None,
     workers: Annotated[int | None, Option(min=1, help="How many trainings run at once.")] = None,
     report: options.Page = None,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    label: options.Label = None,
-    kind: options.Kind = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     settings: options.Settings = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -53,13 +49,7 @@ def compare(
         main=main,
         seed=seed,
         preset=preset,
-        text=text,
-        pair=pair,
-        label=label,
-        kind=kind,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
+        **reading,
     )
     job = prepare(sources(data), chosen)
     tasks = compared(job, repeats, workers, not quiet, curves=report is not None)

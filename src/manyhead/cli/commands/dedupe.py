@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import given
 
 
+@options.reads("text")
 def dedupe(
     file: Annotated[Path, Argument(help="A table or plain lines; - is stdin.")],
     output: options.Table = None,
@@ -27,10 +27,8 @@ def dedupe(
     confirm: Annotated[
         str | None, Option(metavar="TASK", help="A pair task of the model, which must agree.")
     ] = None,
-    text: options.Text = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     on_error: options.OnError = "stop",
     quiet: options.Quiet = False,
     trust_code: options.Trust = False,
@@ -39,8 +37,7 @@ def dedupe(
     from manyhead.batch import batch_reader
     from manyhead.batch.dedupe import mark
 
-    chosen = given(text=text, format=format, encoding=encoding, sheet=sheet)
-    source = batch_reader.InputFile.of(file, chosen, on_error)
+    source = batch_reader.InputFile.of(file, reading, on_error)
     others = replace(source, path=against.expanduser()) if against else None
     loaded = manyhead.load(model, trust_code=trust_code) if model else None
     mark(source, others, output, loaded, threshold=threshold, confirm=confirm, progress=not quiet)

@@ -7,9 +7,9 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import given
 
 
+@options.reads("text", "pair")
 def embed(
     model: options.ModelFolder,
     output: Annotated[
@@ -21,11 +21,8 @@ def embed(
     file: options.Input = Path("-"),
     part: options.Part = "shared",
     normalize: Annotated[bool, Option(help="Scale each vector to length one.")] = True,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     on_error: options.OnError = "stop",
     backend: options.Backend = "local",
     trust_code: options.Trust = False,
@@ -34,8 +31,7 @@ def embed(
     from manyhead.batch import batch_reader, folder_job
     from manyhead.batch import embed as embedding
 
-    chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
-    source = batch_reader.InputFile.of(file, chosen, on_error)
+    source = batch_reader.InputFile.of(file, reading, on_error)
     loaded = manyhead.load(model, trust_code=trust_code)
     work = folder_job.Work(embedding.embed, {"part": part, "normalize": normalize}, ".npy")
     folder_job.run(loaded, source, output, work, backend)

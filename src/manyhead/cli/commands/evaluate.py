@@ -9,6 +9,7 @@ from manyhead.cli import options
 from manyhead.cli.options import given, sources
 
 
+@options.reads("text", "pair", "label")
 def evaluate(
     model: options.ModelFolder,
     data: options.Data,
@@ -19,12 +20,8 @@ def evaluate(
         ),
     ] = None,
     report: options.Page = None,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    label: options.Label = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     settings: options.Settings = None,
     json: options.Json = False,
     escalate: options.Escalate = None,
@@ -37,9 +34,7 @@ def evaluate(
     from manyhead.report import content
 
     content.check(report)
-    chosen = given(
-        settings, text=text, pair=pair, label=label, format=format, encoding=encoding, sheet=sheet
-    )
+    chosen = given(settings, **reading)
     loaded = manyhead.load(model, trust_code=trust_code).escalating(escalate)
     old = manyhead.load(against, trust_code=trust_code) if against else None
     evaluated = evaluations_of(loaded, sources(data), chosen, against=old)

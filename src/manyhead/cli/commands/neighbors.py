@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import given
 from manyhead.errors import SettingError
 
 
+@options.reads("text")
 def neighbors(
     model: options.ModelFolder,
     corpus: Annotated[Path, Argument(help="A table or plain lines; - is stdin.")],
@@ -29,10 +29,8 @@ def neighbors(
     word: Annotated[str | None, Option(help="Compare the uses of this word of the query.")] = None,
     top_k: Annotated[int, Option(min=1, help="How many to list.")] = 10,
     part: options.Part = "shared",
-    text: options.Text = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     on_error: options.OnError = "stop",
     json: options.Json = False,
     trust_code: options.Trust = False,
@@ -49,8 +47,7 @@ def neighbors(
         raise SettingError("--word is for one query, without an index. Leave out one of them.")
     if query is not None and not query.strip():
         raise SettingError("The query is empty. Give a sentence.")
-    chosen = given(text=text, format=format, encoding=encoding, sheet=sheet)
-    source = batch_reader.InputFile.of(corpus, chosen, on_error)
+    source = batch_reader.InputFile.of(corpus, reading, on_error)
     loaded = manyhead.load(model, trust_code=trust_code)
     if queries:
         asked = replace(source, path=queries.expanduser())

@@ -7,9 +7,9 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import given
 
 
+@options.reads("text", "pair")
 def predict(
     model: options.ModelFolder,
     file: options.Input = Path("-"),
@@ -33,11 +33,8 @@ def predict(
         float | None, Option(help="Abstain above this novelty, and add TASK_novelty.")
     ] = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest labels to list.")] = 1,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     on_error: options.OnError = "stop",
     exact: Annotated[
         bool, Option("--exact", help="Put no ' before text that a spreadsheet would run.")
@@ -52,8 +49,7 @@ def predict(
     from manyhead.batch import predict as predicting
     from manyhead.model.answers import PredictOptions
 
-    chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
-    source = batch_reader.InputFile.of(file, chosen, on_error)
+    source = batch_reader.InputFile.of(file, reading, on_error)
     loaded = manyhead.load(model, trust_code=trust_code).escalating(escalate)
     asked = PredictOptions(task or None, top_k, min_confidence, max_novelty)
     how = {"asked": asked, "shown": predicting.OutputOptions(json, exact, keep)}

@@ -7,20 +7,17 @@ from typer import Option
 
 import manyhead
 from manyhead.cli import options
-from manyhead.cli.options import given
 
 
+@options.reads("text", "pair")
 def suggest(
     model: options.ModelFolder,
     file: options.Input = Path("-"),
     count: Annotated[int, Option("--count", "-n", min=1, help="How many rows to choose.")] = 50,
     task: Annotated[str | None, Option(help="The task to label, if there are several.")] = None,
     output: options.Table = None,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     on_error: options.OnError = "stop",
     trust_code: options.Trust = False,
 ) -> None:
@@ -28,6 +25,5 @@ def suggest(
     from manyhead.batch import batch_reader
     from manyhead.batch.suggest import write_batch
 
-    chosen = given(text=text, pair=pair, format=format, encoding=encoding, sheet=sheet)
-    source = batch_reader.InputFile.of(file, chosen, on_error)
+    source = batch_reader.InputFile.of(file, reading, on_error)
     write_batch(manyhead.load(model, trust_code=trust_code), source, output, count, task)

@@ -11,9 +11,9 @@ import manyhead
 from manyhead.cli import options
 from manyhead.cli.options import given, sources
 from manyhead.progress import log
-from manyhead.storage.guard import written_back
 
 
+@options.reads("text", "pair", "label", "kind")
 def train(
     output: Annotated[
         Path, options.output_option("--output", "-o", metavar="MODEL", help="The folder to write.")
@@ -51,13 +51,8 @@ def train(
     ] = False,
     escalate: options.Escalate = None,
     report: options.Page = None,
-    text: options.Text = None,
-    pair: options.Pair = None,
-    label: options.Label = None,
-    kind: options.Kind = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.SheetName = None,
+    *,
+    reading: options.Reading,
     settings: options.Settings = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
@@ -65,14 +60,11 @@ def train(
 ) -> None:
     """Train one model on all the data sets."""
     from manyhead.cli import display
-    from manyhead.model.serialization import check_target
     from manyhead.report import content
     from manyhead.training import pipeline
 
-    check_target(output.expanduser())
+    options.check_model_output(output, base)
     content.check(report, output)
-    if base and (folder := Path(base).expanduser().resolve()) == output.expanduser().resolve():
-        written_back(folder, *folder.glob("*"))  # Its tasks carry over.
     # Under torchrun every process trains, and the first speaks and saves for all.
     follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
     if quiet or follower:
@@ -89,13 +81,7 @@ def train(
         teacher=teacher and manyhead.load(teacher, trust_code=trust_code),
         unlabelled=unlabelled,
         resume=resume or None,
-        text=text,
-        pair=pair,
-        label=label,
-        kind=kind,
-        format=format,
-        encoding=encoding,
-        sheet=sheet,
+        **reading,
         **options.files_of("labels", labels),
         **options.files_of("dev", dev),
     )
