@@ -1,6 +1,7 @@
 """Parents and the catch-all, from training to each way of asking."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,19 @@ def test_a_catch_all_answers_for_other_subjects(rows, tmp_path):
 
 def test_a_catch_all_is_promised_only_where_rows_show_it(caplog):
     texts, options = live(200, seed=3)[0][100:], {"catch_all": "other", "min_precision": 0.9}
-    assert "other" not in manyhead.train(ambiguous(300), **options).predict(texts)
-    assert "for 'other', so it will abstain in their place" in caplog.text
+    model = manyhead.train(ambiguous(300), **options)
+    assert "other" not in model.predict(texts)
+    assert model.predict(texts).count(None) > 80
+    raw = {"labels": model.labels(), "unlabelled": ambiguous(40, seed=1)[0]}
+    for fit in (
+        lambda: manyhead.train(ambiguous(300), **options),
+        lambda: manyhead.train(ambiguous(300), **options, **raw),
+        lambda: model.calibrate(ambiguous(300, seed=2)),
+    ):
+        caplog.clear()
+        fit()
+        (said,) = [message for message in caplog.messages if "cannot promise" in message]
+        assert re.search("catch_all, 'other', .* none of it.* run manyhead calibrate", said)
+    assert model.calibrate(live(400, label="other")).predict(texts).count("other") > 90
     model = manyhead.train(ambiguous(300), dev=live(400, label="other"), **options)
     assert model.predict(texts).count("other") > 90

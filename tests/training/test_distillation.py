@@ -154,3 +154,26 @@ def test_records_train_a_student_with_a_teacher_or_without():
         model = manyhead.train(data, unlabelled=raw, **options)
         same = manyhead.train(data, unlabelled=pd.DataFrame(raw), **options)
         assert model.annotate(raw) == same.annotate(raw)
+
+
+def test_a_teacher_is_checked_with_the_features_that_it_will_teach_with(caplog, write):
+    def plans(rows, seed, keys=("body", "plan", "gold")):
+        records = (r | {"gold": str(r["plan"] == "Gold")} for r in orders(rows, seed))
+        return [{key: record[key] for key in keys} for record in records]
+
+    def taught(data, raw=("body", "plan"), **options):
+        caplog.clear()
+        with caplog.at_level("INFO", "manyhead"):
+            options |= {"teacher": teacher, "unlabelled": plans(30, 9, raw), "label": "gold"}
+            manyhead.train(data, vectors="none", **options)
+        return caplog.text
+
+    teacher = manyhead.train(plans(200, 0), features="plan", label="gold", vectors="none")
+    bare, dev = plans(90, 1, ("body", "gold")), pd.DataFrame(plans(90, 2))
+    assert "has a macro_f1 of 1 on" in taught(plans(90, 1))
+    assert "has a macro_f1 of 1 on" in taught(Task(bare, dev=dev))
+    assert "has a macro_f1 of 1 on" in taught(bare, dev=write("d.csv", dev.to_csv(index=False)))
+    assert "lack its features 'plan'" in taught(bare)
+    for options in {}, {"features": "plan"}:
+        with pytest.raises(manyhead.SettingError, match="unlabelled rows its features 'plan'"):
+            taught(plans(90, 1), raw=("body",), **options)

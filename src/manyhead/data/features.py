@@ -61,6 +61,12 @@ def with_features(
     return Texts([*map(TextWithFeatures.of, inputs, rows)])
 
 
+def found_in(frame: Frame, tasks: Sequence[Columns]) -> list[Columns]:
+    """Return the tasks' columns, without the features that the table lacks."""
+    found = (tuple(n for n in own.features if find(frame, n) is not None) for own in tasks)
+    return [own.model_copy(update={"features": n}) for own, n in zip(tasks, found, strict=True)]
+
+
 def _place(frame: Frame, name: str) -> int:
     if (place := find(frame, name)) is None:
         raise DataError(

@@ -46,7 +46,9 @@ def dataset_of(
     options: TaskOptions,
     seed: int,
     known: tuple[Label, ...] = (),
+    others: Sequence[Columns] = (),
 ) -> Dataset:
+    """The inputs also get those features of `others` that the table has."""
     place = f"Task {name!r}" + ("" if frame.unit == "position" else f" ({frame.source})")
     kind = _kind(group, options, place)
     separator = None
@@ -55,7 +57,8 @@ def dataset_of(
     names, topic = tuple(column.name for column in group), topic_column(options, columns, place)
     columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
     columns = features.named_in(frame, columns, options, place)
-    inputs = features.with_features(frame, inputs, [columns], options.decimal)
+    wanted = [*features.found_in(frame, others), columns]
+    inputs = features.with_features(frame, inputs, wanted, options.decimal)
     blank = _have_text(inputs).count(False)
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
     if blank == len(frame.lines):

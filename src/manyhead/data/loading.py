@@ -42,6 +42,7 @@ class _Table(NamedTuple):
     whole: Frame
     split: SplitColumn | None
     frame: Frame
+    others: Sequence[Columns]
 
 
 def load_datasets(
@@ -49,8 +50,9 @@ def load_datasets(
     given: Mapping[str, Any],
     seed: int,
     inherited: Mapping[str, Mapping[str, Any]] | None = None,
+    others: Sequence[Columns] = (),
 ) -> list[Dataset]:
-    """See `ScopedOptions` for `given` and `inherited`."""
+    """See `ScopedOptions` for `given` and `inherited`, and `dataset_of` for `others`."""
     scoped = ScopedOptions(given, inherited or {})
     if not sources and (names := scoped.scopes[""].get("labels")) is not None:
         sources = [Source(name_of(names), False, None, None, {})]
@@ -59,8 +61,8 @@ def load_datasets(
     batches = []
     for number, source in enumerate(sources):
         if source.data is None:
-            of_table = [_of_names(source, scoped.of(source, source.name), seed)]
-        elif answered := _answered_tasks(table := _table(source, scoped), scoped):
+            of_table = [_of_names(source, scoped.of(source, source.name), seed, others)]
+        elif answered := _answered_tasks(table := _table(source, scoped, others), scoped):
             batches += [(table, task) for task in answered]
             continue
         else:
@@ -86,11 +88,11 @@ def load_datasets(
         if count > 1:
             raise SettingError(f"Two tasks would be named {name!r}. Name them, as in NAME=PATH.")
     tasks = {dataset.name: dataset for dataset in datasets}
-    others = [*tasks.values()]
+    earlier = [*tasks.values()]
     for table, task in batches:
         dataset = _with_batch(tasks, table, task, scoped, seed)
         if dataset.name not in tasks:
-            _refuse_namesakes(dataset, others, table.source.named)
+            _refuse_namesakes(dataset, earlier, table.source.named)
         suggested = dataset.suggested or bool(batch_files.task_of_batch(table.frame))
         tasks[dataset.name] = replace(dataset, suggested=suggested, inferred=False)
     known = {"", *uses, *tasks, *(source.name for source in sources)}
@@ -98,12 +100,12 @@ def load_datasets(
         if "labels" not in scoped.scopes[task]:
             raise SettingError(unknown("task", task, tasks))
         source = Source(task, True, None, None, {})
-        tasks[task] = _of_names(source, scoped.of(source, task), seed)
+        tasks[task] = _of_names(source, scoped.of(source, task), seed, others)
     return [label_names.checked(rescaled(dataset)) for dataset in tasks.values()]
 
 
 def with_tasks_dev(
-    datasets: Sequence[Dataset], devs: Mapping[str, Any], seed: int
+    datasets: Sequence[Dataset], devs: Mapping[str, Any], seed: int, others: Sequence[Columns]
 ) -> list[Dataset]:
     """Add dev splits by the name of their task. The only task needs no name."""
     tasks = {dataset.name: dataset for dataset in datasets}
@@ -116,7 +118,7 @@ def with_tasks_dev(
         frame = read_frame(
             dev, task.options.reading(task.columns), f"The dev data of {task.name!r}"
         )
-        tasks[task.name] = _with_dev(task, frame, seed)
+        tasks[task.name] = _with_dev(task, frame, seed, others)
     return [*tasks.values()]
 
 
@@ -131,7 +133,7 @@ def train_frame(source: Source, options: TaskOptions) -> Frame:
     return read_frame(train, options.reading(), f"Task {source.name!r}")
 
 
-def _table(source: Source, scoped: ScopedOptions) -> _Table:
+def _table(source: Source, scoped: ScopedOptions, others: Sequence[Columns]) -> _Table:
     whole = train_frame(source, scoped.of(source, source.name))
     source = scoped.for_table(source, whole)
     options = scoped.of(source, source.name)
@@ -141,7 +143,7 @@ def _table(source: Source, scoped: ScopedOptions) -> _Table:
     if not (options.label or options.negatives or whole.suggested):
         taken += only_label(whole)
     if not (split := split_column(whole, options.split, taken)):
-        return _Table(source, whole, None, whole)
+        return _Table(source, whole, None, whole, others)
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in sorted(split.rows.items())[::-1])
     if not (frame := split.part(whole, "train")):
         raise DataError(
@@ -149,7 +151,7 @@ def _table(source: Source, scoped: ScopedOptions) -> _Table:
             "To use every row, give --set split=none (split= in Python)."
         )
     log.info(f"{whole.source}: {split.name!r} marks {sizes} rows.")
-    return _Table(source, whole, split, frame)
+    return _Table(source, whole, split, frame, others)
 
 
 def _dev_frame(table: _Table, options: TaskOptions, columns: Columns) -> Frame | None:
@@ -170,15 +172,17 @@ def _placed(dataset: Dataset, table: _Table, dev: Frame | None, seed: int) -> Da
         if test := table.split.part(table.whole, "test"):
             places = finding.remembered_columns(test, dataset.columns, Columns())
             dataset = replace(dataset, test_inputs=finding.inputs_of(test, places, dataset.pair))
-    return _with_dev(dataset, dev, seed) if dev else dataset
+    return _with_dev(dataset, dev, seed, table.others) if dev else dataset
 
 
-def _of_names(source: Source, options: TaskOptions, seed: int) -> Dataset:
+def _of_names(
+    source: Source, options: TaskOptions, seed: int, others: Sequence[Columns]
+) -> Dataset:
     dataset = label_names.of_names(source.name, options)
     if source.dev is None:
         return dataset
     frame = read_frame(source.dev, options.reading(), f"The dev data of {source.name!r}")
-    return _with_dev(dataset, frame, seed)
+    return _with_dev(dataset, frame, seed, others)
 
 
 def _answered_tasks(table: _Table, scoped: ScopedOptions) -> list[str]:
@@ -234,7 +238,9 @@ def _with_batch(
         options = options.model_copy(update=same)
     with scoped.explained(source, name):
         known = old.labels if old else ()
-        dataset = dataset_of(name, frame, inputs, group, columns, options, seed, known)
+        dataset = dataset_of(
+            name, frame, inputs, group, columns, options, seed, known, table.others
+        )
     if had and label not in options.label and (not had[1:] or dataset.kind == "multi-label"):
         update = {"label": had, "separator": None if had[1:] else dataset.columns.separator}
         dataset = replace(dataset, columns=dataset.columns.model_copy(update=update))
@@ -297,7 +303,9 @@ def _datasets(table: _Table, scoped: ScopedOptions, seed: int) -> list[Dataset]:
         if len(groups) > 1 and len(group) > 1:
             task_options = task_options.model_copy(update={"kind": "multi-label"})
         with scoped.explained(source, name):
-            dataset = dataset_of(name, frame, inputs, group, columns, task_options, seed)
+            dataset = dataset_of(
+                name, frame, inputs, group, columns, task_options, seed, (), table.others
+            )
         dataset = replace(dataset, unused=unused, table=source.name, inferred=inferred)
         datasets.append(_placed(dataset, table, dev, seed))
     return datasets
@@ -360,10 +368,16 @@ def _slots_like(frame: Frame, known: Columns, taken: Sequence[str]) -> list[Labe
     return [] if are_flags(slots) or all(slot.holds_flags for slot in slots) else slots
 
 
-def _with_dev(dataset: Dataset, frame: Frame, seed: int) -> Dataset:
+def _with_dev(dataset: Dataset, frame: Frame, seed: int, others: Sequence[Columns]) -> Dataset:
     options = dataset.options.model_copy(update={"text": (), "pair": None, "label": ()})
     rows, inputs, answers = labelled_like(
-        frame, dataset.name, dataset.kind, dataset.columns, options, seed
+        frame,
+        dataset.name,
+        dataset.kind,
+        dataset.columns,
+        options,
+        seed,
+        features.found_in(frame, others),
     )
     answers, kept = conformed(answers, dataset.kind, options, frame, rows)
     rows, inputs, answers = Labelled(rows, inputs, answers).keeping(kept)

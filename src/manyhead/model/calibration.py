@@ -86,7 +86,7 @@ def fit_head(
             head = head.model_copy(
                 update={"alone": with_thresholds(plain, basis, None, trusted)[0]}
             )
-        if family and head.catch_all is not None and not head.out_of_scope:
+        if warns and family and head.catch_all is not None and not head.out_of_scope:
             log.warning(
                 f"Task {head.name!r} has no held-out rows to show what fits its labels, so it will "
                 "seldom answer with its catch_all. Label some, and see manyhead calibrate."

@@ -128,7 +128,16 @@ def warn_of_silence(head: Head, held: Outcomes, precision: float) -> None:
     start = f"Task {head.name!r} cannot promise a precision of {precision:g}"
     rows, curve = f"{len(held.gold):,} held-out rows", _Curve.of(held.confidences, held.right)
     if head.min_confidence < 1:
-        if silent := [head.labels[n] for n, at in enumerate(head.label_confidences) if at == 1]:
+        silent = [head.labels[n] for n, at in enumerate(head.label_confidences) if at == 1]
+        # Its precision depends on how much of the traffic fits no label, which only rows can show.
+        if head.catch_all is not None and head.catch_all not in held.gold:
+            silent = [label for label in silent if label != head.labels[head.catch_all]]
+            log.warning(
+                f"{start} for its catch_all, {head.labels[head.catch_all]!r}, since its {rows} "
+                "have none of it. So it will abstain on inputs that fit no label. To have it "
+                "answered, run manyhead calibrate on live rows that include such inputs."
+            )
+        if silent:
             log.warning(
                 f"{start} for {listed(silent)}, so it will abstain in their place. Its {rows} "
                 "have too few right answers of them. Calibrate on more rows, or ask for less."

@@ -11,13 +11,13 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.cells import is_missing
-from manyhead.data.column_inference import HEADED, find, inputs_of, no_inputs, remembered_columns
+from manyhead.data.column_inference import HEADED, inputs_of, no_inputs, remembered_columns
 from manyhead.data.dataset import Dataset, Examples, PseudoLabelled
 from manyhead.data.digests import identity
-from manyhead.data.features import with_features
+from manyhead.data.features import found_in, with_features
 from manyhead.data.targets import encode
 from manyhead.errors import DataError, SettingError, listed
-from manyhead.inputs import Inputs
+from manyhead.inputs import Inputs, Texts
 from manyhead.io.readers.frames import read_frame
 from manyhead.io.readers.headerless import is_text_name
 from manyhead.io.readers.memory import are_records, as_inputs, as_sequence, frame_of, wide_frame
@@ -26,6 +26,7 @@ from manyhead.model.calibration import plain_head
 from manyhead.model.head import Head
 from manyhead.model.model import Model
 from manyhead.progress import Report, log
+from manyhead.runtime.records import TextWithFeatures
 from manyhead.schema import Columns
 
 _BLOCK, _TRIED = 2048, 500
@@ -42,7 +43,7 @@ def with_pseudo_labels(
     for dataset in datasets:
         if items := inputs.get(dataset.name):
             head, blocks = heads[dataset.name], []
-            _check(dataset, teacher, head)
+            _check(dataset, teacher, head, items)
             for first in range(0, len(items), _BLOCK):
                 report(f"Labelling {len(items):,} rows for {dataset.name}", first / len(items))
                 blocks += teacher.scores(items[first : first + _BLOCK], [head])
@@ -103,13 +104,19 @@ def _places(dataset: Dataset, head: Head) -> tuple[Array, list[Any]]:
     return encode(dataset.labels, "single-label", head.labels, head.name)
 
 
-def _check(dataset: Dataset, teacher: Model, head: Head) -> None:
-    """Refuse a teacher whose answers fit the labelled rows little better than shuffled ones do."""
+def _check(dataset: Dataset, teacher: Model, head: Head, raw: Inputs) -> None:
+    """Refuse a teacher whose answers fit the labelled rows little better than shuffled ones do.
+
+    It is judged as it will teach: with those of its features that the raw rows have.
+    """
     rng, labelled = np.random.default_rng(0), dataset.dev or dataset.train
     if not len(labelled):
         return
     rows = labelled.take(rng.permutation(len(labelled))[:_TRIED])
-    answers = _lesson(dataset, head, rows.inputs, teacher.scores(rows.inputs, [head])[0])
+    inputs, used = rows.inputs, _features_in(raw, head)
+    if head.columns.features:
+        inputs = Texts([_with_only(used, text) for text in inputs])
+    answers = _lesson(dataset, head, inputs, teacher.scores(inputs, [head])[0])
     theirs, gold = answers.rows.targets, rows.targets
     ours = plain_head(dataset)
     score = ours.score(gold, theirs, rows.topics)[ours.metric]
@@ -118,12 +125,29 @@ def _check(dataset: Dataset, teacher: Model, head: Head) -> None:
     def error(decided: Array) -> float:
         return np.mean(np.abs(decided - gold) if dataset.kind == "regression" else decided != gold)
 
-    if error(theirs) > _NEAR_CHANCE * np.mean([error(rng.permutation(theirs)) for _ in range(20)]):
-        raise SettingError(
-            f"The teacher is near chance, with a {result}. Give one that was trained on this task, "
-            "with the same labels or units."
+    chance = np.mean([error(rng.permutation(theirs)) for _ in range(20)])
+    if error(theirs) <= _NEAR_CHANCE * chance:
+        log.info(f"The teacher has a {result}.")
+    elif lacking := sorted({*used} - {*_features_in(inputs, head)}):
+        log.warning(
+            f"The teacher has only a {result}, but those lack its features {listed(lacking)}. "
+            "Add these columns to have it checked."
         )
-    log.info(f"The teacher has a {result}.")
+    else:
+        remedy = "Give one that was trained on this task, with the same labels or units."
+        if unused := [name for name in head.columns.features if name not in used]:
+            remedy = f"Give the unlabelled rows its features {listed(unused)}, or another teacher."
+        raise SettingError(f"The teacher is near chance, with a {result}. {remedy}")
+
+
+def _features_in(inputs: Inputs, head: Head) -> list[str]:
+    wanted = head.columns.features
+    return [name for name in wanted if any(name in getattr(x, "features", ()) for x in inputs)]
+
+
+def _with_only(names: Sequence[str], text: str) -> str:
+    given = getattr(text, "features", {})
+    return TextWithFeatures.of(text, {name: given[name] for name in names if name in given})
 
 
 def _raw_inputs(raw: Any, datasets: Sequence[Dataset]) -> dict[str, list[Any]]:
@@ -188,10 +212,8 @@ def _fitting(items: Inputs, datasets: Sequence[Dataset]) -> dict[str, Inputs]:
 
 def _inputs_in(frame: Frame, places: Sequence[int], dataset: Dataset) -> Inputs:
     """A feature that the raw rows lack is unknown, as it is for a bare text."""
-    found = tuple(name for name in dataset.columns.features if find(frame, name) is not None)
-    columns = dataset.columns.model_copy(update={"features": found})
     inputs = inputs_of(frame, places, dataset.pair)
-    return with_features(frame, inputs, [columns], dataset.options.decimal)
+    return with_features(frame, inputs, found_in(frame, [dataset.columns]), dataset.options.decimal)
 
 
 def _new(items: list[Any], datasets: Sequence[Dataset]) -> Inputs:

@@ -12,6 +12,7 @@ from manyhead.data.loading import load_datasets, with_tasks_dev
 from manyhead.data.sources import Source, name_of, resolve, with_dev
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model.job import Job
+from manyhead.model.loading import opened
 from manyhead.model.model import Model
 from manyhead.model.registry import FAMILIES, capabilities_of, spec_of
 from manyhead.settings import Settings
@@ -27,15 +28,24 @@ def prepare(
     base: Model | None = None,
     checkpoints: Path | None = None,
     needs_data: bool = True,
+    taught: bool = False,
 ) -> Job:
-    """Resolve, read and check. A bad setting is refused before any data is read."""
+    """Resolve, read and check. A bad setting is refused before any data is read.
+
+    For a job that will be `taught`, the rows also get the features that any teacher reads.
+    """
     plan = resolve(data, needs_data)
     if not plan.sources and given.get("dev") is not None and "labels" in given:
         plan.sources.append(Source(name_of(given["labels"]), False, None, None, {}))
     (sources, given), devs = with_dev(plan, given)
     general, settings, options = configure(given, base, checkpoints)
-    datasets = load_datasets(sources, options, general.seed, inherited_options(base))
-    return _job(with_tasks_dev(datasets, devs, general.seed), general, settings, given, base)
+    theirs = []
+    if taught and general.teacher is not None:
+        general = general.model_copy(update={"teacher": opened(general.teacher, "teacher")})
+        theirs = [head.columns for head in general.teacher.heads.values()]
+    datasets = load_datasets(sources, options, general.seed, inherited_options(base), theirs)
+    datasets = with_tasks_dev(datasets, devs, general.seed, theirs)
+    return _job(datasets, general, settings, given, base)
 
 
 def job_of(datasets: Sequence[Dataset], given: Mapping[str, Any]) -> Job:

@@ -40,7 +40,7 @@ def run(
     """Resolve, read, check, fit, calibrate and save. Checkpoints go beside any `output`."""
     folder = output and Path(os.path.abspath(output.expanduser()))  # noqa: PTH100  (Keeps links.)
     beside = folder and with_ending(folder, ".run")
-    job = prepare(data, given, base, beside, needs_data=not isinstance(data, dict))
+    job = prepare(data, given, base, beside, needs_data=not isinstance(data, dict), taught=True)
     if folder and (kept := getattr(job.settings, "checkpoints", None)) and is_inside(kept, folder):
         raise SettingError(f"{output} is for the model alone. Put the checkpoints elsewhere.")
     job.announce()
@@ -57,12 +57,12 @@ def run(
     return trained
 
 
-def fit_and_calibrate(job: Job, report: Report) -> TrainedModel:
+def fit_and_calibrate(job: Job, report: Report, warns: bool = True) -> TrainedModel:
     check_coverage(job.table, [text for d in job.datasets for text in d.sample_texts()])
     taught = job._replace(datasets=_with_raw_text(job, report), report=report)
     family, held = spec_of(job.encoder).train(taught)
 
-    heads = [fit_head(dataset, held[dataset.name], family) for dataset in taught.datasets]
+    heads = [fit_head(d, held[d.name], family, warns) for d in taught.datasets]
     if base := job.base_model:
         by_name = {**base.heads, **{head.name: head for head in heads}}
         model = Model(family, [*by_name.values()], job.main or base.main, None)
@@ -79,7 +79,7 @@ def _with_raw_text(job: Job, report: Report) -> Sequence[Dataset]:
     if job.unlabelled is None:
         return job.datasets
     raw = new_inputs(job.unlabelled, named := self_trainable(job.datasets))
-    first = fit_and_calibrate(job.quick(named), report).model
+    first = fit_and_calibrate(job.quick(named), report, warns=False).model
     return [
         self_labelled(d, first, raw[d.name], job.seed, report) if raw.get(d.name) else d
         for d in job.datasets
