@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,13 @@ import pytest
 import manyhead
 import manyhead.runtime
 from manyhead import DataError, SettingError, Task
-from tests.runtime.samples import ODD_ORDERS, assert_same, compact, with_features
+from tests.runtime.samples import (
+    ODD_ORDERS,
+    assert_same,
+    compact,
+    promising_with_features,
+    with_features,
+)
 from tests.samples import dataset, orders
 from tests.servers import call, serving
 
@@ -186,3 +194,35 @@ def test_a_task_that_replaces_another_keeps_its_features(model):
     grown = manyhead.train({"queue": Task(orders(200, seed=3))}, base=model)
     assert np.mean(grown.predict(NEW) == GOLD) > 0.8
     assert grown.predict(NEW, "cost") == model.predict(NEW, "cost")
+
+
+def test_every_door_refuses_a_bare_text_where_a_promise_rests_on_features(run, tmp_path):
+    model, blank = promising_with_features(), [NEW[0] | {"plan": None, "amount": None}]
+    model.save(folder := tmp_path / "model")
+    (file := tmp_path / "file").write_bytes(compact(model))
+    refusal = "only with (its|the) features.*give min_confidence"
+    for each in manyhead.load(folder), manyhead.load(file), manyhead.runtime.load(file):
+        for answer in each.predict, each.annotate:
+            with pytest.raises((DataError, ValueError), match=refusal):
+                answer(JOINED[:2])
+            assert len(answer(blank)) == len(answer(JOINED[:1], min_confidence=0.5)) == 1
+            assert answer([]) == []
+        assert each.predict(JOINED[:1], "cost") != [None]
+        assert each.predict_proba(JOINED[:1]).any()
+    with pytest.raises(DataError, match=refusal):
+        model.explain(JOINED[0])
+    assert "vip" in run("explain", folder).out
+    exec(re.search(r"model\.annotate.*", (folder / "README.md").read_text("utf-8"))[0])
+
+    assert re.search(refusal, run("predict", folder, stdin="a dog\n", status=2).err)
+    assert "by text alone" in run("predict", folder, "--min-confidence", 0, stdin="a dog\n").err
+    lines = f"{json.dumps(NEW[0] | {'amount': 'x'})}\n{{\n{json.dumps(blank[0])}\n"
+    assert run("predict", folder, "--on-error", "skip", stdin=lines).out.count("\n") == 3
+
+    with serving(folder) as server, ThreadPoolExecutor(8) as pool:  # Some will share a batch.
+        bodies = [{"input": JOINED[0]}, {"input": blank}, {"input": JOINED}] * 8
+        found = [*pool.map(lambda body: call(server, "/v1/predict", body), bodies)]
+        assert [status for status, _ in found] == [400, 200, 400] * 8
+        assert re.search(refusal, found[0][1]["error"]["message"])
+        assert call(server, "/v1/explain", bodies[0])[0] == 400
+        assert call(server, "/v1/predict", bodies[0] | {"min_confidence": 0})[0] == 200

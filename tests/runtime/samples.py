@@ -108,6 +108,11 @@ def with_features():
     return manyhead.train(tasks, main="queue", sharing="none")
 
 
+@cache
+def promising_with_features():
+    return with_features().calibrate({"queue": orders(300, seed=1)}, min_precision=0.9)
+
+
 def compact(model, max_mb=None):
     with tempfile.TemporaryDirectory() as folder:
         export(model, "compact", Path(folder, "file"), max_mb, partial=True)

@@ -22,6 +22,7 @@ from tests.runtime.samples import (
     compact,
     exported,
     generated,
+    promising_with_features,
     tickets,
     with_features,
 )
@@ -97,6 +98,19 @@ def test_node_agrees_on_records():
     wrong = [{"body": "a"}, {"subject": "", "body": ""}, records[0] | {"amount": "0x10"}]
     messages = node(body, request(data, wrong))
     assert [m.split()[2] for m in messages] == ["needs", "lacks", "has"]
+
+
+def test_a_bare_text_is_refused_where_a_promise_rests_on_features():
+    body = """const { file, texts } = JSON.parse(input);
+    const model = await load(Buffer.from(file, "base64"));
+    return JSON.stringify([
+      () => model.predict(["a"]), () => model.annotate(["a"]), () => model.predict(texts),
+      () => model.predict(["a"], "cost"), () => model.predictProba(["a"]),
+      () => model.annotate(["a"], undefined, { minConfidence: 0 }),
+    ].map((call) => { try { return call().length; } catch (error) { return error.message; } }));"""
+    found = node(body, request(compact(promising_with_features()), orders(1)))
+    assert all("give minConfidence" in message for message in found[:2])
+    assert found[2:] == [1] * 4
 
 
 @pytest.mark.parametrize("vectors", ["wordllama", "several"])

@@ -14,6 +14,7 @@ export interface TaskConfig {
   bounds: [number, number];
   text?: string[];
   features?: FeatureConfig[];
+  needs_features?: boolean;
   label_confidences?: number[];
   parent_confidence?: number;
   paths?: Label[][];

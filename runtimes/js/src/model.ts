@@ -59,7 +59,7 @@ export class Model {
   predict(inputs: Inputs, task?: string, options: PredictOptions = {}): Prediction[] {
     const own = this.#task(task);
     checkOptions(options, ["minConfidence"]);
-    const { texts, values } = read(inputs, [own.config]);
+    const { texts, values } = read(inputs, [own.config], options.minConfidence == null);
     return texts.map((text, at) =>
       own.value(this.#scorer.scores(text), values[at], options.minConfidence),
     );
@@ -86,6 +86,7 @@ export class Model {
     const { texts, values } = read(
       inputs,
       chosen.map((task) => task.config),
+      options.minConfidence == null,
     );
     return texts.map((text, at) => {
       const scores = this.#scorer.scores(text);

@@ -36,8 +36,15 @@ export class Feature {
   }
 }
 
-/** Return each input's text, and if they are records, their features. */
-export function read(inputs: Inputs, tasks: TaskConfig[]): { texts: string[]; values: Values[] } {
+/**
+ * Return each input's text, and if they are records, their features. `promised` says that the
+ * tasks' own thresholds will apply.
+ */
+export function read(
+  inputs: Inputs,
+  tasks: TaskConfig[],
+  promised = false,
+): { texts: string[]; values: Values[] } {
   if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) {
     throw new TypeError(`The inputs are of type ${typeof inputs}. Give an array of texts.`);
   }
@@ -47,6 +54,13 @@ export function read(inputs: Inputs, tasks: TaskConfig[]): { texts: string[]; va
   if (wrong >= 0) {
     const fault = `Input ${wrong} is of type ${typeof list[wrong]}`;
     throw new TypeError(`${fault}. Give single texts, or else only records.`);
+  }
+  const needing = tasks.find((task) => task.needs_features);
+  if (needing && promised && list.length && !records) {
+    throw new RangeError(
+      `Task '${needing.name}' keeps its precision only with its features. Give records, with ` +
+        "null for a blank. To go by text alone with no promise, give minConfidence.",
+    );
   }
   if (!records) return { texts: list as string[], values: [] };
   const keys = tasks.length ? textKeys(list[0], tasks) : [];

@@ -27,7 +27,7 @@ Its encoder is {encoder}, and the fingerprint of its shared part is `{fingerprin
 import manyhead
 
 model = manyhead.load("OWNER/NAME")  # Or this folder.
-model.annotate([{example}])
+model.annotate({example})
 ```
 
 ## Tasks
@@ -41,7 +41,10 @@ label, or the mean. Scores are per cent, but errors are in the task's own units.
 
 def card(model: Model) -> bytes:
     encoder, heads = model.family.encoder, model.heads.values()
-    example = '("A text", "Its partner")' if all(head.pair for head in heads) else '"A text"'
+    example = '[("A text", "Its partner")]' if all(head.pair for head in heads) else '["A text"]'
+    if head := next((head for head in heads if head.needs_features), None):
+        record = dict.fromkeys(head.columns.text, "A text") | dict.fromkeys(head.columns.features)
+        example = f"{[record]!a}, {[head.name]!a}"
     extra = capabilities_of(encoder).extra
     needs = f" It needs manyhead's `{extra}` extra." if extra else ""
     lines = [

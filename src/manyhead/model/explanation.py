@@ -34,9 +34,8 @@ def explanations(
         if label is not None and not having:
             having = [head for head in heads if head.labels]
         tasks = [head.name for head in having or heads] or model.tasks[:1]
-    explained = {
-        task: model.explain("" if item is None else item, task, label=label) for task in tasks
-    }
+    given = TextWithFeatures.of("", {}) if item is None else item
+    explained = {task: model.explain(given, task, label=label) for task in tasks}
     if item is None and label is not None:
         for task in explained.values():
             task["strongest"] = [e for e in task["strongest"] if e["label"] == task["label"]]

@@ -138,6 +138,11 @@ class Head(Settings):
         return bool(self.min_confidence or self.label_confidences)
 
     @property
+    def needs_features(self) -> bool:
+        """Whether its thresholds keep a promise only for inputs that come with their features."""
+        return bool(self.promise and self.columns.features)
+
+    @property
     def needs_novelty(self) -> bool:
         return bool(
             self.out_of_scope and (self.out_of_scope.novelty or self.out_of_scope.direction)

@@ -40,7 +40,8 @@ class Model:
     """What `manyhead.train` and `manyhead.load` return. Safe to use from several threads.
 
     Inputs are a sequence of texts, of pairs given as 2-tuples, or of records with the task's
-    columns as their keys; or a frame with those columns. A bare text has no known features.
+    columns as their keys; or a frame with those columns. A bare text has no known features, so a
+    task that promises a precision with features refuses one, unless `min_confidence` is given.
     `task` may be left out where the model has a main task, or only one that takes such inputs.
     For a cascade, `escalate` is the share of rows that go on to its encoder, from 0 to 1.
     """
@@ -127,7 +128,7 @@ class Model:
         rows, head = self._for_one_task(inputs, task)
         if head.kind == "regression":
             raise SettingError(f"Task {head.name!r} predicts numbers, not classes. Use predict.")
-        options = PredictOptions([head.name], escalate=escalate, truncation=False)
+        options = PredictOptions([head.name], 1, 0, None, escalate, False)
         batches = self._viewed(rows, options, lambda answers: answers[0].probabilities())
         return np.concatenate([*batches])
 
@@ -353,6 +354,16 @@ class Model:
             raise DataError(f"Task {task!r} takes {takes}.")
         return head
 
+    def heads_for(self, inputs: Inputs, options: PredictOptions) -> list[Head]:
+        """Return the heads that are asked for. They must take the inputs."""
+        heads = self._chosen(options.tasks, inputs)
+        for head in heads:
+            if head.needs_features and options.min_confidence is None:
+                with importing:
+                    from manyhead.model.records import require_features
+                require_features(head, inputs)
+        return heads
+
     def _chosen(self, tasks: str | Sequence[str] | None, inputs: Inputs | None) -> list[Head]:
         if not self.heads:
             raise SettingError("The model has no tasks, so it only embeds. Train it on some data.")
@@ -366,7 +377,7 @@ class Model:
     ) -> Iterator[_View]:
         """Give a view of each batch's answers, so that no more than a batch's scores are held."""
         model = self.escalating(options.escalate)
-        heads = model._chosen(options.tasks, inputs)
+        heads = model.heads_for(inputs, options)
         width = sum(head.width for head in heads)
         return inputs.map_batches(lambda b: view(answer(model.family, heads, b, options)), width)
 

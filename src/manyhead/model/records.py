@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from manyhead.errors import DataError
+from manyhead.errors import DataError, listed
 from manyhead.inputs import PLACE, Inputs, Pairs, Texts, checked
-from manyhead.runtime.records import has_keys, read, text_keys
+from manyhead.model.head import Head
+from manyhead.runtime.records import TextWithFeatures, has_keys, read, text_keys
 from manyhead.schema import Columns
 
 
@@ -26,3 +27,13 @@ def inputs_in(records: list[Any], tasks: Sequence[Columns]) -> Inputs:
     except ValueError as error:
         raise DataError(f"{PLACE}: position {len(rows)} {error}") from None
     return Pairs(rows) if wanted[keys] else Texts(rows)
+
+
+def require_features(head: Head, inputs: Inputs) -> None:
+    """Refuse bare texts. Rows have features all or none, so the first shows it."""
+    if inputs and not isinstance(inputs[0], TextWithFeatures):
+        raise DataError(
+            f"Task {head.name!r} keeps its precision of {head.promise:g} only with the features "
+            f"{listed(head.columns.features)}. Give records or a table with those, blank where "
+            "they are not known. To go by text alone with no promise, give min_confidence."
+        )

@@ -70,8 +70,8 @@ class Model:
         It is `None` where the confidence is under `min_confidence`, or by default under the
         confidence threshold that the task was trained with.
         """
-        texts = _texts(inputs, [chosen := self._task(task)])
         _check_threshold(given := min_confidence)
+        texts = _texts(inputs, [chosen := self._task(task)], promised=given is None)
         abstains = chosen.min_confidence or chosen.least if given is None else given
         plain = chosen.kind in ("single-label", "ordinal") and chosen.catch_all is None
         if plain and not abstains and not _are_few(texts):
@@ -120,7 +120,7 @@ class Model:
                 task.name: task.record(logits, top_k, min_confidence)
                 for task, logits in zip(chosen, rows, strict=True)
             }
-            for rows in self._rows(_texts(inputs, chosen), chosen)
+            for rows in self._rows(_texts(inputs, chosen, min_confidence is None), chosen)
         ]
 
     def logits(self, texts: list[str], tasks: Sequence[str]) -> "list[Array]":
@@ -180,7 +180,7 @@ class Model:
         raise ValueError(f"{fault}. Name one of: {', '.join(map(repr, self._tasks))}.")
 
 
-def _texts(inputs: Inputs, tasks: list[CompactTask]) -> list[str]:
+def _texts(inputs: Inputs, tasks: list[CompactTask], promised: bool = False) -> list[str]:
     # Each of these would be read as its letters, its keys or its columns' names.
     if isinstance(inputs, str | bytes | dict) or hasattr(inputs, "columns"):
         raise TypeError(f"The inputs are a {type(inputs).__name__}. Give a list of texts.")
@@ -190,6 +190,12 @@ def _texts(inputs: Inputs, tasks: list[CompactTask]) -> list[str]:
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"Input {position} is a {type(text).__name__}. Give single texts.")
+    for task in tasks:
+        if task.needs_features and promised and texts:
+            raise ValueError(
+                f"Task {task.name!r} keeps its precision only with its features. Give records, "
+                "with null for a blank. To go by text alone with no promise, give min_confidence."
+            )
     return texts
 
 

@@ -34,6 +34,7 @@ class CompactTask:
             ]
             for own in config.get("features", ())
         }
+        self.needs_features = bool(config.get("needs_features"))
         count = len(self.labels) * (self.kind in _KINDS[:2])
         fits = (
             self.kind in _KINDS

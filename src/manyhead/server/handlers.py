@@ -1,7 +1,8 @@
 """From a request's body to the JSON of its answer."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,8 @@ class Handlers:
         options = PredictOptions(
             tasks, top_k, request.min_confidence, request.max_novelty, request.escalate
         )
+        with _of_input():  # Here, or it would fail the requests that share its batch.
+            self._model.heads_for(inputs, options)
         start = self.identity
         small = _is_small(http, inputs) and tops < _SMALL_BYTES
         if small and self._quick and not inputs.pair:
@@ -111,10 +114,8 @@ class Handlers:
         return answer
 
     def _inputs(self, given: Any, tasks: Sequence[str] | None = None) -> Inputs:
-        try:
+        with _of_input():
             return self._model.accepted(given if isinstance(given, list) else [given], tasks)
-        except DataError as error:
-            raise Refusal(400, str(error), "input") from error
 
     def _embeddings(self, request: schemas.EmbeddingsRequest, vectors: Array) -> bytes:
         width, wanted = vectors.shape[1], request.dimensions
@@ -137,6 +138,14 @@ class Handlers:
         start = {"object": "list", "model": self._name, **self.identity}
         usage = {"prompt_tokens": words, "total_tokens": words}
         return _with_rows({**start, "usage": usage}, "data", rows)
+
+
+@contextmanager
+def _of_input() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise Refusal(400, str(error), "input") from error
 
 
 def _is_small(http: Request, inputs: Inputs) -> bool:

@@ -63,6 +63,6 @@ def _warm(model: Model) -> None:
     """Load or compile the kernels, so that no request waits for that."""
     load_compiler()
     for pair in {head.pair for head in model.heads.values()}:
-        model.annotate([("a text", "another") if pair else "a text"])
+        model.annotate([("a text", "another") if pair else "a text"], min_confidence=0)
     with suppress(SettingError):  # Some models have no shared embedding.
         model.embed(["a text"])

@@ -123,6 +123,7 @@ def _described(task: Head, trained: FastTask, matrix: Array, biases: Array) -> d
         **task.extras(),
         "text": task.columns.text,
         **({"features": features} if features else {}),
+        **({"needs_features": True} if task.needs_features else {}),
         "inverse_temperature": task.sharpness,
         "bounds": task.bounds,
         "bias": bias.tolist(),
