@@ -135,7 +135,7 @@ class _WordRows:
             rows[0] = sums
             self._precompute(some, rows[1:], self._notes[first : first + step])
             rows.sum(axis=0, out=sums[0])  # Row after row, as the kernel adds them.
-        self._rows = aligned_zeros(count, 0)  # So the kernel adds only the bigrams.
+        self._rows = aligned_zeros(count, LANES)  # So the kernel adds only the bigrams.
         return self._add_up(ids, sums)
 
     def _add_up(self, ids: Ragged, sums: Array) -> Array:
@@ -150,8 +150,8 @@ class _WordRows:
         for block in self._blocks:
             block.add_to(words, self._weights.ends, rows)
         features = words.features()
-        places = np.empty(len(features.values), np.int64)
-        linear_predict.add_features(self._weights, *features, places, rows, notes)
+        found = np.empty((2, len(features.values)), np.int64)
+        linear_predict.add_features(self._weights, *features, found, rows, notes)
 
 
 class _SubwordRows:

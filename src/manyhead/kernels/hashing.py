@@ -1,7 +1,8 @@
 """64-bit keys for words and features, and an open-addressing table from key to number.
 
 A table is a uint64 array of shape (2**n, 2) whose rows are (key, value). No key is zero, so zero
-marks a free slot. Saved weights are stored under these keys: changing a constant here needs a new
+marks a free slot. A search reads a bucket of slots at once, so it seldom takes a branch that the
+processor did not expect. Saved weights are stored under these keys: changing a constant here needs a new
 splitter version.
 """
 
@@ -9,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, aligned_zeros
 from manyhead.kernels.jit import helper, kernel, twin_of
-from manyhead.kernels.simd import prefetch
+from manyhead.kernels.simd import BUCKET, key_or_zero, prefetch
 
 WORD_SEED = np.uint64(0xCBF29CE484222325)
 WORD_STEP = np.uint64(0x94D049BB133111EB)
@@ -40,29 +41,32 @@ def combine(first: Any, second: Any) -> Any:
 @helper
 def home(slots: Array, key: Any) -> Any:
     """Return the slot where the search for `key` begins."""
-    return key & np.uint64(len(slots) - 1)
+    return key & np.uint64(len(slots) - BUCKET)
 
 
 @helper
 def probe(slots: Array, key: Any) -> Any:
     """Return the slot that holds `key`, or the free one where it belongs."""
-    slot = home(slots, key)
-    while slots[slot, 0] != key and slots[slot, 0] != 0:
-        slot = home(slots, slot + np.uint64(1))
-    return slot
+    bucket = home(slots, key)
+    while True:
+        passed = key_or_zero(slots, bucket, key)
+        if passed < np.uint64(BUCKET):
+            return bucket + passed
+        bucket = home(slots, bucket + passed)
 
 
 @helper
 def find(slots: Array, key: Any) -> Any:
     """Return the value under `key`, or -1."""
     slot = probe(slots, key)
-    return np.int64(slots[slot, 1]) if slots[slot, 0] != 0 else -1
+    return np.int64(slots[slot, 1]) | -np.int64(slots[slot, 0] == 0)
 
 
 @helper
 def look_ahead(slots: Array, keys: Array, i: int) -> None:
     """Ask for the memory that a search a few keys from now will need."""
-    prefetch(slots, 2 * np.int64(home(slots, keys[min(i + 16, len(keys) - 1)])))
+    later = keys[np.uint64(min(i + 32, len(keys) - 1))]
+    prefetch(slots, 2 * np.int64(home(slots, later)))
 
 
 @kernel
@@ -121,7 +125,7 @@ def add_all(
 
 def slots_of(keys: Array) -> Array:
     """Return a hash table from each key to the place where it first stands."""
-    slots = np.zeros((2 << max(len(keys) - 1, 1).bit_length(), 2), np.uint64)
+    slots = aligned_zeros(2 << max(len(keys) - 1, 1).bit_length(), 2, dtype=np.uint64)
     fill(slots, keys)
     return slots
 
@@ -177,7 +181,7 @@ class KeyIndex:
     def _allocate(self, room: int) -> None:
         room = 1 << max(room - 1, 1).bit_length()
         self._keys = np.empty(room, np.uint64)
-        self.slots = np.zeros((2 * room, 2), np.uint64)
+        self.slots = aligned_zeros(2 * room, 2, dtype=np.uint64)
 
     def _grow(self) -> None:
         keys = self.keys

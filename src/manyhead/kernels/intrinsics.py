@@ -9,11 +9,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from manyhead.kernels.simd import LANES, SLACK
+from manyhead.kernels.simd import BUCKET, LANES, SLACK
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), SLACK)
-_INT32 = ir.IntType(32)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class _LanesType(types.Type):
@@ -80,11 +80,24 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
     return types.void(array, at), build
 
 
+def _short_loop(_: Any) -> Any:
+    def build(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind"))
+        return context.get_dummy_value()
+
+    return types.void(), build
+
+
+def _repeated(builder: Any, value: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))
+
+
 def _splat(_: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = context.cast(builder, args[0], signature.args[0], types.float32)
-        first = builder.insert_element(_VECTOR(None), value, _INT32(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+        return _repeated(builder, value, _VECTOR)
 
     return _lanes(number), build
 
@@ -137,23 +150,47 @@ def _loaded(context: Any, builder: Any, signature: Any, args: Any, kind: Any) ->
 
 def _eight_bytes(_: Any, text: Any, at: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _loaded(context, builder, signature, args, ir.IntType(64))
+        return _loaded(context, builder, signature, args, _INT64)
 
     return types.uint64(text, at), build
 
 
-def _ascii_run(_: Any, text: Any, at: Any) -> Any:
+def _bytes_in(_: Any, text: Any, at: Any, first: Any, count: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         window = _loaded(context, builder, signature, args, _BYTES)
+        offsets = builder.sub(window, _repeated(builder, args[2], _BYTES))
+        found = builder.icmp_unsigned("<", offsets, _repeated(builder, args[3], _BYTES))
+        return builder.bitcast(found, _INT64)
 
-        def outside(first: str, count: int) -> Any:
-            offsets = builder.sub(window, _BYTES([ord(first)] * SLACK))
-            return builder.icmp_unsigned(">=", offsets, _BYTES([count] * SLACK))
+    return types.uint64(text, at, types.uint8, types.uint8), build
 
-        stops = builder.bitcast(builder.and_(outside("a", 26), outside("0", 10)), ir.IntType(SLACK))
-        return builder.zext(builder.cttz(stops, ir.IntType(1)(0)), ir.IntType(64))
 
-    return types.int64(text, at), build
+def _key_or_zero(_: Any, slots: Any, at: Any, key: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, column = ir.VectorType(_INT64, 2 * BUCKET), ir.VectorType(_INT32, BUCKET)
+        place = args[0], builder.add(args[1], args[1])
+        rows = _loaded(context, builder, signature, place, kind)
+        keys = builder.shuffle_vector(rows, rows, column([*range(0, 2 * BUCKET, 2)]))
+        same = builder.icmp_unsigned("==", keys, _repeated(builder, args[2], keys.type))
+        free = builder.icmp_unsigned("==", keys, keys.type(None))
+        stops = builder.bitcast(builder.or_(same, free), ir.IntType(BUCKET))
+        return builder.zext(builder.cttz(stops, ir.IntType(1)(0)), _INT64)
+
+    return types.uint64(slots, types.uint64, types.uint64), build
+
+
+def _trailing_zeros(_: Any, bits: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), build
+
+
+def _count_ones(_: Any, bits: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), build
 
 
 INTRINSICS = {
@@ -161,12 +198,16 @@ INTRINSICS = {
     "load_halves": _load_halves,
     "store": _store,
     "prefetch": _prefetch,
+    "short_loop": _short_loop,
     "splat": _splat,
     "total": _total,
     "root": _root,
     "larger": _larger,
     "eight_bytes": _eight_bytes,
-    "ascii_run": _ascii_run,
+    "bytes_in": _bytes_in,
+    "key_or_zero": _key_or_zero,
+    "trailing_zeros": _trailing_zeros,
+    "count_ones": _count_ones,
 }
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")

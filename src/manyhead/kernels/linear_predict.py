@@ -11,11 +11,11 @@ from manyhead.arrays import Array
 from manyhead.kernels.embedding_bag import add_row
 from manyhead.kernels.hashing import combine, find, look_ahead
 from manyhead.kernels.jit import helper, kernel, twin_of
-from manyhead.kernels.simd import LANES, load, prefetch, store
+from manyhead.kernels.simd import LANES, load, prefetch, short_loop, splat, store
 
 UNKNOWN = np.uint64(1)  # Stands for the key of a word that no task has seen, so has no bigrams.
 KEY, STAMP = range(2)  # What is noted about each word.
-_AHEAD = 12
+_AHEAD = 16
 
 
 class Weights(NamedTuple):
@@ -63,31 +63,49 @@ def fill_sieve(keys: Array, sieve: Array) -> None:
 def _add_feature(w: Weights, place: int, out: Array, row: int) -> None:
     first = place >> 16
     for register in range(first, first + (place & 0xFFFF)):
+        short_loop()
         to = row * out.shape[1] + w.columns[np.uint64(register)]
         store(out, to, load(out, to) + load(w.registers, register * LANES))
 
 
+@helper
+def _ask_for_feature(w: Weights, places: Array, i: int) -> Any:
+    """Ask for the weights of a feature that comes a little later. Returns its first register."""
+    later = places[np.uint64(min(i + _AHEAD, len(places) - 1))]
+    first = later >> 16
+    prefetch(w.columns, first)
+    prefetch(w.registers, first * LANES)
+    for register in range(first + 1, first + (later & 0xFFFF), 2):
+        short_loop()
+        prefetch(w.registers, (register + 1) * LANES)
+    return first
+
+
 @kernel
 def add_features(
-    w: Weights, features: Array, starts: Array, places: Array, rows: Array, notes: Array
+    w: Weights, features: Array, starts: Array, found: Array, rows: Array, notes: Array
 ) -> None:
-    """Add each word's own feature and its n-grams to its row, and note its key for bigrams."""
-    # Two passes, so that each can ask for the memory of the next well ahead.
-    for i in range(len(features)):
-        look_ahead(w.slots, features, i)
-        places[i] = find(w.slots, features[i])
+    """Add each word's own feature and its n-grams to its row, and note its key for bigrams.
+
+    The known features are first listed in the two rows of `found`, so that no branch depends on one.
+    """
+    count = np.uint64(0)
     for word in range(len(rows)):
         first, end = starts[word], starts[word + 1]
-        for i in range(end, starts[min(word + 2, len(rows))]):
-            prefetch(w.registers, (max(places[i], 0) >> 16) * LANES)
-        notes[word, KEY] = features[first] if places[first] >= 0 else UNKNOWN
+        notes[word, KEY] = features[first] if find(w.slots, features[first]) >= 0 else UNKNOWN
         for task in range(len(w.ends)):
             rows[word, w.ends[task]] += w.unseen_word[task] + w.unseen_gram[task] * (
                 end - first - 1
             )
         for i in range(first, end):
-            if places[i] >= 0:
-                _add_feature(w, places[i], rows, word)
+            look_ahead(w.slots, features, i)
+            place = find(w.slots, features[np.uint64(i)])
+            found[0, count], found[1, count] = place, word
+            count += np.uint64(place >= 0)
+    places, words = found[0, :count], found[1]
+    for i in range(len(places)):
+        _ask_for_feature(w, places, i)
+        _add_feature(w, places[i], rows, words[i])
 
 
 @kernel
@@ -123,42 +141,66 @@ def add_vectors(
 
 @helper
 def _list(
-    w: Weights, ids: Array, starts: Array, notes: Array, stamp: int, keys: Array, lists: Array
+    w: Weights,
+    ids: Array,
+    starts: Array,
+    rows: Array,
+    notes: Array,
+    stamp: int,
+    keys: Array,
+    lists: Array,
+    sums: Array,
 ) -> int:
-    """List each text's distinct words, and the bigrams that pass the sieve. Return how many."""
+    """List each text's distinct words, and the bigrams that pass the sieve. Return how many.
+
+    The first register of the words' rows is summed on the way, which for a few labels is all.
+    """
     words, texts, ends = lists[0], lists[1], lists[2]
     count = distinct = np.uint64(0)
     for text in range(len(starts) - 1):
         previous, mark = np.uint64(0), np.uint64(stamp + text)
+        summed = load(sums, text * sums.shape[1])
         for i in range(starts[text], starts[text + 1]):
-            prefetch(notes, 2 * ids[np.uint64(min(i + _AHEAD, len(ids) - 1))])
+            later = ids[np.uint64(min(i + _AHEAD, len(ids) - 1))]
+            prefetch(notes, 2 * later)
+            prefetch(rows, later * rows.shape[1])
             word = np.uint32(ids[np.uint64(i)])
             key, new = notes[word, KEY], notes[word, STAMP] != mark
+            summed = summed + splat(new) * load(rows, word * rows.shape[1])
             bigram = combine(previous, key)
             at, bits = _sieve_place(w.sieve, bigram)
             likely = (w.sieve[at] & bits == bits) & (key != UNKNOWN) & (previous != UNKNOWN)
             notes[word, STAMP], words[distinct] = mark, word
             keys[count], texts[count] = bigram, text
             distinct, count, previous = distinct + np.uint64(new), count + np.uint64(likely), key
+        store(sums, text * sums.shape[1], summed)
         ends[text] = distinct
     return int(count)
 
 
 @helper
 def _add_words(words: Array, ends: Array, rows: Array, sums: Array) -> None:
-    """A column's sum stays in a register, since waiting for it to be stored costs the most."""
+    """Sum the further registers, three at a time. Waiting for a sum to be stored costs the most."""
     width, first, last = rows.shape[1], 0, ends[len(sums) - 1] - 1
     for text in range(len(sums)):
-        distinct = words[first : ends[text]]
-        for i in range(first, ends[text]):
-            later = words[np.uint64(min(i + _AHEAD, last))] * width
-            for column in range(0, width, 2 * LANES):
-                prefetch(rows, later + column)
-        for column in range(0, width, LANES):
-            summed = load(sums, text * sums.shape[1] + column)
-            for i in range(len(distinct)):
-                summed = summed + load(rows, distinct[i] * width + column)
-            store(sums, text * sums.shape[1] + column, summed)
+        to = text * sums.shape[1]
+        for one in range(LANES, width, 3 * LANES):
+            two, three = min(one + LANES, width - LANES), min(one + 2 * LANES, width - LANES)
+            a, b, c = load(sums, to + one), load(sums, to + two), load(sums, to + three)
+            for i in range(first, ends[text]):
+                short_loop()
+                later = words[np.uint64(min(i + 2 * _AHEAD, last))] * width
+                prefetch(rows, later + one)
+                prefetch(rows, later + three)
+                at = words[np.uint64(i)] * width
+                a, b, c = (
+                    a + load(rows, at + one),
+                    b + load(rows, at + two),
+                    c + load(rows, at + three),
+                )
+            store(sums, to + one, a)
+            store(sums, to + two, b)
+            store(sums, to + three, c)
         first = ends[text]
 
 
@@ -181,22 +223,22 @@ def sum_texts(
     and the three rows of `scratch` are longer than `ids` and `sums`, which starts as zeros. Each
     step runs over the whole batch, so that it can ask for memory ahead of need.
     """
-    keys = keys[: _list(w, ids, starts, notes, stamp, keys, scratch)]
-    _add_words(scratch[0], scratch[2], rows, sums)
+    keys = keys[: _list(w, ids, starts, rows, notes, stamp, keys, scratch, sums)]
+    if rows.shape[1] > LANES:
+        _add_words(scratch[0], scratch[2], rows, sums)
     places, texts = keys.view(np.int64), scratch[1]
-    count = 0
+    count = np.uint64(0)
     for i in range(len(keys)):
         look_ahead(w.slots, keys, i)
-        texts[count], places[count] = texts[i], find(w.slots, keys[i])
-        count += places[count] >= 0
-    for i in range(count):
-        later = places[min(i + _AHEAD // 2, count - 1)]
-        prefetch(bigram_stamps, later >> 16)
-        prefetch(w.columns, later >> 16)
-        for register in range(later >> 16, (later >> 16) + (later & 0xFFFF), 2):
-            prefetch(w.registers, register * LANES)
-        if bigram_stamps[places[i] >> 16] != stamp + texts[i]:
-            bigram_stamps[places[i] >> 16] = stamp + texts[i]
+        place = find(w.slots, keys[i])
+        texts[count], places[count] = texts[i], place
+        count += np.uint64(place >= 0)
+    places = places[:count]
+    for i in range(len(places)):
+        prefetch(bigram_stamps, _ask_for_feature(w, places, i))
+        register = np.uint64(places[i] >> 16)
+        if bigram_stamps[register] != stamp + texts[i]:
+            bigram_stamps[register] = stamp + texts[i]
             _add_feature(w, places[i], sums, texts[i])
     for text in range(len(sums)):
         row, first = sums[text], 0

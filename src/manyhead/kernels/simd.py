@@ -1,4 +1,4 @@
-"""SIMD registers, for loops too short for LLVM to vectorise by itself: eight float32, or 16 bytes.
+"""SIMD registers, for loops too short for LLVM to vectorise by itself: eight float32, or 64 bytes.
 
 These bodies are what is interpreted, and `intrinsics` has what is compiled. Lanes support `+`, `-`,
 `*` and `/`. An array is C-contiguous, and is addressed by flat position.
@@ -12,7 +12,8 @@ from manyhead.arrays import Array
 from manyhead.kernels.jit import intrinsic
 
 LANES = 8
-SLACK = 16  # The spare bytes that must follow a text.
+SLACK = 64  # The spare bytes that must follow a text.
+BUCKET = 4  # The slots of a hash table that fill a cache line.
 
 
 def padded(width: int) -> int:
@@ -56,6 +57,11 @@ def prefetch(array: Array, at: Any) -> None:
 
 
 @intrinsic
+def short_loop() -> None:
+    """Keep the loop around this call from being unrolled, which costs a short one more branches."""
+
+
+@intrinsic
 def splat(number: Any) -> Any:
     return np.full(LANES, number, np.float32)
 
@@ -84,7 +90,24 @@ def eight_bytes(text: Array, at: Any) -> Any:
 
 
 @intrinsic
-def ascii_run(text: Array, at: Any) -> Any:
-    """Count the lower-case ASCII letters and digits that the next `SLACK` bytes begin with."""
-    window = text[at : at + SLACK].tobytes()
-    return len(window) - len(window.lstrip(b"abcdefghijklmnopqrstuvwxyz0123456789"))
+def bytes_in(text: Array, at: Any, first: Any, count: Any) -> Any:
+    """Set a bit for each of the next `SLACK` bytes that is among the `count` values from `first`."""
+    found = text[at : at + SLACK] - np.uint8(first) < count
+    return np.packbits(found, bitorder="little").view("<u8")[0]
+
+
+@intrinsic
+def key_or_zero(slots: Array, at: Any, key: Any) -> Any:
+    """Count the rows from `at`, up to `BUCKET`, that begin with neither `key` nor zero."""
+    keys = [*slots[at : at + BUCKET, 0].tolist(), 0]
+    return np.uint64(next(i for i, found in enumerate(keys) if found in (key, 0)))
+
+
+@intrinsic
+def trailing_zeros(bits: Any) -> Any:
+    return (int(bits) & -int(bits)).bit_length() - 1 if bits else 64
+
+
+@intrinsic
+def count_ones(bits: Any) -> Any:
+    return int(bits).bit_count()

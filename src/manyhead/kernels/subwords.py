@@ -3,13 +3,17 @@
 A word is read with a mark in front, so a token that begins a word is spelled with that mark.
 """
 
+from typing import Any
+
 import numpy as np
 
 from manyhead.arrays import Array
-from manyhead.kernels.hashing import WORD_SEED, absorb, combine, find, finish
+from manyhead.kernels.hashing import WORD_SEED, absorb, combine, find, finish, home
 from manyhead.kernels.jit import helper, kernel
+from manyhead.kernels.simd import prefetch, short_loop
 
 WORD_START = 0x2581  # "▁"
+GROUP = 32
 _UNKNOWN = -1e4  # The score of passing over a character that is in no token.
 
 
@@ -27,6 +31,22 @@ def _spell(point: int, characters: Array, byte_ids: Array, out: Array, at: int) 
     return at + width
 
 
+@helper
+def _merge_best(tokens: Array, ranks: Array, merges: Array, first: Any, last: Any) -> Any:
+    """Merge the best pair of a word's tokens. Returns its place, or `last` if there is none."""
+    one, best, best_rank = np.uint64(1), last, np.uint64(len(merges))
+    for gap in range(first, last):
+        short_loop()
+        rank = ranks[gap]
+        best, best_rank = gap if rank < best_rank else best, min(rank, best_rank)
+    if best < last:
+        tokens[best] = merges[best_rank, 2]
+        for gap in range(best + one, last):
+            short_loop()
+            tokens[gap], ranks[gap] = tokens[gap + one], ranks[gap + one]
+    return best
+
+
 @kernel
 def merge_pairs(
     points: Array,
@@ -36,37 +56,51 @@ def merge_pairs(
     byte_ids: Array,
     merges: Array,
     merge_slots: Array,
-    ranks: Array,
+    scratch: Array,
     out: Array,
     starts: Array,
 ) -> None:
     """Cut words, each with `mark` in front, into ragged token numbers.
 
-    `merges` has rows (left, right, result), best first.
+    `merges` has rows (left, right, result), best first. The words of a group take turns, a merge
+    each, so that no search waits for the one before. A row of `scratch` has room for their bytes.
     """
-    first = starts[0] = 0
-    for word in range(len(point_starts) - 1):
-        end = _spell(mark, characters, byte_ids, out, first)
-        for i in range(point_starts[word], point_starts[word + 1]):
-            end = _spell(points[i], characters, byte_ids, out, end)
-        gaps = end - first - 1
-        for gap in range(gaps):
-            ranks[gap] = find(merge_slots, combine(out[first + gap], out[first + gap + 1]))
-        while True:
-            best, best_rank = -1, len(merges)
-            for gap in range(gaps):
-                if 0 <= ranks[gap] < best_rank:
-                    best, best_rank = gap, ranks[gap]
-            if best < 0:
-                break
-            out[first + best] = merges[best_rank, 2]
-            gaps -= 1
-            for gap in range(best + 1, gaps + 1):
-                out[first + gap] = out[first + gap + 1]
-                ranks[gap] = ranks[gap + 1]
-            for gap in range(max(best - 1, 0), min(best + 1, gaps)):
-                ranks[gap] = find(merge_slots, combine(out[first + gap], out[first + gap + 1]))
-        first = starts[word + 1] = first + gaps + 1
+    tokens, ranks, firsts, lasts = scratch[0], scratch[1], scratch[2], scratch[3]
+    active, gaps, keys = scratch[4], scratch[5], scratch[6]  # The gaps have no rank yet.
+    one, count = np.uint64(1), 0
+    starts[0] = 0
+    for group in range(0, len(point_starts) - 1, GROUP):
+        size, end, waiting = min(GROUP, len(point_starts) - 1 - group), 0, np.uint64(0)
+        for word in range(size):
+            first, end = end, _spell(mark, characters, byte_ids, tokens, end)
+            for i in range(point_starts[group + word], point_starts[group + word + 1]):
+                end = _spell(points[i], characters, byte_ids, tokens, end)
+            active[word], firsts[word], lasts[word] = word, first, end - 1
+            for gap in range(first, end - 1):
+                short_loop()
+                gaps[waiting], waiting = gap, waiting + one
+        words = size
+        while words:
+            for i in range(np.int64(waiting)):
+                keys[i] = combine(tokens[gaps[i]], tokens[gaps[i] + one])
+                prefetch(merge_slots, 2 * np.int64(home(merge_slots, keys[i])))
+            for i in range(np.int64(waiting)):
+                ranks[gaps[i]] = find(merge_slots, keys[i]) & 0xFFFFFFFF  # None is the worst.
+            turns, words, waiting = words, 0, np.uint64(0)
+            for i in range(turns):
+                turn = active[i]
+                last = lasts[turn]
+                best = _merge_best(tokens, ranks, merges, firsts[turn], last)
+                if best < last:
+                    lasts[turn], active[words], words = last - one, turn, words + 1
+                    if best > firsts[turn]:
+                        gaps[waiting], waiting = best - one, waiting + one
+                    gaps[waiting], waiting = best, waiting + np.uint64(best + one < last)
+        for word in range(size):
+            for at in range(firsts[word], lasts[word] + one):
+                short_loop()
+                out[count], count = tokens[at], count + 1
+            starts[group + word + 1] = count
 
 
 @kernel

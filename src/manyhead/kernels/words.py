@@ -7,7 +7,7 @@ import numpy as np
 from manyhead.arrays import Array
 from manyhead.kernels.hashing import GRAM_SEED, WORD_SEED, WORD_STEP, absorb, combine, finish
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.simd import SLACK, ascii_run, eight_bytes
+from manyhead.kernels.simd import SLACK, bytes_in, count_ones, eight_bytes, trailing_zeros
 
 # Character classes. A word is a run of LETTERs, or one SOLO, with any MARKs that follow.
 SPACE, LETTER, MARK, SOLO = range(4)
@@ -16,6 +16,8 @@ SPACE, LETTER, MARK, SOLO = range(4)
 # one word and drops nothing. Its last character may reach three bytes further.
 WORD_BYTES = 64
 SHORTEST_GRAM, LONGEST_GRAM = 2, 5
+_MASKS = np.repeat(np.array([255, 0], np.uint8), 16)
+_HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 @kernel
@@ -53,50 +55,86 @@ def _word_end(text: Array, classes: Array, start: int, at: int, letters: bool) -
 
 
 @helper
-def _may_go_on(byte: Any, classes: Array) -> Any:
-    return (byte >= 0x80) | (classes[byte] == LETTER)
+def _sixteen_bytes(text: Array, at: int, count: int) -> Any:
+    """Read two numbers, of which only the first `count` bytes are kept."""
+    masks = 16 - min(count, 16)
+    low = eight_bytes(text, at) & eight_bytes(_MASKS, masks)
+    return low, eight_bytes(text, at + 8) & eight_bytes(_MASKS, masks + 8)
 
 
 @helper
-def _first_bytes(text: Array, at: int, count: int) -> Any:
-    half = np.uint64(4 * max(min(count, 8), 0))  # Two shifts, since one by 64 bits is undefined.
-    return eight_bytes(text, at) & ~(~np.uint64(0) << half << half)
+def _absorbed(key: Any, low: Any, high: Any) -> Any:
+    return finish(finish(key ^ low) * WORD_STEP + high)
 
 
 @helper
 def _word_key(text: Array, start: int, end: int) -> Any:
-    """Hash a word sixteen bytes at a time, so that nearly all words take the same path."""
     key = WORD_SEED
-    while True:
-        key = finish(key ^ _first_bytes(text, start, end - start)) * WORD_STEP
-        key = finish(key + _first_bytes(text, start + 8, end - start - 8))
-        start += 16
-        if start >= end:
-            return key
+    for at in range(start, end, 16):
+        low, high = _sixteen_bytes(text, at, end - at)
+        key = _absorbed(key, low, high)
+    return key
+
+
+@helper
+def _find_pieces(text: Array, edges: Array) -> None:
+    """List where each piece begins. A single space counts to the piece before it.
+
+    A piece is a run of letters, digits and bytes beyond ASCII, or any other byte.
+    """
+    count, one, last = 0, np.uint64(1), np.uint64(SLACK - 1)
+    after_letter, after_space = np.uint64(0), one
+    for at in range(0, len(text) - SLACK + 1, SLACK):
+        letters = bytes_in(text, at, 0x61, 26) | bytes_in(text, at, 0x30, 10)
+        letters |= bytes_in(text, at, 0x80, 0x80)
+        spaces = bytes_in(text, at, 0x20, 1)
+        bits = ~(
+            letters & (letters << one | after_letter) | spaces & ~(spaces << one | after_space)
+        )
+        after_letter, after_space = letters >> last, spaces >> last
+        first, count = count, count + count_ones(bits)
+        # Writing some too many costs less than a loop whose end cannot be foreseen.
+        for group in range(first, count, 16):
+            for i in range(16):
+                edges[np.uint64(group + i)] = at + trailing_zeros(bits)
+                bits &= bits - one
 
 
 @kernel
-def split(text: Array, classes: Array, keys: Array, spans: Array, starts: Array) -> None:
-    """List the key and the byte range of each word, in texts that each end in a zero byte."""
-    at = words = texts = starts[0] = 0
-    while texts + 1 < len(starts):
-        at += text[np.uint64(at)] == 0x20  # Skips the usual single space without a branch.
-        end = at + ascii_run(text, at)
-        if end == at:
-            point, width = decode(text, at)
-            end += width
-            if classes[point] == SPACE:
-                texts += point == 0
-                starts[texts] = words if point == 0 else starts[texts]
-                at = end
-                continue
-            end = _word_end(text, classes, at, end, classes[point] != SOLO)
-        elif end - at == SLACK or _may_go_on(text[np.uint64(end)], classes):
-            end = _word_end(text, classes, at, end, True)
-        word = np.uint64(words)
-        keys[word], spans[word, 0], spans[word, 1] = _word_key(text, at, end), at, end
-        words += 1
-        at = end
+def split(
+    text: Array, classes: Array, edges: Array, keys: Array, spans: Array, starts: Array
+) -> None:
+    """List the key and the byte range of each word, in texts that each end in a zero byte.
+
+    Most pieces are a short word of ASCII, or no word, and take no branch. `edges` is scratch.
+    """
+    _find_pieces(text, edges)
+    piece = words = texts = np.uint64(0)
+    done = starts[0] = 0
+    one = np.uint64(1)
+    while texts + one < np.uint64(len(starts)):
+        at, end = np.int64(edges[piece]), np.int64(edges[piece + one])
+        end -= np.int64(text[np.uint64(end - 1)] == 0x20)
+        first, following = text[np.uint64(at)], text[np.uint64(end)]
+        low, high = _sixteen_bytes(text, at, end - at)
+        wide = (low | high | np.uint64(following)) & _HIGH_BITS != 0
+        goes_on = (classes[first] == LETTER) & (classes[following] == LETTER)
+        if not (wide | goes_on | (end - at > 16) | (at < done)):
+            keys[words] = _absorbed(WORD_SEED, low, high)
+            spans[words, 0], spans[words, 1] = at, end
+            words += np.uint64(classes[first] != SPACE)
+        else:
+            done = max(at, done)
+            while (at := done) < end:
+                point, width = decode(text, at)
+                done += width
+                if classes[point] != SPACE:
+                    done = _word_end(text, classes, at, done, classes[point] != SOLO)
+                    keys[words] = _word_key(text, at, done)
+                    spans[words, 0], spans[words, 1] = at, done
+                    words += one
+        starts[texts + one] = words
+        piece, texts = piece + one, texts + np.uint64(first == 0)
 
 
 @kernel

@@ -42,18 +42,20 @@ def is_unspaced(character: str) -> bool:
 
 def pack(texts: Sequence[str]) -> Array:
     """Return the normalised texts as UTF-8, each ended by a zero byte, then `SLACK` more."""
-    texts, plain, at = list(texts), bytes(map(str.isascii, texts)), -1
+    texts, plain, at = [*texts, ""], bytearray(map(str.isascii, texts)), -1
     while (at := plain.find(0, at + 1)) >= 0:
-        texts[at] = normalise(texts[at])
+        # One character for each byte, or else a single wide one would widen the whole join.
+        texts[at] = normalise(texts[at]).encode("utf-8", "replace").decode("latin-1")
     packed, zeros = _join(texts)
-    if zeros != len(texts) + SLACK:
+    if zeros != len(plain):
         packed, _ = _join([text.replace("\0", " ") for text in texts])
     return packed
 
 
 def _join(texts: list[str]) -> tuple[Array, int]:
-    joined = "\0".join([*texts, "\0" * SLACK]).encode("utf-8", "replace")
-    out = np.empty(len(joined), np.uint8)
+    joined = "\0".join(texts).encode("latin-1")
+    out = np.empty(len(joined) + SLACK, np.uint8)
+    out[len(joined) :] = 0
     return out, lower(np.frombuffer(joined, np.uint8), out)
 
 

@@ -88,9 +88,10 @@ class BytePairs:
     def cut(self, words: Words) -> Ragged:
         out = np.empty(4 * (len(words.points.values) + len(words.keys)), np.int32)
         starts = np.empty(len(words.keys) + 1, np.int64)
-        ranks = np.empty(4 * words.points.lengths.max(initial=0) + 4, np.int64)
+        longest = 4 * words.points.lengths.max(initial=0) + 4
+        scratch = np.empty((7, subwords.GROUP * longest), np.uint64)
         tables = self.characters, self.byte_ids, self.merges, self._merge_slots
-        subwords.merge_pairs(*words.points, self._mark, *tables, ranks, out, starts)
+        subwords.merge_pairs(*words.points, self._mark, *tables, scratch, out, starts)
         return Ragged(out[: starts[-1]], starts)
 
     def tensors(self) -> Tensors:

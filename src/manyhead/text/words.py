@@ -66,7 +66,7 @@ class Lexicon(KeyIndex):
         keys, spans = np.empty(len(text), np.uint64), np.empty((len(text), 2), np.uint32)
         starts = np.empty(len(texts) + 1, np.int64)
         classes = self._classes(0x80) if is_cold() and text.max() < 0x80 else self._classes()
-        kernels.split(text, classes, keys, spans, starts)
+        kernels.split(text, classes, np.empty(len(text) + 16, np.uint32), keys, spans, starts)
         ids, firsts = self.add_new(keys[: starts[-1]])
         return Ragged(ids, starts), self._spell(text, spans[firsts].astype(np.int64))
 
