@@ -51,6 +51,8 @@ SECTIONS = {
     "second_month": "second_month",
     "features": "second_month",
     "dedupe_speed": "dedupe",
+    "prediction": "prediction",
+    "prediction_stages": "prediction",
     "many_labels": "speed",
     "many_heads": "speed",
     "pair_prediction": "speed",

@@ -1,5 +1,6 @@
 """Time and memory on large inputs. The texts are made from real sentences; no score is taken."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -68,23 +69,32 @@ def streaming(scratch: Path) -> str:
     documents = "\n".join(" ".join(sentences[i : i + 200]) for i in range(0, len(sentences), 200))
     inputs = {
         "10 million sentences": [million] * 10,
-        "10 million lines of new words": _made_up(10_000_000),
+        "2 million lines of new words": _made_up(2_000_000),
         "15,000 documents of 200 sentences": [documents] * 10,
     }
-    rows = []
+    source, part, out = scratch / "input.txt", scratch / "part.txt", scratch / "out.tsv"
+    peaks, rows = [], []
+
+    def ours() -> float:
+        cost = measure.command("predict", scratch / "model", source, "-o", out)
+        peaks.append(cost.gigabytes)
+        return cost.seconds
+
+    def theirs() -> float:
+        """fastText gets a tenth of the file, and all but its start counts tenfold."""
+        start, tenth = (
+            measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", file, out).seconds
+            for file in (os.devnull, part)
+        )
+        return start + 10 * (tenth - start)
+
     for name, blocks in inputs.items():
-        source, out = scratch / "input.txt", scratch / "out.tsv"
         with source.open("w", encoding="utf-8") as lines:
             lines.writelines(block + "\n" for block in blocks)
-        ours = measure.command("predict", scratch / "model", source, "-o", out)
-        with source.open("r+b") as lines:  # fastText gets a tenth, and its time counts tenfold.
-            lines.seek(source.stat().st_size // 10)
-            lines.readline()
-            lines.truncate()
-        theirs = measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", source, out)
-        rows.append(
-            [name, ours.seconds, f"{ours.gigabytes:.2f}", 10 * theirs.seconds / ours.seconds]
-        )
+        with source.open("rb") as lines:
+            part.write_bytes(lines.read(source.stat().st_size // 10) + lines.readline())
+        spent, peer = measure.best_times({"ours": ours, "theirs": theirs}, 2).values()
+        rows.append([name, spent, f"{peaks[-1]:.2f}", peer / spent])
     return measure.table(
         ("`manyhead predict`, file to file", "Seconds", "Peak GB", "Speed against fastText"), rows
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from manyhead.errors import DataError
-from manyhead.inputs import Inputs, Pairs, Texts, checked
+from manyhead.inputs import ArrayTexts, Inputs, Pairs, Texts, checked
 
 PAIRS = [("a", "bb"), ("", "ccc"), ("dddd", "e")]
 
@@ -43,3 +43,16 @@ def test_any_form_of_a_pair_becomes_a_tuple_and_none_mixes_with_texts():
     assert (pairs.pair, pairs.items) == (True, [("a", "b"), ("c", "d")])
     with pytest.raises(DataError, match="positions 0 and 1 mix"):
         checked(["a", ("b", "c")])
+
+
+def test_texts_in_an_array_behave_as_those_in_a_list():
+    items = ["a", "", "é\0b", "日本" * 150_000, "c"]
+    texts = ArrayTexts(items)
+    assert [*texts.map_batches(len)] == [2, 1, 1, 1]
+    assert (texts.blanks(), texts[2], texts[1::2], texts.take([4, 0])) == (
+        1,
+        items[2],
+        items[1::2],
+        ["c", "a"],
+    )
+    assert texts + ["d"] == [*items, "d"]  # noqa: RUF005

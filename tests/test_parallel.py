@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from manyhead.parallel import thread_map, usable_cores
+from manyhead.parallel import in_background, thread_map, usable_cores
 from tests.samples import python
 
 
@@ -44,3 +44,18 @@ print({os.waitpid(child, 0)[1] for child in children})
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_forked_during_the_first_prediction_answers(desk_folder):
     assert python("-c", FORKING, desk_folder).stdout == "{0}\n"
+
+
+@pytest.mark.parametrize("wait", [False, True])
+def test_calls_in_the_background_keep_their_order_and_their_errors(wait):
+    done = []
+
+    def work(items):
+        with in_background(lambda item: done.append(1 / item)) as call:
+            for item in items:
+                call(item, wait)
+
+    for items in [1, 2, 0], [4, 0, 5]:
+        with pytest.raises(ZeroDivisionError):
+            work(items)
+    assert done == [1, 0.5, 0.25]

@@ -1,8 +1,8 @@
 """Array types that all layers share."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,63 @@ class Ragged(NamedTuple):
         starts = starts_of(lengths)
         places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
         return Ragged(self.values[places], starts)
+
+
+class StringArray(Sequence[str]):
+    """Strings with no Python object for each: their UTF-8, each followed by a zero byte."""
+
+    def __init__(self, values: Array, starts: Array) -> None:
+        self.values, self.starts = values, starts
+
+    @classmethod
+    def split(cls, content: bytes, end: bytes) -> Self:
+        """Read sound UTF-8 in which each string is followed by the byte `end`."""
+        values = np.frombuffer(content, np.uint8).copy()
+        values[ends := np.flatnonzero(values == ord(end))] = 0
+        return cls(values, np.concatenate([[0], ends + 1]))
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> "StringArray":
+        """Half a surrogate pair, which UTF-8 cannot hold, is spelled out."""
+        if isinstance(strings, StringArray):
+            return strings
+        array = cls.split("\0".join([*strings, ""]).encode("utf-8", "backslashreplace"), b"\0")
+        if len(array) > len(strings):
+            zeros = np.array([string.count("\0") for string in strings])
+            array.starts = array.starts[starts_of(zeros + 1)]
+        return array
+
+    @classmethod
+    def joined(cls, parts: Sequence["StringArray"]) -> Self:
+        return cls(*joined([Ragged(part.values, part.starts) for part in parts]))
+
+    def take(self, rows: Array) -> "StringArray":
+        return StringArray(*Ragged(self.values, self.starts).take(rows))
+
+    def tolist(self) -> list[str]:
+        strings = str(self.values.data, "utf-8").split("\0")[:-1]
+        return strings if len(strings) == len(self) else [self[i] for i in range(len(self))]
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tolist())
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> "StringArray": ...
+
+    def __getitem__(self, at: int | slice) -> "str | StringArray":
+        rows = range(len(self))[at]
+        if isinstance(rows, int):
+            return str(self.values[self.starts[rows] : self.starts[rows + 1] - 1].data, "utf-8")
+        if rows.step != 1:
+            return self.take(np.array(rows, np.intp))
+        starts = self.starts[rows.start : rows.start + len(rows) + 1]
+        return StringArray(self.values[starts[0] : starts[-1]], starts - starts[0])
 
 
 def singly(values: Array) -> Ragged:

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self, TypeVar, overload
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, StringArray
 from manyhead.errors import DataError
-from manyhead.parallel import thread_map
+from manyhead.parallel import cached_property, thread_map
 
 _Result = TypeVar("_Result")
 
@@ -52,6 +52,10 @@ class Inputs(Sequence[Any]):
     def side(self, number: int) -> list[str]:
         """Return the text at this place of each row."""
 
+    def column(self, number: int) -> Sequence[str]:
+        """Like `side`, for a reader that needs no list."""
+        return self.side(number)
+
     @abstractmethod
     def rows(self) -> Iterator[tuple[str, ...]]:
         """Give each row as a tuple of its texts."""
@@ -75,17 +79,13 @@ class Inputs(Sequence[Any]):
     def map_batches(self, function: Callable[[Self], _Result], width: int = 1) -> Iterator[_Result]:
         """Apply a function to batches of bounded size, in order; to one empty batch if need be."""
         rows = max(min(self._BATCH_ROWS, _BATCH_CELLS // width), 1)
-        if len(self.items) <= rows and len(batches := list(self._halved(self))) == 1:
+        if len(self) <= rows and len(batches := list(self._halved(self))) == 1:
             return map(function, batches)
         slices = (self[first : first + rows] for first in range(0, len(self), rows))
         return thread_map(function, chain.from_iterable(map(self._halved, slices)), _THREADS)
 
     def _halved(self, batch: Self) -> Iterator[Self]:
-        """Texts are checked here, a batch at a time, just before they are read anyway."""
-        texts = batch.texts
-        if not all(issubclass(kind, str) for kind in set(map(type, texts))):
-            checked(self.items)  # Raises, with the position.
-        size = sum(map(len, texts))
+        size = self._size_of(batch)
         if size > _BATCH_CHARACTERS and len(batch) > 1:
             yield from self._halved(batch[: len(batch) // 2])
             yield from self._halved(batch[len(batch) // 2 :])
@@ -93,6 +93,13 @@ class Inputs(Sequence[Any]):
         if size > ROW_CHARACTERS:
             checked(self.items)
         yield batch
+
+    def _size_of(self, batch: Self) -> int:
+        """Texts are checked here, a batch at a time, just before they are read anyway."""
+        texts = batch.texts
+        if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+            checked(self.items)  # Raises, with the position.
+        return sum(map(len, texts))
 
     def __len__(self) -> int:
         return len(self.items)
@@ -134,6 +141,38 @@ class Texts(Inputs):
 
     def rows(self) -> Iterator[tuple[str, ...]]:
         return zip(self.items)
+
+    def blanks(self) -> int:
+        return self.items.count("")
+
+
+class ArrayTexts(Texts):
+    """Texts from a file or an Arrow column. Python's strings are made only on demand."""
+
+    def __init__(self, strings: Sequence[str]) -> None:
+        self._strings = StringArray.of(strings)
+
+    @cached_property
+    def items(self) -> list[str]:
+        return self._strings.tolist()
+
+    def column(self, number: int) -> StringArray:
+        return self._strings
+
+    def blanks(self) -> int:
+        return int((np.diff(self._strings.starts) == 1).sum())
+
+    def _size_of(self, batch: Self) -> int:
+        return len(batch._strings.values)
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
+    def __getitem__(self, at: Any) -> Any:
+        return ArrayTexts(self._strings[at]) if isinstance(at, slice) else self._strings[at]
+
+    def __add__(self, more: Iterable[Any]) -> Inputs:
+        return Texts(self.items) + more
 
 
 class Pairs(Inputs):

@@ -74,6 +74,33 @@ def thread_map(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextmanager
+def in_background(function: Callable[[_In], object]) -> Iterator[Callable[[_In, bool], None]]:
+    """Give a way to call a function while the caller goes on, unless it asks to wait.
+
+    Calls run one at a time, in order. An error is raised by the next call, or on leaving.
+    """
+    with importing:
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+    running: list[Future[object]] = []
+
+    def finish() -> None:
+        if running:
+            running.pop().result()
+
+    def call(item: _In, wait: bool) -> None:
+        finish()
+        if wait or usable_cores() == 1:
+            function(item)
+        else:
+            running.append(pool.submit(function, item))
+
+    with ThreadPoolExecutor(1, "manyhead") as pool:
+        yield call
+        finish()
+
+
 class _Bounded(Protocol):
     def full(self) -> bool: ...
 

@@ -16,6 +16,7 @@ import pyarrow.parquet
 import pytest
 
 import manyhead
+from manyhead.arrays import StringArray
 from tests.samples import EXAMPLES, themed
 
 ADDED = ["topic_predicted", "topic_confidence", "urgency_predicted", "urgency_confidence"]
@@ -279,3 +280,38 @@ def test_json_keeps_times_and_durations_as_csv_has_them(run, desk_folder, tmp_pa
     pd.DataFrame(cells).to_parquet(tmp_path / "in.parquet")
     row = json.loads(run("predict", desk_folder, tmp_path / "in.parquet", "--json").out)
     assert [row[name] for name in cells] == [str(cell) for (cell,) in cells.values()]
+
+
+@pytest.mark.parametrize("name", ["t.txt", "t.csv", "t.parquet"])
+def test_a_large_files_texts_reach_the_output_as_arrays(
+    run, desk, desk_folder, write, monkeypatch, name
+):
+    texts = [f"{text} {i}" for i in range(900) for text in ("My invoice", 'a "lost", ＰＡＲＣＥＬ')]
+    if name == "t.parquet":
+        pyarrow.parquet.write_table(pa.table({"text": texts}), content := io.BytesIO())
+        content = content.getvalue()
+    else:
+        rows = [["text", "id"], *zip(texts, range(len(texts)), strict=True)]
+        content = as_csv(rows) if name == "t.csv" else "\r\n".join(texts)
+    unpacked, tolist = [], StringArray.tolist
+    monkeypatch.setattr(
+        StringArray, "tolist", lambda self: unpacked.append(len(self)) or tolist(self)
+    )
+    monkeypatch.setattr("manyhead.batch.batch_reader._ROWS", 1)  # A header's sample is no array.
+    monkeypatch.setattr("manyhead.model.drift._MOST_ROWS", 10)
+    path = write(name, content)
+    run("predict", desk_folder, path, "-o", out := path.with_name(f"out{path.suffix}"))
+    if name == "t.parquet":
+        found = pd.read_parquet(out)
+    else:
+        found = pd.read_csv(out, sep="," if name == "t.csv" else "\t")
+    assert found["text"].tolist() == texts
+    assert found["topic_predicted"].tolist() == desk.predict(texts, "topic")
+    assert max(unpacked) < len(texts) / 2
+
+
+def test_every_start_of_a_formula_is_guarded(run, desk_folder, write):
+    spaces = [c for c in map(chr, range(0x3001)) if c.isspace() and c not in "\r\n"]
+    texts = [f"{space}=1+1" for space in spaces] + [f"{mark}A1" for mark in "=+-@＝＋－＠"]
+    out = run("predict", desk_folder, write("t.txt", "\n".join(["a bill", *texts]))).out
+    assert [row[0] for row in parsed(out, delimiter="\t")[2:]] == [f"'{text}" for text in texts]

@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from manyhead.arrays import StringArray
 from manyhead.kernels.words import LETTER, MARK, SPACE, WORD_BYTES
-from manyhead.text.characters import classes, normalise
+from manyhead.text.characters import TOKENIZERS, normalise
 from manyhead.text.words import Lexicon
 
 
-def compiled(texts):
-    ids, words = Lexicon().split(texts)
+def compiled(texts, tokenizer="unicode"):
+    ids, words = Lexicon(tokenizer).split(texts)
     strings = words.strings()
     return [
         [strings[i] for i in ids.values[a:b]]
@@ -19,10 +20,10 @@ def compiled(texts):
     ]
 
 
-def plain(text):
+def plain(text, tokenizer="unicode"):
     words, joins = [], ()
     for character in normalise(text).encode("utf-8", "replace").decode():
-        kind = classes()[ord(character)]
+        kind = TOKENIZERS[tokenizer]()[ord(character)]
         if kind == SPACE:
             joins = ()
         elif kind in joins and len(words[-1].encode()) < WORD_BYTES:
@@ -43,6 +44,15 @@ pieces = st.one_of(
 @given(st.lists(st.lists(pieces, max_size=4).map("".join), max_size=5))
 def test_the_kernel_splits_any_unicode_as_plain_python_does(texts):
     assert compiled(texts) == [plain(text) for text in texts]
+
+
+@given(
+    st.lists(st.text("aZ0  #-\t\0é\u0301中’", max_size=150), max_size=5),
+    st.sampled_from(list(TOKENIZERS)),
+)
+def test_every_tokenizer_splits_lists_and_arrays_alike_across_blocks(texts, tokenizer):
+    expected = [plain(text, tokenizer) for text in texts]
+    assert compiled(texts, tokenizer) == compiled(StringArray.of(texts), tokenizer) == expected
 
 
 @pytest.mark.parametrize(

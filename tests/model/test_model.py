@@ -3,6 +3,7 @@ import gc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import manyhead
@@ -169,3 +170,27 @@ def test_tasks_may_be_named_by_any_collection(desk):
         assert desk.annotate(["Help"], kind(["topic", "urgency"])) == expected
     with pytest.raises(manyhead.SettingError, match="tasks is empty"):
         desk.annotate(["Help"], [])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda texts: pa.array(["x", *texts])[1:],
+        lambda texts: pa.chunked_array([texts[:1], [], texts[1:]], pa.large_string()),
+        lambda texts: pa.table({"id": range(len(texts)), "text": texts}),
+        pl.Series,
+        lambda texts: pl.DataFrame({"id": range(len(texts)), "text": texts}),
+        lambda texts: pd.Series(texts, dtype="string[pyarrow]"),
+        lambda texts: pd.Series(texts, dtype=pd.ArrowDtype(pa.string())),
+    ],
+)
+def test_arrow_strings_are_scored_to_the_bit_without_pythons(desk, column):
+    texts = [*TEXTS, "", "ＰＡＲＣＥＬ’s Ünïcode"]
+    inputs = desk.accepted(column(texts), "topic")
+    assert np.array_equal(desk.predict_proba(inputs, "topic"), desk.predict_proba(texts, "topic"))
+    assert "items" not in vars(inputs)
+    texts.append("a\0parcel")
+    assert desk.annotate(column(texts)) == desk.annotate(texts)
+    assert np.array_equal(desk.embed(column(texts)), desk.embed(texts))
+    with pytest.raises(manyhead.DataError, match="position 1"):
+        desk.predict(pa.array(["a", None]), "topic")

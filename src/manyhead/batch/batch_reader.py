@@ -13,8 +13,11 @@ from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from manyhead.arrays import StringArray
 from manyhead.errors import DataError, SettingError, unknown
-from manyhead.inputs import Inputs, Texts
+from manyhead.inputs import ROW_CHARACTERS, ArrayTexts, Inputs, Texts
 from manyhead.io.readers.formats import open_rows
 from manyhead.io.table import ABSENT, EmptyRow, Fault, Reading, Row, Run, WideRow
 from manyhead.io.text_stream import STDIN
@@ -62,7 +65,7 @@ _LINES = View((0,), False)
 
 class Batch(NamedTuple):
     rows: int
-    columns: list[list[Any]]
+    columns: Sequence[Sequence[Any]]
     inputs: dict[View, Inputs]  # Empty texts stand in for a row that was skipped.
     errors: dict[int, str]  # By place in the batch.
     empty: Sequence[int] = ()  # The places of rows that have nothing in them.
@@ -127,8 +130,8 @@ class BatchReader:
         def flush() -> None:
             nonlocal pending
             full, pending = pending, _Pending()
-            if full.lines:
-                self.count += len(full.lines)
+            if full.rows:
+                self.count += full.rows
                 handle(self._batch(full))
 
         self._flush = flush
@@ -138,26 +141,37 @@ class BatchReader:
             else:
                 pending.add_row(part)
             most = min(_ROWS, _CELLS // len(self.stream.header))
-            if len(pending.lines) >= most or pending.size >= _CHARACTERS:
+            if pending.rows >= most or pending.size >= _CHARACTERS:
                 flush()
         flush()
 
     def _batch(self, pending: "_Pending") -> Batch:
         columns, errors = pending.columns(len(self.stream.header)), pending.faults
-        inputs: dict[View, Inputs]
-        if self.stream.format == "lines" and {*self.views.values()} == {_LINES} and not errors:
-            inputs = {_LINES: Texts(columns[0])}
-        else:
+        views = dict.fromkeys(self.views.values())
+        plain = {view: texts for view in views if (texts := self._as_they_are(view, columns))}
+        inputs: dict[View, Inputs] = {**plain}
+        if errors or len(plain) < len(views):
             from manyhead.batch.views import inputs_at
 
-            frame = self.stream.frame(columns, pending.lines)
-            inputs = {v: inputs_at(v, frame, errors) for v in dict.fromkeys(self.views.values())}
-        errors = {i: self._skipped(pending.lines[i], errors[i]) for i in sorted(errors)}
-        if inputs and not (view := next(iter(inputs))).pair:
-            self._blank += inputs[view].texts.count("") - sum(
-                not inputs[view][row] for row in errors
-            )
-        return Batch(len(pending.lines), columns, inputs, errors, pending.empty)
+            lines, cells = pending.lines(), list(map(list, columns))
+            frame, columns = self.stream.frame(cells, lines), [*cells]
+            inputs = {view: inputs_at(view, frame, errors) for view in views}
+            errors = {row: self._skipped(lines[row], errors[row]) for row in sorted(errors)}
+        if isinstance(first := next(iter(inputs.values()), None), Texts):
+            self._blank += first.blanks() - sum(not first[row] for row in errors)
+        return Batch(pending.rows, columns, inputs, errors, pending.empty)
+
+    def _as_they_are(self, view: View, columns: list[Sequence[Any]]) -> Texts | None:
+        """Return the texts of a view that is one column which needs no check or repair."""
+        place, header = view.places[0], self.stream.header
+        if len(view.places) > 1 or view.features or not isinstance(place, int):
+            return None
+        column = columns[place]
+        if not isinstance(column, StringArray):
+            return Texts(list(column)) if self.stream.format == "lines" else None
+        spills = header[place + 1 : place + 2] in ([""], [f"Unnamed: {place + 1}"])
+        too_long = np.diff(column.starts).max() > ROW_CHARACTERS
+        return None if spills or too_long else ArrayTexts(column)
 
     def _skipped(self, line: int, cause: str) -> str:
         if not self._source.skip_errors:
@@ -170,43 +184,53 @@ class _Pending:
     """The next batch, as it grows."""
 
     def __init__(self) -> None:
-        self.lines: list[int] = []
         self.faults: dict[int, str] = {}
         self.empty: list[int] = []
-        self.size = 0
-        self._columns: list[list[Any]] = []
-        self._rows: list[list[Any]] = []  # Not yet in the columns.
-        self._done = 0
+        self.rows = self.size = 0
+        self._parts: list[tuple[Sequence[int], Sequence[Sequence[Any]]]] = []  # Lines and columns.
+        self._rows: list[tuple[int, list[Any]]] = []  # Not yet among those.
 
     def add_row(self, row: Row) -> None:
         line, cells = row
         if isinstance(cells, Fault):
-            self.faults[len(self.lines)], cells = cells.cause, []
+            self.faults[self.rows], cells = cells.cause, []
         if isinstance(cells, EmptyRow):
-            self.empty.append(len(self.lines))
-        self.lines.append(line)
+            self.empty.append(self.rows)
         cells = cells.whole() if isinstance(cells, WideRow) else cells
-        self._rows.append(cells)
-        self.size += sum(map(length_hint, cells))
+        self._rows.append((line, cells))
+        self.rows, self.size = self.rows + 1, self.size + _size_of(cells)
 
     def add_run(self, run: Run) -> None:
         self._settle()
-        self._extend(run.columns, count := len(run.columns[0]))
-        self.lines += range(run.first, run.first + count)
-        self.size += run.size or sum(map(length_hint, chain.from_iterable(run.columns)))
+        lines = range(run.first, run.first + len(run.columns[0]))
+        self._parts.append((lines, run.columns))
+        self.rows += len(lines)
+        self.size += run.size or sum(map(_size_of, run.columns))
 
-    def columns(self, width: int) -> list[list[Any]]:
+    def lines(self) -> list[int]:
+        return list(chain.from_iterable(lines for lines, _ in self._parts))
+
+    def columns(self, width: int) -> list[Sequence[Any]]:
         self._settle()
-        self._extend([()] * width, 0)
-        return self._columns
+        width = max([width, *(len(columns) for _, columns in self._parts)])
+        parts = (
+            [*columns, *[[ABSENT] * len(lines)] * (width - len(columns))]
+            for lines, columns in self._parts
+        )
+        return list(map(_joined, zip(*parts, strict=True)))
 
     def _settle(self) -> None:
         if self._rows:
-            self._extend(list(zip_longest(*self._rows, fillvalue=ABSENT)), len(self._rows))
+            lines, rows = zip(*self._rows, strict=True)
+            self._parts.append((lines, list(zip_longest(*rows, fillvalue=ABSENT))))
             self._rows = []
 
-    def _extend(self, columns: Sequence[Sequence[Any]], count: int) -> None:
-        self._columns += [[ABSENT] * self._done for _ in columns[len(self._columns) :]]
-        for column, more in zip_longest(self._columns, columns):
-            column.extend([ABSENT] * count if more is None else more)
-        self._done += count
+
+def _size_of(cells: Sequence[Any]) -> int:
+    return len(cells.values) if isinstance(cells, StringArray) else sum(map(length_hint, cells))
+
+
+def _joined(parts: Sequence[Any]) -> Sequence[Any]:
+    if all(isinstance(part, StringArray) for part in parts):
+        return StringArray.joined(parts)
+    return list(chain.from_iterable(parts))

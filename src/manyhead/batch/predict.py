@@ -16,11 +16,13 @@ from manyhead.model.answers import Answers, PredictOptions, records_by_task
 from manyhead.model.drift import NOVEL, Sample
 from manyhead.model.head import Head
 from manyhead.model.model import Model
+from manyhead.parallel import in_background
 from manyhead.progress import log
 from manyhead.storage.guard import would_be_lost, written_back
 
 ERROR = "manyhead_error"
 RECORDS = "predictions"
+_MANY = 1000  # Rows that are worth a thread to write.
 _FEWEST_NOVEL, _FAR_MORE = 10, 4  # Rows, and times the share that is expected.
 
 
@@ -68,15 +70,14 @@ def predict(
                 answers |= {task.head.name: task for task in model.answers(inputs, sharing)}
                 samples[view].add(inputs)
             added = _added(model, [answers[task] for task in views], asked.top_k, as_json, notes)
-            for column in added:
-                for row in (*batch.errors, *batch.empty):
-                    column.values[row] = None
+            if unread := {*batch.errors, *batch.empty}:
+                added = [_without(column, unread) for column in added]
             if source.skip_errors:
                 added.append(Column(ERROR, list(map(batch.errors.get, range(batch.rows))), ""))
             return given + _renamed(added, {column.name for column in given}, stream, notes)
 
-        with open_writer(target, form, stream) as writer:
-            reader.run(lambda batch: writer.write(columns_of(batch)))
+        with open_writer(target, form, stream) as writer, in_background(writer.write) as write:
+            reader.run(lambda batch: write(columns_of(batch), batch.rows < _MANY))
             if not reader.count:
                 nothing = {view: Inputs.of([], view.pair) for view in samples}
                 writer.write(columns_of(Batch(0, [[] for _ in stream.header], nothing, {})))
@@ -89,6 +90,10 @@ def predict(
         _warn_of_drift(model, name, samples[view], stream.source)
     if target.path:
         log.info(f"Wrote {reader.count:,} rows to {target.path}")
+
+
+def _without(column: Column, rows: set[int]) -> Column:
+    return column._replace(values=[None if i in rows else v for i, v in enumerate(column.values)])
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

@@ -48,7 +48,7 @@ class Backbone:
             if source in scores:
                 continue
             if isinstance(head, LinearHead):
-                texts = inputs.side(source.side or 0)
+                texts = inputs.column(source.side or 0)
                 sources = (SourceTask(name, source.side) for name in self.linear)
                 scores.update(zip(sources, self._scorer.scores(texts), strict=True))
             else:

@@ -1,7 +1,7 @@
 """Tables as the readers give them: a stream of rows, or whole columns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, islice, repeat, zip_longest
@@ -12,6 +12,7 @@ from manyhead.progress import log
 from manyhead.schema import Columns
 
 _SPARSE_CELLS = 1 << 21
+_SAMPLE = 256  # Rows
 
 
 class _Absent:
@@ -48,7 +49,7 @@ class Run(NamedTuple):
     """Sound rows with consecutive numbers, as columns. They need no loop in Python."""
 
     first: int
-    columns: list[list[Any]]
+    columns: Sequence[Sequence[Any]]  # A column of texts may be a `StringArray`.
     size: int | None = None  # About how many characters they hold, where that is known.
 
 
@@ -99,7 +100,7 @@ class RowStream(_Layout):
             if not isinstance(part[1], Fault):
                 break
         self.parts = chain(ahead, self.parts)
-        rows = [cells for part in ahead[-1:] for _, cells in _rows_of(part)]
+        rows = [cells for part in ahead[-1:] for _, cells in _rows_of(_start_of(part))]
         cells = zip_longest(
             self.header, *(r for r in rows if isinstance(r, list)), fillvalue=ABSENT
         )
@@ -123,6 +124,10 @@ class RowStream(_Layout):
     def frame(self, columns: list[list[Any]], lines: list[int]) -> "Frame":
         layout = self.source, self.header[: len(columns)], self.format, list(columns), lines
         return Frame(*layout, unit=self.unit, delimiter=self.delimiter, suggested=self.suggested)
+
+
+def _start_of(part: Row | Run) -> Row | Run:
+    return Run(part.first, [c[:_SAMPLE] for c in part.columns]) if isinstance(part, Run) else part
 
 
 def _rows_of(part: Row | Run) -> Iterable[Row]:
@@ -209,7 +214,10 @@ def _blocks(table: RowStream) -> Iterator[list[Row] | Run]:
             return False
         return table.header[-1] not in part.columns[-1]
 
-    for runs, parts in groupby(table.parts, whole):
+    def listed(part: Row | Run) -> Row | Run:
+        return Run(part.first, [*map(list, part.columns)]) if isinstance(part, Run) else part
+
+    for runs, parts in groupby(map(listed, table.parts), whole):
         if runs:
             yield from cast("Iterator[Run]", parts)
             continue

@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from manyhead.arrays import StringArray
 from manyhead.errors import DataError, SettingError
 from manyhead.io import limits
 from manyhead.io.table import Fault, Reading
@@ -69,16 +70,20 @@ class LineBlock:
         lines = text.split("\n")
         return lines if lines[-1] else lines[:-1]
 
+    @cached_property
+    def sound_lines(self) -> StringArray | None:
+        """The same, unless there is only one or any is unreadable."""
+        try:
+            content = self.text.encode()
+        except UnicodeError:
+            return None
+        if b"\r" in content:
+            content = b"\n".join([*content.splitlines(), b""])
+        lines = StringArray.split(content if content.endswith(b"\n") else content + b"\n", b"\n")
+        return lines if len(lines) > 1 else None
+
     def numbered(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.lines, self.first)
-
-    def sound_text(self) -> str:
-        """Return all lines as one text, or none if there is only one or if any is unreadable."""
-        text = self.text if len(self.bare_lines) > 1 else ""
-        try:
-            return text if text.isascii() or text.encode() else ""
-        except UnicodeError:
-            return ""
 
 
 class TextStream:
@@ -109,7 +114,7 @@ class TextStream:
         with _explained(self.source):
             while text := self._some_lines():
                 block = LineBlock(self._count + 1, text)
-                self._count += len(block.bare_lines)
+                self._count += len(block.sound_lines or block.bare_lines)
                 yield block
 
     def _some_lines(self) -> str:

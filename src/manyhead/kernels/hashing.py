@@ -2,8 +2,8 @@
 
 A table is a uint64 array of shape (2**n, 2) whose rows are (key, value). No key is zero, so zero
 marks a free slot. A search reads a bucket of slots at once, so it seldom takes a branch that the
-processor did not expect. Saved weights are stored under these keys: changing a constant here needs a new
-splitter version.
+processor did not expect. Saved weights are stored under these keys: changing a constant here needs
+a new splitter version.
 """
 
 from typing import Any

@@ -87,7 +87,7 @@ def add_features(
 ) -> None:
     """Add each word's own feature and its n-grams to its row, and note its key for bigrams.
 
-    The known features are first listed in the two rows of `found`, so that no branch depends on one.
+    The known features are first listed in the two rows of `found`, which takes no branch.
     """
     count = np.uint64(0)
     for word in range(len(rows)):

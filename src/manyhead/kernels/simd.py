@@ -91,7 +91,7 @@ def eight_bytes(text: Array, at: Any) -> Any:
 
 @intrinsic
 def bytes_in(text: Array, at: Any, first: Any, count: Any) -> Any:
-    """Set a bit for each of the next `SLACK` bytes that is among the `count` values from `first`."""
+    """Set a bit for each of the next `SLACK` bytes that is one of `count` values from `first`."""
     found = text[at : at + SLACK] - np.uint8(first) < count
     return np.packbits(found, bitorder="little").view("<u8")[0]
 

@@ -113,8 +113,8 @@ def split(
     done = starts[0] = 0
     one = np.uint64(1)
     while texts + one < np.uint64(len(starts)):
-        at, end = np.int64(edges[piece]), np.int64(edges[piece + one])
-        end -= np.int64(text[np.uint64(end - 1)] == 0x20)
+        at, end = int(np.int64(edges[piece])), int(np.int64(edges[piece + one]))
+        end -= int(text[np.uint64(end - 1)] == 0x20)
         first, following = text[np.uint64(at)], text[np.uint64(end)]
         low, high = _sixteen_bytes(text, at, end - at)
         wide = (low | high | np.uint64(following)) & _HIGH_BITS != 0

@@ -17,12 +17,17 @@ class Sample:
         self._step, self._seen, self._size = 1, 0, 0
 
     def add(self, inputs: Inputs) -> None:
+        while self._seen + len(inputs) > _MOST_ROWS * self._step:
+            self._thin()
         new = inputs[-self._seen % self._step :: self._step]
         self.inputs += new.items
         self._seen, self._size = self._seen + len(inputs), self._size + _characters(new)
-        while len(self.inputs) > (1 if self._size > _MOST_CHARACTERS else _MOST_ROWS):
-            self.inputs, self._step = self.inputs[::2], 2 * self._step
-            self._size = _characters(Inputs.of(self.inputs))
+        while len(self.inputs) > 1 and self._size > _MOST_CHARACTERS:
+            self._thin()
+
+    def _thin(self) -> None:
+        self.inputs, self._step = self.inputs[::2], 2 * self._step
+        self._size = _characters(Inputs.of(self.inputs))
 
     def novel(self, model: Model, task: str) -> int | None:
         """Return how many of the inputs are novel, if the task can tell."""

@@ -392,8 +392,10 @@ class Model:
             with importing:
                 from manyhead.data.column_inference import inputs_for
                 from manyhead.data.features import with_features
-                from manyhead.io.readers.memory import as_sequence, wide_frame
+                from manyhead.io.readers.memory import arrow_texts, as_sequence, wide_frame
 
+            if texts := arrow_texts(given, known().values()):
+                return texts
             if (frame := wide_frame(given, PLACE)) is not None:
                 return with_features(frame, inputs_for(frame, known()), [*known().values()])
             given = as_sequence(given, "texts or pairs", PLACE)

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from manyhead.arrays import Array
+from manyhead.arrays import Array, StringArray
 from manyhead.kernels.simd import SLACK
 from manyhead.kernels.words import LETTER, MARK, SOLO, SPACE, lower
 
@@ -42,21 +42,30 @@ def is_unspaced(character: str) -> bool:
 
 def pack(texts: Sequence[str]) -> Array:
     """Return the normalised texts as UTF-8, each ended by a zero byte, then `SLACK` more."""
-    texts, plain, at = [*texts, ""], bytearray(map(str.isascii, texts)), -1
-    while (at := plain.find(0, at + 1)) >= 0:
-        # One character for each byte, or else a single wide one would widen the whole join.
-        texts[at] = normalise(texts[at]).encode("utf-8", "replace").decode("latin-1")
-    packed, zeros = _join(texts)
-    if zeros != len(plain):
-        packed, _ = _join([text.replace("\0", " ") for text in texts])
-    return packed
-
-
-def _join(texts: list[str]) -> tuple[Array, int]:
-    joined = "\0".join(texts).encode("latin-1")
+    joined = _join_array(texts) if isinstance(texts, StringArray) else _join(texts)
     out = np.empty(len(joined) + SLACK, np.uint8)
     out[len(joined) :] = 0
-    return out, lower(np.frombuffer(joined, np.uint8), out)
+    if lower(np.frombuffer(joined, np.uint8), out) != len(texts):
+        return pack([text.replace("\0", " ") for text in texts])
+    return out
+
+
+def _join(texts: Sequence[str]) -> bytes:
+    parts, plain, at = [*texts, ""], bytearray(map(str.isascii, texts)), -1
+    while (at := plain.find(0, at + 1)) >= 0:
+        # One character for each byte, or else a single wide one would widen the whole join.
+        parts[at] = normalise(parts[at]).encode("utf-8", "replace").decode("latin-1")
+    return "\0".join(parts).encode("latin-1")
+
+
+def _join_array(texts: StringArray) -> bytes:
+    content, starts, done = texts.values.data, texts.starts, 0
+    rows = np.flatnonzero(np.maximum.reduceat(texts.values, starts[:-1]) >= 0x80)
+    parts: list[bytes | memoryview] = []
+    for start, end in zip(starts[rows].tolist(), (starts[rows + 1] - 1).tolist(), strict=True):
+        parts += content[done:start], normalise(str(content[start:end], "utf-8")).encode()
+        done = end
+    return b"".join([*parts, content[done:]])
 
 
 @cache

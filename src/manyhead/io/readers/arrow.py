@@ -1,7 +1,7 @@
 """Arrow and Feather files, saved Hugging Face data sets, and any Arrow batches as rows."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from manyhead.arrays import StringArray
 from manyhead.errors import DataError
 from manyhead.io import limits
 from manyhead.io.readers import hugging_face
 from manyhead.io.table import Reading, RowStream, Run
 
 RUN_ROWS, RUN_BYTES = 128, 2 << 20
+_CELL_BYTES = 32
 
 
 @contextmanager
@@ -83,7 +85,9 @@ def stream_of_batches(
             kind = _as_text(field.type, pyarrow.types.is_integer)
             schema = schema.set(place, field.with_type(kind))
 
-    def named(column: Any, name: str, names: list[str]) -> list[Any]:
+    def named(column: Any, name: str, names: list[str]) -> Sequence[Any]:
+        if reading.streaming and (strings := strings_of(column)):
+            return strings
         return hugging_face.with_class_names(values_of(column), names, f"{path}: {name!r}")
 
     def rows() -> Iterator[Run]:
@@ -102,6 +106,23 @@ def stream_of_batches(
     if not schema.names:
         raise DataError(f"{path} has no columns. Give a table with a text in each row.")
     return RowStream(str(path), list(schema.names), "parquet", rows(), schema, unit="row")
+
+
+def strings_of(column: Any) -> StringArray | None:
+    """Return an array of strings with no Python object for each, unless it holds anything else."""
+    import pyarrow as pa
+    import pyarrow.compute
+
+    column = column.dictionary_decode() if hasattr(column, "dictionary") else column
+    if column.type not in (pa.string(), pa.large_string()) or column.null_count or not len(column):
+        return None
+    column.validate(full=True)  # Kernels trust that it is UTF-8.
+    empty, zero = (pa.scalar(text, pa.large_string()) for text in ("", "\0"))
+    ended = pyarrow.compute.binary_join_element_wise(column.cast(empty.type), empty, zero)
+    ended = ended.combine_chunks() if isinstance(ended, pa.ChunkedArray) else ended
+    _, offsets, values = ended.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(ended) + 1)
+    return StringArray(np.frombuffer(values, np.uint8, starts[-1]), starts)
 
 
 def values_of(column: Any) -> list[Any]:
@@ -132,11 +153,16 @@ def _runs(batch: Any) -> Iterator[Any]:
     """Cut a batch by the size that its rows have once they are unpacked."""
     import pyarrow.compute
 
-    sizes = np.full(len(batch), RUN_BYTES // RUN_ROWS)
+    sizes, unknown = np.full(len(batch), _CELL_BYTES * batch.num_columns), False
     for column in batch.columns:
-        if hasattr(column, "dictionary") and re.search("string|binary", str(column.type)):
-            lengths = pyarrow.compute.binary_length(column.dictionary).take(column.indices)
-            sizes += lengths.fill_null(0).to_numpy()
+        packed = hasattr(column, "dictionary")
+        values = column.dictionary if packed else column
+        if re.fullmatch("(large_)?(string|binary)", str(values.type)):
+            lengths = pyarrow.compute.binary_length(values)
+            sizes += (lengths.take(column.indices) if packed else lengths).fill_null(0).to_numpy()
+        else:
+            unknown |= not pyarrow.types.is_primitive(values.type)
+    sizes += unknown * RUN_BYTES // RUN_ROWS
     starts = np.unique((sizes.cumsum() - sizes) // (2 * RUN_BYTES), return_index=True)[1].tolist()
     for start, end in pairwise([*starts, len(batch)]):
         yield batch.slice(start, end - start)

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, cast
 
 from manyhead.errors import DataError
 from manyhead.io import column_names, limits
@@ -24,6 +23,7 @@ from manyhead.io.readers.headerless import LOOK_AHEAD, has_labels, starts_with_d
 from manyhead.io.readers.stray_quotes import merges_rows
 from manyhead.io.table import EmptyRow, Fault, Reading, Row, RowStream, Run
 from manyhead.io.text_stream import TOO_LONG, LineBlock, TextStream, first_line
+from manyhead.kernels.delimited import split_lines
 
 DELIMITERS = ",\t;|"
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -195,24 +195,17 @@ class _Parser:
 
     def _run(self, block: LineBlock) -> Run | None:
         """Return the block's rows if each line is plainly one, as `_rows` would also read it."""
-        text = block.sound_text()
-        if not text or self._spaced:
+        text, lines, quoting = block.text, block.sound_lines, True
+        if not lines or self._spaced or not self._delimiter.isascii():
             return None
-        lines, quoting = block.bare_lines, cast("Any", csv.QUOTE_MINIMAL)
         if self._delimiter == "\t" and '"' in text:
             # The last quote must not open a cell, which might go on in the next block.
             before, quote, _ = text.replace('""', "").rpartition('"')
             if not self._quotes_nothing or (quote and before[-1:] in "\t\r\n"):
                 return None
-            quoting = csv.QUOTE_NONE
-        try:
-            rows = list(csv.reader(lines, delimiter=self._delimiter, strict=True, quoting=quoting))
-        except csv.Error:
-            return None
-        if len(rows) != len(lines) or {*map(len, rows)} != {self._width}:
-            return None
-        columns = list(map(list, zip(*rows, strict=True)))
-        return Run(block.first, columns, len(text)) if all(map(str.strip, columns[0])) else None
+            quoting = False
+        columns = split_lines(lines, self._delimiter, quoting, self._width)
+        return Run(block.first, columns, len(text)) if columns else None
 
     def _rows(self) -> Iterator[Row]:
         """Read the lines that are ahead, and any that a quote joins to them."""

@@ -134,7 +134,7 @@ class _Objects(list[dict[str, Any]]):
 def _objects(block: LineBlock) -> _Objects | None:
     """Parse a block in which every line is plainly one object."""
     lines = list(map(str.strip, block.bare_lines))
-    if not block.sound_text() or not all(map(str.startswith, lines, repeat("{"))):
+    if not block.sound_lines or not all(map(str.startswith, lines, repeat("{"))):
         return None
     if sum(max(map(str.count, lines, repeat(mark))) for mark in "[{") > limits.JSON_DEPTH:
         return None

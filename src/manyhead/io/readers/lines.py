@@ -1,6 +1,6 @@
 """Plain text, with one row a line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from manyhead.io.table import Reading, Row, RowStream, Run
@@ -13,11 +13,11 @@ def read_lines(stream: TextStream, reading: Reading) -> RowStream:
 
     def rows() -> Iterator[Row | Run]:
         for block in stream.blocks():
-            columns = [block.bare_lines]
+            columns: list[Sequence[str]] = [block.sound_lines or block.bare_lines]
             if pairs:
                 first, _, second = zip(*map(str.partition, columns[0], repeat("\t")), strict=True)
                 columns = [list(first), list(second)]
-            if block.sound_text():
+            if block.sound_lines:
                 yield Run(block.first, columns, len(block.text))
                 continue
             for (number, line), *cells in zip(block.numbered(), *columns, strict=True):

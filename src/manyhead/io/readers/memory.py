@@ -3,12 +3,12 @@
 Their libraries are recognised by what the objects can do, so that none has to be imported.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 from manyhead.errors import DataError
-from manyhead.inputs import Inputs, checked
-from manyhead.io.readers.arrow import values_of
+from manyhead.inputs import ArrayTexts, Inputs, checked
+from manyhead.io.readers.arrow import strings_of, values_of
 from manyhead.io.readers.hugging_face import class_names, features_in, with_class_names
 from manyhead.io.readers.json_rows import stream_of_objects
 from manyhead.io.table import Frame, Reading
@@ -53,6 +53,31 @@ def as_sequence(values: Any, what: str, place: str) -> list[Any]:
             "Put even a single one in a list."
         )
     return as_list(values)
+
+
+def arrow_texts(data: Any, tasks: Collection[Columns]) -> ArrayTexts | None:
+    """Return a column that Arrow, polars or pandas holds as Arrow strings, if the tasks read that.
+
+    Of a table, it must be the one that they were trained on. All else goes through Python's values.
+    """
+    if is_table(data) and hasattr(data, "__arrow_c_stream__"):
+        names = {columns.text for columns in tasks}
+        header = [*(data.column_names if hasattr(type(data), "column_names") else data.columns)]
+        plain = len(names) == 1 and not any(c.pair or c.features for c in tasks)
+        if not plain or len(name := names.pop()) != 1 or header.count(name[0]) != 1:
+            return None
+        data = data[name[0]]
+    kind = None if is_table(data) else getattr(data, "dtype", getattr(data, "type", None))
+    if str(kind).lower().removesuffix("[pyarrow]") not in ("str", "string", "large_string"):
+        return None
+    import pyarrow
+
+    if hasattr(data, "to_arrow"):  # polars
+        data = data.to_arrow()
+    elif getattr(kind, "storage", "") == "pyarrow":  # pandas
+        data = pyarrow.array(data)
+    strings = isinstance(data, pyarrow.Array | pyarrow.ChunkedArray) and strings_of(data)
+    return ArrayTexts(strings) if strings else None
 
 
 def wide_frame(data: Any, name: str) -> Frame | None:

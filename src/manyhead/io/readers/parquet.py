@@ -39,8 +39,18 @@ def _batches(path: Path, file: Any) -> Iterator[Any]:
     with pyarrow.parquet.ParquetFile(path, metadata=file.metadata, read_dictionary=texts) as packed:
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
-            source, rows = packed, 1 << 14
-            if group.total_byte_size > _SMALL_GROUP:
-                fitting = RUN_BYTES * group.num_rows // group.total_byte_size
-                source, rows = file, min(max(fitting, 1), RUN_ROWS)
-            yield from source.iter_batches(rows, [number], use_threads=False)
+            if group.total_byte_size <= _SMALL_GROUP:
+                yield from packed.iter_batches(1 << 14, [number], use_threads=False)
+                continue
+            rows = min(max(RUN_BYTES * group.num_rows // group.total_byte_size, 1), RUN_ROWS)
+            yield from _joined(file.iter_batches(rows, [number], use_threads=False))
+
+
+def _joined(batches: Iterator[Any]) -> Iterator[Any]:
+    """A few rows are read at a time, since their size is unknown. Once it is, they are joined."""
+    for first in batches:
+        some, size = [first], first.get_total_buffer_size()
+        while size < RUN_BYTES and (batch := next(batches, None)) is not None:
+            some.append(batch)
+            size += batch.get_total_buffer_size()
+        yield from pyarrow.Table.from_batches(some).combine_chunks().to_batches()

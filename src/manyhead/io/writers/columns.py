@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from manyhead.errors import DataError, listed
@@ -13,7 +14,7 @@ from manyhead.progress import escape_controls
 
 class Column(NamedTuple):
     name: str
-    values: list[Any]
+    values: Sequence[Any]
     example: Any = None  # A value of its type, where that is known beforehand.
     rounded: bool = False  # Four decimals will do in a text file.
 
@@ -24,7 +25,7 @@ def cell_text(value: Any) -> str:
     return "" if value is None or value is ABSENT else str(value)
 
 
-def cell_texts(values: list[Any]) -> list[str]:
+def cell_texts(values: Sequence[Any]) -> list[str]:
     plain = {*map(type, values)} <= {str, int, float, bool}
     return list(map(str if plain else cell_text, values))
 
@@ -48,11 +49,11 @@ def distinct_names(columns: list[Column]) -> list[str]:
     return names
 
 
-def json_values(values: list[Any]) -> list[Any]:
+def json_values(values: Sequence[Any]) -> Sequence[Any]:
     """Write dates, durations and the like as text, just as CSV has them."""
     if {*map(type, values)} <= {str, int, float, bool, type(None), type(ABSENT)}:
         return values
-    plain = json.loads(json.dumps(finite(values), default=str))
+    plain = json.loads(json.dumps(finite([*values]), default=str))
     return [ABSENT if old is ABSENT else new for old, new in zip(values, plain, strict=True)]
 
 

@@ -1,22 +1,21 @@
-"""CSV and TSV, for a file or a terminal.
-
-Cells are quoted a column at a time, since most columns need nothing. `csv.writer` looks at each
-character, and takes three times as long.
-"""
+"""CSV and TSV, for a file or a terminal."""
 
 import re
-from collections.abc import Collection, Iterable
-from functools import cache
+from collections.abc import Collection
 from typing import BinaryIO
 
 import numpy as np
 
+from manyhead.arrays import Array, StringArray
 from manyhead.io.table import RowStream
-from manyhead.io.writers.columns import Column, cell_texts, emit, encoded, same_columns
+from manyhead.io.writers.columns import Column, cell_texts, emit, same_columns
+from manyhead.kernels.delimited import join_columns
 
 # A spreadsheet runs a cell that begins so, unless it is a plain number.
 _MARKS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
 _FORMULA = rf"(?!(?a:\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*)\Z)([\t\r]|\s*[{_MARKS}])"
+# The first bytes of those marks, and of all white space.
+_SUSPECT = np.isin(np.arange(256), [*range(0x21), *b"=+-@\xc2\xe1\xe2\xe3\xef"])
 
 
 def delimiter_for(form: str, table: RowStream) -> str:
@@ -42,36 +41,26 @@ class DelimitedWriter:
         first = self._names is None
         self._names = same_columns(self._names, columns, self._table)
         if first:
-            self._emit(self._cells(Column(name, [name])) for name in self._names)
+            self._emit([Column(name, [name]) for name in self._names])
         if columns[0].values:
-            self._emit(map(self._cells, columns))
+            self._emit(columns)
 
-    def _emit(self, columns: Iterable[list[str]]) -> None:
-        lines = map(self._delimiter.join, zip(*columns, strict=True))
-        emit(self._file, encoded("\n".join([*lines, ""])), self._terminal)
+    def _emit(self, columns: list[Column]) -> None:
+        cells = list(map(self._cells, columns))
+        marked = np.zeros((len(cells), len(cells[0])), bool)
+        for column, strings, marks in zip(columns, cells, marked, strict=True):
+            if not (self._exact or column.name in self._kept or isinstance(column.example, float)):
+                marks[_formulas(strings)] = True
+        emit(self._file, join_columns(cells, marked.ravel(), self._delimiter), self._terminal)
 
-    def _cells(self, column: Column) -> list[str]:
-        mark = self._delimiter
+    def _cells(self, column: Column) -> StringArray:
         if isinstance(column.example, float):
             # Where semicolons part the cells, spreadsheets expect decimal commas.
-            return _numbers(column, "," if mark == ";" else ".")
-        cells = column.values
+            return _numbers(column, "," if self._delimiter == ";" else ".")
         try:
-            joined = "\0".join(cells)
+            return StringArray.of(column.values)
         except TypeError:
-            joined = "\0".join(cells := cell_texts(cells))
-        guarded = not self._exact and column.name not in self._kept
-        if guarded and re.search(rf"\0[\s{_MARKS}]", "\0" + joined):
-            formula = re.compile(_FORMULA).match
-            cells = [f"'{cell}" if formula(cell) else cell for cell in cells]
-        if not any(special in joined for special in (mark, '"', "\r", "\n")):
-            return cells
-        return [
-            '"' + cell.replace('"', '""') + '"'
-            if mark in cell or '"' in cell or "\n" in cell or "\r" in cell
-            else cell
-            for cell in cells
-        ]
+            return StringArray.of(cell_texts(column.values))
 
     def finish(self) -> None:
         pass
@@ -80,16 +69,20 @@ class DelimitedWriter:
         pass
 
 
-def _numbers(column: Column, point: str) -> list[str]:
+def _formulas(cells: StringArray) -> Array:
+    rows = np.flatnonzero(_SUSPECT[cells.values[cells.starts[:-1]]] & (np.diff(cells.starts) > 1))
+    suspects = cells.take(rows)
+    return rows[[*map(bool, map(re.compile(_FORMULA).match, suspects))]]
+
+
+def _numbers(column: Column, point: str) -> StringArray:
     numbers = np.array(column.values, np.float64)
     if column.rounded and ((numbers >= 0) & (numbers <= 1)).all():
-        texts = list(map(_share, np.rint(numbers * 10_000).astype(np.intp).tolist()))
-    else:
-        style = ".4f" if column.rounded else ".10g"
-        texts = ["" if value is None else format(value, style) for value in column.values]
-    return texts if point == "." else [text.replace(".", point) for text in texts]
-
-
-@cache
-def _share(ten_thousandths: int) -> str:
-    return f"{ten_thousandths / 10_000:.4f}"
+        rest, digits = np.rint(numbers * 10_000).astype(np.uint16), np.zeros((len(numbers), 7), "B")
+        for place in 5, 4, 3, 2, 0:
+            digits[:, place], rest = rest % 10 + ord("0"), rest // 10
+        digits[:, 1] = ord(point)
+        return StringArray(digits.ravel(), np.arange(0, digits.size + 1, 7))
+    style = ".4f" if column.rounded else ".10g"
+    texts = ("" if value is None else format(value, style) for value in column.values)
+    return StringArray.of([text.replace(".", point) for text in texts])

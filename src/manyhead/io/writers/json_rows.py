@@ -37,8 +37,9 @@ class JsonWriter:
         self._terminal = terminal
 
     def write(self, columns: list[Column]) -> None:
-        rows = _dicts(distinct_names(columns), [column.values for column in columns])
-        if any(ABSENT in column.values for column in columns):
+        values = [list(column.values) for column in columns]
+        rows = _dicts(distinct_names(columns), values)
+        if any(ABSENT in cells for cells in values):
             rows = [{name: v for name, v in row.items() if v is not ABSENT} for row in rows]
         try:
             lines = list(map(_to_json, rows))

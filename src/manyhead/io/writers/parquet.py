@@ -3,12 +3,16 @@
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from manyhead.arrays import StringArray
 from manyhead.errors import DataError
 from manyhead.io.table import ABSENT, RowStream
 from manyhead.io.writers.columns import Column, cell_text, distinct_names, encoded, same_columns
+
+_STRINGS = pa.string(), pa.large_string()
 
 
 class ParquetWriter:
@@ -32,7 +36,10 @@ class ParquetWriter:
             self._writer = pyarrow.parquet.ParquetWriter(self._file, schema)
         arrays = []
         for column, field in zip(columns, self._writer.schema, strict=True):
-            values, kinds = column.values, {*map(type, column.values)}
+            if isinstance(column.values, StringArray) and field.type in _STRINGS:
+                arrays.append(_arrow_of(column.values).cast(field.type))
+                continue
+            kinds = {*map(type, values := list(column.values))}
             if type(ABSENT) in kinds:
                 values = [None if value is ABSENT else value for value in values]
             if field.type == pa.string() and kinds != {str}:
@@ -75,6 +82,12 @@ class ParquetWriter:
         if self._writer is not None:
             with suppress(OSError):
                 self._writer.close()
+
+
+def _arrow_of(strings: StringArray) -> Any:
+    offsets = strings.starts - np.arange(len(strings.starts))
+    values = np.delete(strings.values, strings.starts[1:] - 1)
+    return pa.LargeStringArray.from_buffers(len(strings), *map(pa.py_buffer, (offsets, values)))
 
 
 def _encodable(value: Any) -> Any:
