@@ -1,9 +1,14 @@
-"""Small, made-up data in the layouts of SentEval and the probes."""
+"""Small, made-up data in the layouts of SentEval, the probes, ELMo and CoVe."""
 
 import gzip
+import json
+from itertools import product
 
+import h5py
 import numpy as np
+import torch
 
+from manyhead.neural.devices import seeded
 from manyhead.research.senteval.tasks import READERS
 from tests.samples import FILLER, THEMES, themed
 
@@ -85,3 +90,34 @@ def write_probes(root, size=60):
         )
         put(root / "roc" / f"cloze_test_{split}.csv", ["header", *rows])
     return root
+
+
+def write_elmo(root, highways=2, skip=True):
+    """Return the weights' path and arrays. They are large enough for both clips to bite."""
+    shapes = {"char_embed": (261, 3), "CNN_proj/W_proj": (6, 4), "CNN_proj/b_proj": (4,)}
+    for n, (width, count) in enumerate(filters := [(1, 2), (3, 4)]):
+        shapes |= {f"CNN/W_cnn_{n}": (1, width, 3, count), f"CNN/b_cnn_{n}": (count,)}
+    for n, name in product(range(highways), ("carry", "transform")):
+        shapes |= {f"CNN_high_{n}/W_{name}": (6, 6), f"CNN_high_{n}/b_{name}": (6,)}
+    for direction, layer in product(range(2), repeat=2):
+        group = f"RNN_{direction}/RNN/MultiRNNCell/Cell{layer}/LSTMCell"
+        shapes |= {f"{group}/W_0": (8, 20), f"{group}/B": (20,), f"{group}/W_P_0": (5, 4)}
+    rng = np.random.default_rng(0)
+    weights = {name: rng.normal(0, 0.5, shape).astype(np.float32) for name, shape in shapes.items()}
+    lstm = {"n_layers": 2, "cell_clip": 0.6, "proj_clip": 0.3, "use_skip_connections": skip}
+    cnn = {"filters": filters, "n_highway": highways, "max_characters_per_token": 10}
+    options = {"lstm": lstm, "char_cnn": cnn | {"activation": "relu"}}
+    put(root / "elmo_options.json", [json.dumps(options)])
+    with h5py.File(root / "elmo_weights.hdf5", "w") as file:
+        file.update(weights)
+    return root / "elmo_weights.hdf5", weights
+
+
+def write_cove(root):
+    """Return the paths of the weights, in PyTorch's format of 2017, and of GloVe; and the state."""
+    words = "the 0.5 1 0", "The 1 0 2", "dog 0 1 1", "n't 2 2 0", ". . . 9 9 9", ". -1 0 0"
+    put(root / "glove.txt", words)
+    with seeded(0):
+        state = torch.nn.LSTM(3, 4, num_layers=2, bidirectional=True).state_dict()
+    torch.save(state, root / "cove.pth", _use_new_zipfile_serialization=False)
+    return (root / "cove.pth", root / "glove.txt"), state

@@ -134,7 +134,8 @@ Encoders = Annotated[
     Argument(
         metavar="ENCODER...",
         help="A model, a static table or a sentence-transformers model. A+B joins two, "
-        "MODEL#PART reads a part, and words:NAME a transformer's words.",
+        "MODEL#PART reads a part, and words:NAME a transformer's words. Also elmo:WEIGHTS and "
+        "cove:WEIGHTS,GLOVE.",
     ),
 ]
 Folder = Annotated[Path, Option(metavar="DIR", envvar="MANYHEAD_DATA", help="Holds the data sets.")]

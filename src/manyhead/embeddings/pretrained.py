@@ -85,28 +85,33 @@ def static_model(model: Repository, library: Subwords) -> Block:
 
 def word_list(path: Path) -> Block:
     """Read lines of a word and its numbers. Of spellings that normalise alike, the first stays."""
-    note_input(path)
     lexicon, taken = Lexicon(), set[int]()
     keys, blocks = [], []
     spellings: list[str] = []
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            entries = _entries(file, path)
-            while block := list(islice(entries, 10_000)):
-                ids, new = lexicon.split([word for word, _ in block])
-                spellings += new.strings()
-                for row in np.flatnonzero(np.diff(ids.starts) == 1):  # No text can reach "u.s.".
-                    number = int(ids.values[ids.starts[row]])
-                    if number not in taken:
-                        taken.add(number)
-                        keys.append(number)
-                        blocks.append(block[row][1])
-    except (OSError, EOFError) as error:
-        raise DataError(f"Cannot read the vectors in {path}: {error}.") from error
+    entries = word_entries(path)
+    while block := list(islice(entries, 10_000)):
+        ids, new = lexicon.split([word for word, _ in block])
+        spellings += new.strings()
+        for row in np.flatnonzero(np.diff(ids.starts) == 1):  # No text can reach "u.s.".
+            number = int(ids.values[ids.starts[row]])
+            if number not in taken:
+                taken.add(number)
+                keys.append(number)
+                blocks.append(block[row][1])
     if not keys:
         raise DataError(f"{path} holds no word vectors. {CHOICES}")
     tokenizer = WholeWords(lexicon.keys[keys], packed([spellings[number] for number in keys]))
     return Block(_halved(np.stack(blocks), path), tokenizer)
+
+
+def word_entries(path: Path) -> Iterator[tuple[str, Array]]:
+    """Give each word as the file spells it, and its vector."""
+    note_input(path)
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield from _entries(file, path)
+    except (OSError, EOFError) as error:
+        raise DataError(f"Cannot read the vectors in {path}: {error}.") from error
 
 
 def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[str, Array]]:

@@ -132,6 +132,8 @@ def _opened(given: Any, part: str, trust_code: bool) -> SentenceEncoder:
             )
         return SentenceEncoder(getattr(given, "__name__", type(given).__name__), embed)
     name = place = os.fspath(given)
+    if name.startswith(("elmo:", "cove:")) and not os.path.lexists(name):
+        return SentenceEncoder(name, None, _published(name), True)
     if attended := name.startswith(_WORDS) and not os.path.lexists(name):
         place = name.removeprefix(_WORDS)
     if "#" in place and not os.path.lexists(place):
@@ -155,6 +157,21 @@ def _opened(given: Any, part: str, trust_code: bool) -> SentenceEncoder:
             "folder or hub name, or anything that --vectors takes."
         )
     return SentenceEncoder(name, partial(MeanPooling(load_table(place)).embed, normalize=False))
+
+
+def _published(name: str) -> Callable[[list[str]], list[WordVectors]]:
+    """Open `elmo:WEIGHTS`, `elmo:WEIGHTS,OPTIONS` or `cove:WEIGHTS,GLOVE`."""
+    kind, _, places = name.partition(":")
+    files = [Path(place).expanduser() for place in places.split(",")]
+    form = "elmo:WEIGHTS or elmo:WEIGHTS,OPTIONS" if kind == "elmo" else "cove:WEIGHTS,GLOVE"
+    if len(files) not in (2, 1 + (kind == "cove")):
+        raise SettingError(f"Write the encoder {name!r} as {form}.")
+    for file in (file for file in files if not file.is_file()):
+        raise SettingError(f"The encoder {name!r} names {file}, which is no file. Write {form}.")
+    require_extra("research", f"The encoder {name!r}", "torch", "h5py")
+    from manyhead.research.contextual import cove, elmo, words
+
+    return partial(words.word_vectors, (elmo.Elmo if kind == "elmo" else cove.Cove)(*files))
 
 
 def of_model(name: str, model: Model, part: str, attended: bool = False) -> SentenceEncoder:

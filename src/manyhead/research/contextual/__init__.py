@@ -1,0 +1,1 @@
+"""The contextual word vectors of 2017 and 2018, read from their published files."""
