@@ -14,6 +14,7 @@ import pytest
 import manyhead
 from benchmarks import pages
 from benchmarks.__main__ import SECTIONS
+from manyhead.cli.commands.reproduce import STUDIES
 from tests.reader import Reader
 from tests.samples import EXAMPLES, real
 
@@ -87,7 +88,7 @@ def test_a_benchmark_stands_once_and_says_where_it_was_measured(name):
 
 def test_every_table_in_the_manual_has_its_benchmark():
     manual = "".join(page.read_text("utf-8") for page in pages.PAGES)
-    assert set(re.findall(r"<!-- (\w+) -->", manual)) == set(SECTIONS)
+    assert set(re.findall(r"<!-- (\w+) -->", manual)) - {*STUDIES} == set(SECTIONS)
 
 
 def test_the_manual_can_be_read_in_an_evening():

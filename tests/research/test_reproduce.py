@@ -1,21 +1,29 @@
 import json
+import re
 import shutil
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import manyhead
-from manyhead.research import ebner
+from manyhead.cli.commands.reproduce import STUDIES
+from manyhead.progress import silent
+from manyhead.research import commit, ebner, experiment
 from manyhead.research.ahmad import published, transfer
 from manyhead.research.ahmad import source as ahmad
-from manyhead.research.ahmad.systems import TransferRows, model_of
+from manyhead.research.ahmad.harness import Harness
+from manyhead.research.ahmad.systems import model_of
 from manyhead.research.experiment import Study
 from manyhead.research.senteval import protocols
 from manyhead.training import pipeline
+from manyhead.training.job import job_of
 from tests.neural.parts import write_transformer
-from tests.research.layouts import write_probes, write_senteval
-from tests.samples import real, themed
+from tests.research.layouts import write_cove, write_elmo, write_probes, write_senteval
+from tests.samples import EXAMPLES, real, themed
 
 NLI = "entailment", "neutral", "contradiction"
 LABELS = {
@@ -53,6 +61,7 @@ def trained(monkeypatch):
 
 
 def test_every_row_of_ahmad_runs_once_and_keeps_its_model(reproduce, glove, trained, tmp_path):
+    glove = *glove, "--scale=gpu"
     rows = json.loads(reproduce("ahmad-source", *glove, "--json").out)["rows"]
     assert list(rows) == list(ahmad.ROWS)
     assert all(row["paper"].keys() <= row["ours"].keys() for row in rows.values())
@@ -104,6 +113,30 @@ def test_ebners_claims_need_seeds_and_short_epochs_get_more_patience(reproduce, 
     assert {job.settings.patience for job in trained} == {200}  # An epoch is one step here.
 
 
+def test_dans_get_ten_seeds_and_birnns_three_which_rows_share_and_tasks_do_not(tmp_path):
+    class Seeds(ebner.Tasks):
+        def run(self, name, task, seed, beta=None):
+            return seed
+
+    study = Study(tmp_path, tmp_path)
+    dan, rnn = (
+        [ebner._runs(study, Seeds(study), row, task) for task in ebner.EBNER]
+        for row in ("mtl-dan", "mtl-rnn")
+    )
+    assert (np.shape(dan), len(np.unique(dan))) == ((7, 10), 70)
+    assert rnn == [seeds[:3] for seeds in dan]
+
+
+def test_the_other_tasks_dev_rows_do_not_change_ebners_scores(reproduce, tmp_path):
+    tasks = ebner.Tasks(Study(tmp_path / "data", tmp_path))
+    settings, models = {"encoder": "dan", "preset": "paper", "main": "absa_l", "epochs": 3}, []
+    for most in 3, None:
+        datasets = [tasks.dataset("absa_l", False), tasks.dataset("topic5", False, "dev", most)]
+        models.append(pipeline.fit_and_calibrate(job_of(datasets, settings), silent).model)
+    texts = tasks.rows("absa_l", "test").inputs
+    assert np.array_equal(*(model.predict_proba(texts, "absa_l") for model in models))
+
+
 def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove, trained, write):
     page = write("page.md", "Ours\n<!-- ahmad-claims -->\nold\n<!-- /ahmad-claims -->\nstays\n")
     write_senteval(page.parent / "data")
@@ -111,21 +144,27 @@ def test_ahmads_claims_stand_beside_controls_and_go_into_a_page(reproduce, glove
     found = json.loads(reproduce(*arguments, "--json").out)
     rows, claims = found["rows"], found["claims"]
     assert {"vectors", "untrained-x4", "all-adversarial#shared"} <= rows.keys()
-    assert len(claims) == 14
+    assert len(claims) == 16
     for claim in claims:
         better, worse = rows[claim["better"]], rows[claim["worse"]]
         tasks = [t for t in worse if t in better and t.isupper() == (claim["on"] == "SentEval")]
         assert claim["gain"] == pytest.approx(np.mean([better[t][0] - worse[t][0] for t in tasks]))
     text = page.read_text()
     assert text.startswith("Ours\n<!-- ahmad-claims -->\n**A BiLSTM")
-    assert text.endswith("<!-- /ahmad-claims -->\nstays\n")
+    assert text.endswith("--set epochs=1`.*\n<!-- /ahmad-claims -->\nstays\n")
+    assert f"*Measured at {commit.current()}, on " in text
+    assert "with `--vectors glove.txt --set hidden=2 " in text
     assert "| *paper* | *86.3* | *77.2* |" in text
     reproduce(*arguments)
     assert page.read_text() == text
     more = reproduce("ahmad-claims", *glove, "--rows=snli", "--tasks=CR,TREC", "--json")
     snli = json.loads(more.out)["rows"]["snli"]
     assert (snli["CR"], [*snli]) == (rows["snli"]["CR"], ["CR", "TREC", "snli"])
-    assert len(trained) == 5
+
+    source = json.loads(reproduce("ahmad-source", *glove, "--json").out)["rows"]
+    assert [*source] == [*ahmad.LAPTOP_ROWS]
+    assert all(source[row]["ours"]["snli_test"] == rows[row]["snli"] for row in source)
+    assert len(trained) == 6
 
 
 def test_kept_scores_belong_to_the_kept_model(reproduce, glove, trained, tmp_path, monkeypatch):
@@ -137,7 +176,7 @@ def test_kept_scores_belong_to_the_kept_model(reproduce, glove, trained, tmp_pat
     )
     reproduce(*arguments)
     with monkeypatch.context() as patch:
-        patch.setattr(ahmad.SourceTasks, "hits", lambda *_: sys.exit(130))
+        patch.setattr(experiment, "_costs", lambda *_: sys.exit(130))
         reproduce(*arguments, "--set=hidden=3", status=130)
     reproduce(*arguments)
     assert (len(trained), len(measured)) == (3, 1)  # It is the first model again.
@@ -146,6 +185,56 @@ def test_kept_scores_belong_to_the_kept_model(reproduce, glove, trained, tmp_pat
     shutil.rmtree(tmp_path / "out" / "models")
     reproduce(*arguments)
     assert (len(trained), len(measured)) == (4, 2)
+
+
+def test_the_claims_and_the_transfer_tables_share_their_results(
+    reproduce, glove, trained, tmp_path
+):
+    write_senteval(tmp_path / "data")
+    arguments = *glove, "--rows=vectors,snli", "--tasks=CR", "--json"
+    claims = json.loads(reproduce("ahmad-claims", *arguments).out)["rows"]
+    kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "results").iterdir()}
+    tables = json.loads(reproduce("ahmad-transfer", *arguments).out)["rows"]
+    assert all([tables[row]["CR"]["accuracy"]] == claims[row]["CR"] for row in claims)
+    assert {p: p.stat().st_mtime_ns for p in (tmp_path / "out" / "results").iterdir()} == kept
+
+
+def test_a_page_names_the_commit_of_each_kept_run(reproduce, tmp_path):
+    page, arguments = tmp_path / "page.md", ("ebner", "--rows=stl-dan", "--tasks=absa_l")
+    reproduce(*arguments, "--seeds=1")
+    (path,) = (tmp_path / "out" / "results").iterdir()
+    path.write_text(path.read_text().replace(commit.current(), "commit 0000000"))
+    reproduce(*arguments, "--seeds=2", "--markdown", page)
+    assert f"*Measured at commit 0000000 and {commit.current()}, on " in page.read_text()
+
+
+def test_a_copy_in_anothers_repository_gives_its_version(monkeypatch):
+    monkeypatch.setattr(
+        commit, "files", lambda _: EXAMPLES.parent / "tests" / "releases" / "format1"
+    )
+    assert commit.current() == f"version {manyhead.__version__}"
+
+
+def test_two_commands_on_one_folder_do_a_run_once(tmp_path):
+    both, calls = threading.Barrier(2), []
+
+    def work():
+        calls.append(1)
+        with suppress(threading.BrokenBarrierError):
+            both.wait(0.3)
+        return {"score": len(calls)}
+
+    with ThreadPoolExecutor(2) as pool:
+        studies = [Study(tmp_path, tmp_path) for _ in range(2)]
+        assert [*pool.map(lambda study: study.once("a", {}, work)["score"], studies)] == [1, 1]
+
+
+def test_every_table_of_scores_stands_between_marks_with_its_commit():
+    page = (EXAMPLES.parent / "results" / "papers.md").read_text("utf-8")
+    sections = dict(re.findall(marked := r"(?s)<!-- (\S+) -->(.*)<!-- /\1 -->", page))
+    assert {*STUDIES} <= sections.keys()
+    assert all(re.search(r"\*Measured .*at commits? .*\*\n$", text) for text in sections.values())
+    assert not re.search(r"\| [-+]?\d+\.\d", re.sub(marked, "", page))
 
 
 def test_the_comparison_on_a_pretrained_encoder(reproduce, glove, trained, tmp_path):
@@ -197,11 +286,15 @@ def test_constant_answers_score_as_published(tmp_path):
 def test_each_transfer_row_has_a_model_and_a_figure_for_each_task():
     for table in transfer._tables([]):
         assert all(len(text.split()) == len(table.tasks) for text in table.paper.values())
-        assert {row for row in table.rows if not model_of(row)} <= {
-            "words",
-            "transformer",
-            "untrained",
-        }
+        assert {*map(model_of, table.rows)} <= {"", "untrained", *ahmad.ROWS, *ahmad.OTHERS}
+
+
+def test_cove_and_elmo_take_the_place_of_their_stand_in():
+    without, given = (transfer._tables(also)[0].rows for also in ([], ["elmo", "cove"]))
+    assert without["words"] == ["cove", "elmo"]
+    assert without["words+all-private#shared"] == ["cove+elmo+all-private#shared"]
+    assert all(given[row] == [row] for row in published.TABLE_5)
+    assert not any("words" in row for row in given)
 
 
 def test_the_papers_tables_agree_where_they_repeat_a_row():
@@ -241,11 +334,11 @@ def test_the_transfer_tables_and_figures_and_what_is_done_is_skipped(
     for name in ("figure2.png", "figure3.png"):
         assert (tmp_path / "out" / name).read_bytes().startswith(b"\x89PNG")
 
-    measured, measure = [], TransferRows._score
-    monkeypatch.setattr(TransferRows, "_score", lambda *a: measured.append(a[2]) or measure(*a))
+    measured, measure = [], Harness._measure
+    monkeypatch.setattr(Harness, "_measure", lambda *a: measured.append(a[3]) or measure(*a))
     printed = reproduce(*arguments).out
     assert all(f"Table {number}:" in printed for number in (5, 6, 7, 9, 11, 12))
-    assert "paper's ELMo" in printed
+    assert "paper's elmo" in printed
     assert (len(trained), measured) == (6, [])
     glove[1].write_text("dog 2 2\ncat 2 1\nthe 0 1\n")
     reproduce(*arguments)
@@ -256,3 +349,20 @@ def test_the_transfer_tables_and_figures_and_what_is_done_is_skipped(
     )
     assert "±" in again.out
     assert measured == ["CR", "CR"]
+
+
+@pytest.mark.slow
+def test_table_5_with_cove_and_elmo_goes_into_a_page(reproduce, glove, trained, tmp_path):
+    write_senteval(tmp_path / "data")
+    elmo, (cove, _) = write_elmo(tmp_path / "elmo")[0], write_cove(tmp_path / "cove")
+    given = f"--also=elmo=elmo:{elmo}", "--also=cove=cove:{},{}".format(*cove)
+    page = tmp_path / "pages" / "page.md"
+    reproduce("ahmad-transfer", *glove, *given, "--tasks=SST2,STS14", "--markdown", page)
+    assert len(trained) == len(ahmad.LAPTOP_ROWS)
+    text = page.read_text()
+    for row in "all-biattention", "cove", "elmo", "cove+elmo+all-adversarial#shared":
+        paper = published.TABLE_5[row].split()[4]
+        assert re.search(rf"\| {re.escape(row)} \| [\d.]+ \|\n\| \*paper\* \| \*{paper}\*", text)
+    assert "--also elmo=elmo:elmo_weights.hdf5 --also cove=cove:cove.pth,glove.txt " in text
+    images = re.findall(r"!\[.*\]\((.*)\)", text)
+    assert [(page.parent / name).read_bytes()[:4] for name in images] == [b"\x89PNG"] * 2

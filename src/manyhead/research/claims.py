@@ -13,6 +13,7 @@ from manyhead.research.experiment import Printed
 Runs: TypeAlias = Sequence[Sequence[float]]  # A system's scores, by task and then by seed.
 
 _RESAMPLES = 4000
+_SMALL = 0.01  # One point.
 
 
 class Gain(NamedTuple):
@@ -42,25 +43,35 @@ class Claim(NamedTuple):
 
     def judged(self, on: str, gain: Gain, paper: float | None) -> Finding:
         low, high = gain.mean - gain.error, gain.mean + gain.error
-        verdict = "holds" if low > self.least else "cannot tell"
-        verdict = "does not hold" if high <= self.least else verdict
+        if low > self.least:
+            verdict = "holds"
+        elif high <= self.least:
+            verdict = "does not hold"
+        else:
+            verdict = "the effect is small" if max(-low, high) < _SMALL else "cannot tell"
         return Finding(self.text, self.better, self.worse, on, gain.mean, low, high, paper, verdict)
 
 
 def over_seeds(better: Runs, worse: Runs) -> Gain:
-    """Welch's interval for the gain in the mean over tasks. A single run counts as exact."""
+    """The gain in the mean over tasks, each of which has runs of its own.
+
+    Runs are compared seed by seed, as far as both systems have seeds, and a single run counts as
+    exact. For one task this is the paired t interval. Several are joined as by Welch.
+    """
     from scipy.stats import t
 
-    gain = mean(map(mean, better)) - mean(map(mean, worse))
-    parts = [
-        (variance(runs) / len(runs) / len(better) ** 2, len(runs) - 1)
-        for runs in (*better, *worse)
-        if len(runs) > 1
-    ]
+    gains = [_paired(*runs) for runs in zip(better, worse, strict=True)]
+    gain = mean(map(mean, gains))
+    parts = [(variance(g) / len(g) / len(gains) ** 2, len(g) - 1) for g in gains if len(g) > 1]
     if not (total := sum(part for part, _ in parts)):
         return Gain(gain, 0.0)
     freedom = total**2 / sum(part**2 / degrees for part, degrees in parts)
     return Gain(gain, float(t.ppf(0.975, freedom)) * math.sqrt(total))
+
+
+def _paired(better: Sequence[float], worse: Sequence[float]) -> list[float]:
+    seeds = min((len(runs) for runs in (better, worse) if len(runs) > 1), default=1)
+    return np.subtract(better[:seeds], worse[:seeds]).tolist()
 
 
 def over_rows(better: Sequence[Array], worse: Sequence[Array]) -> Gain:

@@ -34,6 +34,7 @@ _MULTINLI_ROWS = 10_001
 _LAPTOP_ARTICLE_WORDS = 60
 _LAPTOP = {"ugr_words": 2000, "pretrain_epochs": 3}
 _LAPTOP_BETAS, _BETAS = (1e-3, 1e-2, 1e-1), tuple(10.0**power for power in range(-5, 2))
+_SEEDS, _DAN_SEEDS = 3, 10
 _BATCH, _PATIENCE, _PATIENT_STEPS = 128, 3, 200
 # Where the best model of Augenstein et al. has label embeddings, and label transfer too.
 _EMBEDS = {*EBNER} - {"topic2"}
@@ -89,7 +90,10 @@ _CLAIMS = (
     Claim("Unigram regularisation harms several", "mtl-dan", "gmtl-dan"),
     Claim("The BiRNN with label embeddings and transfer is best", "mtl-rnn-best", "mtl-dan"),
 )
-_UNIT = "Intervals are over seeds. On Topic-5, a point is 0.01 less MAE."
+_UNIT = (
+    "Two rows are compared seed by seed, on the seeds that both have. On Topic-5, a point is 0.01 "
+    "less MAE."
+)
 
 
 class Tasks:
@@ -113,13 +117,21 @@ class Tasks:
             return Gold(Pairs(cut), rows.labels)
         return rows
 
-    def _dataset(self, task: str, balance: bool | None, held: str = "dev") -> Dataset:
-        data = Task(self.rows(task, "train"), dev=self.rows(task, held))
+    def _dataset(
+        self, task: str, balance: bool | None, held: str = "dev", most: int | None = None
+    ) -> Dataset:
+        data = Task(self.rows(task, "train"), dev=self.rows(task, held).take(slice(most)))
         return datasets_of({task: data}, **OPTIONS[task], balance=balance)[0]
 
     def datasets(self, task: str, row: Variant) -> list[Dataset]:
-        balance = None if row.encoder == "fast" else False  # The paper weighs all rows alike.
-        return [self.dataset(name, balance) for name in (task, *EBNER[task] * row.joint)]
+        names = task, *EBNER[task] * row.joint
+        if row.encoder == "fast":
+            return [self.dataset(name, None) for name in names]
+        # The paper weighs all rows alike. It stops by the main task alone, so the other tasks'
+        # dev rows, which the trainer would score after every epoch, are cut to a batch.
+        return [
+            self.dataset(name, False, "dev", None if name == task else _BATCH) for name in names
+        ]
 
     def run(self, name: str, task: str, seed: int, beta: float | None = None) -> dict[str, Any]:
         study, row = self._study, ROWS[name]
@@ -179,7 +191,10 @@ def reproduce(study: Study, rows: Sequence[str] | None, tasks: Sequence[str] | N
     figures = {
         name: {
             task: {
-                "runs": [{k: v for k, v in run.items() if k != "settings"} for run in runs],
+                "runs": [
+                    {k: v for k, v in run.items() if k not in ("settings", "commit")}
+                    for run in runs
+                ],
                 "beta": runs[0].get("settings", {}).get("ugr_beta"),
                 "paper": _fractions(ROWS[name].paper).get(task),
             }
@@ -198,7 +213,8 @@ def _claims(results: dict[str, dict[str, Any]], mains: list[str]) -> list[Findin
     findings = []
     for claim in (c for c in _CLAIMS if {c.better, c.worse} <= results.keys()):
         for tasks in [t for t in mains if t != "topic5"], [t for t in mains if t == "topic5"]:
-            sign, on = (-1, "Topic-5") if "topic5" in tasks else (1, f"{len(tasks)} tasks")
+            on = f"{len(tasks)} task{'s' * (len(tasks) > 1)}"
+            sign, on = (-1, "Topic-5") if "topic5" in tasks else (1, on)
             names = claim.better, claim.worse
             scores = [[[sign * r["test"] for r in results[n][t]] for t in tasks] for n in names]
             if tasks and all(len(runs) > 1 for row in scores for runs in row):
@@ -213,12 +229,17 @@ def _runs(study: Study, data: Tasks, name: str, task: str) -> list[dict[str, Any
     row = ROWS[name]
     if row.encoder is None:
         return [data.constant(task)]
+    if row.extras and task not in _EMBEDS:
+        name = "mtl-rnn"  # It is the same model.
     run = partial(data.run, name, task)
+    # Rows share a task's seeds, so that they can be paired. Tasks share none, to be independent.
+    count = study.seeds or (_DAN_SEEDS if row.encoder == "dan" else _SEEDS)
+    seeds = range([*EBNER].index(task), count * len(EBNER), len(EBNER))
     beta, sign = None, -1 if OPTIONS[task]["metric"] in ERRORS else 1
     if row.generative:
         betas = _LAPTOP_BETAS if study.scale == "laptop" else _BETAS
-        beta = max(betas, key=lambda beta: sign * run(0, beta)["dev"])
-    return [run(seed, beta) for seed in range(study.seeds or 3)]
+        beta = max(betas, key=lambda beta: sign * run(seeds[0], beta)["dev"])
+    return [run(seed, beta) for seed in seeds]
 
 
 def _fractions(printed: Sequence[float]) -> dict[str, float]:
@@ -232,12 +253,12 @@ def _scores(results: dict[str, dict[str, Any]], mains: list[str], scale: str) ->
     for name, cells in results.items():
         line = [shown([run["test"] for run in cells[t]], OPTIONS[t]["metric"]) for t in mains]
         line += [shown([run["pooled_recall"] for run in cells[task]]) for task in pooled]
-        lines.append([name, *line])
+        lines.append([name, str(len(cells[mains[0]])) if ROWS[name].encoder else "", *line])
         for label, printed in ("  paper", ROWS[name].paper), ("  quoted", _QUOTED.get(name, ())):
             if paper := _fractions(printed):
                 line = [shown([paper[task]], OPTIONS[task]["metric"]) for task in mains]
-                lines.append([label, *line, *[""] * len(pooled)])
-    header = ["row", *(f">{task}" for task in mains), *(f">{task} pooled" for task in pooled)]
+                lines.append([label, "", *line, *[""] * len(pooled)])
+    header = ["row", ">seeds", *(f">{t}" for t in mains), *(f">{t} pooled" for t in pooled)]
     return Printed(f"Table 3: test scores, at {scale} scale", header, lines)
 
 

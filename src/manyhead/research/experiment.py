@@ -20,7 +20,8 @@ from manyhead.inputs import Inputs
 from manyhead.metrics import ERRORS
 from manyhead.model.model import Model
 from manyhead.progress import log, reporting
-from manyhead.storage.files import atomic_write
+from manyhead.research.commit import current
+from manyhead.storage.files import atomic_write, staging
 from manyhead.storage.guard import note_input
 from manyhead.training import pipeline
 from manyhead.training.job import job_of
@@ -43,9 +44,15 @@ class Printed(NamedTuple):
     note: str = ""
 
 
+class Image(NamedTuple):
+    caption: str
+    path: Path
+
+
 class Findings(NamedTuple):
     figures: dict[str, Any]  # For `--json`.
     tables: list[Printed]
+    images: Sequence[Image] = ()
 
 
 @dataclass
@@ -59,7 +66,9 @@ class Study:
     vectors: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # For every neural run.
     progress: bool = False
-    hardware: set[str] = field(default_factory=set)  # What the runs so far were trained on.
+    hardware: set[str] = field(default_factory=set)  # What the runs so far were trained on,
+    commits: set[str] = field(default_factory=set)  # and the code that made them.
+    commit: str = field(default_factory=current)
     # Runs with the same static embeddings load them once.
     _loaders: dict[str, Callable[[], EmbeddingTable]] = field(default_factory=dict)
 
@@ -126,8 +135,7 @@ class Study:
                 model.save(model_folder)
             return measure(model) | (_costs(run) if neural else {})
 
-        lost = keep and not model_folder.exists()
-        done = self.once(name, settings, train, again=lost)
+        done = self.once(name, settings, train, model_folder if keep else None)
         checkpoint.unlink(missing_ok=True)
         return done
 
@@ -136,14 +144,27 @@ class Study:
         name: str,
         settings: Mapping[str, Any],
         work: Callable[[], dict[str, Any]],
-        again: bool = False,
+        leaves: Path | None = None,
     ) -> dict[str, Any]:
-        """Return the figures that were kept for these settings, or else work them out."""
-        path = self._path(name)
-        if again or (done := read_json(path)).get("settings") != self._asked(settings):
+        """Return the figures that were kept for these settings, or else work them out.
+
+        They count only while what the work `leaves` is there. If another process is at the same
+        work, this one waits for it.
+        """
+        path, asked = self._path(name), self._asked(settings)
+
+        def kept() -> dict[str, Any]:
+            done = read_json(path)
+            return done if done.get("settings") == asked and (leaves or path).exists() else {}
+
+        if not (done := kept()):
             log.info(f"Running {name}")
-            done = {"settings": self._asked(settings), **work()}
-            write_json(path, done)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with staging(path.with_suffix(".run"), wait=True):  # For its lock.
+                if not (done := kept()):
+                    done = {"settings": asked, "commit": self.commit, **work()}
+                    write_json(path, done)
+        self.commits.add(done.get("commit", "an unknown commit"))
         if "hardware" in done:
             self.hardware.add(done["hardware"])
         return done

@@ -11,7 +11,7 @@ from manyhead.cli.options import given
 from manyhead.errors import SettingError, unknown
 from manyhead.progress import log
 
-_STUDIES = (
+STUDIES = (
     "ahmad-claims",
     "ahmad-pretrained",
     "ahmad-ablation",
@@ -22,7 +22,7 @@ _STUDIES = (
 
 
 def reproduce(
-    paper: Annotated[str, Argument(help=f"One of {', '.join(_STUDIES)}.")],
+    paper: Annotated[str, Argument(help=f"One of {', '.join(STUDIES)}.")],
     data: options.Folder,
     output: Annotated[
         Path | None,
@@ -34,7 +34,8 @@ def reproduce(
         str, Option(metavar="laptop|gpu|paper", help="How large a setting.")
     ] = "laptop",
     seeds: Annotated[
-        int | None, Option(min=1, help="How many seeds; by default 1, and for ebner 3.")
+        int | None,
+        Option(min=1, help="How many seeds; by default 1, and for ebner 3, or 10 for a DAN."),
     ] = None,
     rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
     tasks: options.Tasks = None,
@@ -43,7 +44,11 @@ def reproduce(
         str | None, Option(metavar="NAME", help="For ahmad-pretrained and ahmad-transfer.")
     ] = None,
     also: Annotated[
-        list[str] | None, Option(metavar="NAME=ENCODER", help="One more row for ahmad-transfer.")
+        list[str] | None,
+        Option(
+            metavar="NAME=ENCODER",
+            help="One more row for ahmad-transfer. The names cove and elmo fill the paper's rows.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -59,11 +64,11 @@ def reproduce(
     """Run a paper's experiments, and print our scores beside its own. Finished runs are skipped."""
     from manyhead.cli import display
     from manyhead.research import ebner, page
-    from manyhead.research.ahmad import ablation, headline, source, transfer
+    from manyhead.research.ahmad import ablation, headline, source_scores, transfer
     from manyhead.research.experiment import Study
 
-    if paper not in _STUDIES:
-        raise SettingError(unknown("paper", paper, _STUDIES))
+    if paper not in STUDIES:
+        raise SettingError(unknown("paper", paper, STUDIES))
     if tasks and paper in ("ahmad-source", "ahmad-ablation"):
         raise SettingError(f"Each row of {paper} has its own tasks. Choose with --rows.")
     if also and paper != "ahmad-transfer":
@@ -83,7 +88,7 @@ def reproduce(
     elif paper == "ahmad-ablation":
         results = ablation.reproduce(study, rows)
     elif paper == "ahmad-source":
-        results = source.reproduce(study, rows)
+        results = source_scores.reproduce(study, rows)
     elif paper == "ahmad-transfer":
         results = transfer.reproduce(study, rows, tasks, transformer, also or [])
     else:
@@ -93,4 +98,6 @@ def reproduce(
     else:
         display.tables(results.tables)
     if markdown:
-        page.write_section(markdown.expanduser(), paper, results.tables, study.hardware)
+        encoders = [f"--transformer {transformer}"] * bool(transformer)
+        stamp = page.stamp_of(study, encoders + [f"--also {entry}" for entry in also or ()])
+        page.write_section(markdown.expanduser(), paper, results, stamp)

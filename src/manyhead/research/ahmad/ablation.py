@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from manyhead.model.model import Model
-from manyhead.research.ahmad.source import LAPTOP_PAIRS, PAPER_HEAD, ROWS, SourceTasks
+from manyhead.research.ahmad.source import PAPER_HEAD, ROWS, SourceTasks
 from manyhead.research.encoders import of_model
 from manyhead.research.experiment import Findings, Printed, Study, chosen, shown
 from manyhead.research.senteval import protocols
 from manyhead.research.senteval.tasks import Row, Transfer, transfer_task
 
+_LAPTOP_PAIRS = 20_000
 # Spelled out, so that the table does not move with the defaults that were chosen from it.
 _BASE: dict[str, Any] = {
     "encoder": "bilstm",
@@ -31,7 +32,7 @@ _BASE: dict[str, Any] = {
 CHANGES: dict[str, dict[str, Any]] = {
     "base": {},
     "wordllama": {"vectors": "wordllama"},
-    "fewer-pairs": {"pairs": LAPTOP_PAIRS // 2},
+    "fewer-pairs": {"pairs": _LAPTOP_PAIRS // 2},
     "wide": {"hidden": 256},
     "wider": {"hidden": 512},
     "wider-slow-rate": {"hidden": 512, "learning_rate": 1e-3},
@@ -64,7 +65,8 @@ class Ablation:
     def run(self, name: str, seed: int) -> dict[str, Any]:
         source = self._source
         settings: dict[str, Any] = _BASE | {"vectors": source.vectors, "seed": seed} | CHANGES[name]
-        data = partial(source.datasets, ROWS["snli"], settings.pop("pairs", source.pairs))
+        pairs = settings.pop("pairs", _LAPTOP_PAIRS if self._study.scale == "laptop" else None)
+        data = partial(source.datasets, ROWS["snli"], pairs)
         dev, targets = self._study.rows("snli", "dev"), self._targets
 
         def measure(model: Model) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""The source tasks of Ahmad et al. (2018): Tables 2 and 10."""
+"""The source tasks of Ahmad et al. (2018), and the models that are trained on them."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,9 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset
 from manyhead.data.task import Task
 from manyhead.model.model import Model
-from manyhead.research.experiment import Findings, Gold, Printed, Study, chosen, datasets_of, shown
+from manyhead.neural.plugins import require_neural
+from manyhead.neural.settings import NeuralSettings
+from manyhead.research.experiment import Gold, Study, datasets_of
 
 _SETS: dict[str, tuple[str, ...]] = {
     "quora": ("quora",),
@@ -19,15 +21,27 @@ _SETS: dict[str, tuple[str, ...]] = {
     "allnli": ("snli", "multinli"),
 }
 SCORED = {"quora": "Quora", "snli": "SNLI", "matched": "MNLI-m", "mismatched": "MNLI-mm"}
-_COLUMNS = [f"{name}_{split}" for name in SCORED for split in ("dev", "test")]
+COLUMNS = [f"{name}_{split}" for name in SCORED for split in ("dev", "test")]
 
-VECTORS = "english-large"
-LAPTOP_PAIRS, _DEV_ROWS = 20_000, {"laptop": 2000, "gpu": 5000, "paper": None}
+_VECTORS = "english-large"
+_DEV_ROWS = {"laptop": 2000, "gpu": 5000, "paper": None}
 # The full sets are of about one size. Taking turns keeps it so on parts of them.
-EVENLY = {"sampling": "round-robin", "epoch_length": "smallest"}
+_EVENLY = {"sampling": "round-robin", "epoch_length": "smallest"}
 PAPER_HEAD = {"difference": "signed", "activation": "sigmoid", "dropout": 0}
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "laptop": {"epochs": 3, "sampling": "proportional", **PAPER_HEAD},
+    # The best rates of `ahmad-ablation`, at a width that a CPU can afford on all pairs.
+    "laptop": {
+        "hidden": 384,
+        "difference": "absolute",
+        "activation": "relu",
+        "dropout": 0.1,
+        "learning_rate": 1e-3,
+        "decay": 0.4,
+        "batch_size": 128,
+        "epochs": 2,
+        "gamma": 1e-5,
+        **_EVENLY,
+    },
     "gpu": {
         "hidden": 2048,
         "head_hidden": 512,
@@ -40,16 +54,18 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "epochs": 5,
         "patience": 5,
         "gamma": 4e-7,  # Orthogonality is a sum over pairs of units: this is 1e-4 at 128 units.
-        **EVENLY,
+        **_EVENLY,
     },
     "paper": {"preset": "paper"},
 }
+_TUNING = {"epochs": 2, "batch_size": 128, "decay": 0.5, **_EVENLY}
+_LAPTOP_TUNING, _LAPTOP_TUNED_PAIRS = {"epochs": 1, "batch_size": 32, "tune_rate": 3e-5}, 8000
 
 
 class Row(NamedTuple):
     tasks: tuple[str, ...]
     sharing: str
-    paper: str = ""  # The paper's accuracies in the order of `_COLUMNS`; "-" where it has none.
+    paper: str = ""  # The paper's accuracies in the order of `COLUMNS`; "-" where it has none.
     encoder: str = "bilstm"
     half: bool = False  # Each task has half of SNLI's rows, as in Table 7.
 
@@ -98,19 +114,24 @@ ROWS = {
     "snli+multinli-biattention": Row(_NLI, "private", "- - - 85.8 - 73.3 - 72.3", "biattention"),
     "all-biattention": Row(_ALL, "private", "- 87.1 - 86.1 - 73.8 - 72.8", "biattention"),
 }
-
+# The others differ from these by less than this scale can measure, so they run only by name.
+LAPTOP_ROWS = "snli", "allnli", "all-full", "all-private", "all-adversarial", "all-biattention"
 
 # Not in the paper. They are measured beside its models on the transfer tasks.
 OTHERS = {"fast": Row(_ALL, "private", encoder="fast"), "dan": Row(_ALL, "full", encoder="dan")}
+TUNED = {
+    "tuned-snli": Row(("snli",), "none", encoder="transformer"),
+    "tuned-all": Row(_ALL, "full", encoder="transformer"),
+}
+_MODELS = ROWS | OTHERS | TUNED
 
 
 class SourceTasks:
     """The three data sets at the study's scale. Each file is read when it is first needed."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        self._rows, self.vectors = cache(study.rows), study.vectors or VECTORS
-        self.pairs = LAPTOP_PAIRS if study.scale == "laptop" else None
+    def __init__(self, study: Study, transformer: str = "") -> None:
+        self._study, self._transformer = study, transformer
+        self._rows, self.vectors = cache(study.rows), study.vectors or _VECTORS
         self._dev = slice(_DEV_ROWS[study.scale])
 
     def scored(self, name: str, split: str) -> Gold:
@@ -122,18 +143,40 @@ class SourceTasks:
             rows = rows.take(slice(split == "test", None, 2))
         return rows.take(self._dev) if split == "dev" else rows
 
-    def run(self, name: str, seed: int) -> dict[str, Any]:
-        """Train a row's model and keep it, unless that has been done."""
-        row = (ROWS | OTHERS)[name]
-        data, measure = partial(self.datasets, row, self.pairs), partial(self.measure, row)
-        return self._study.result(
-            f"{name}-seed{seed}", self.settings(name, seed), data, measure, keep=True
-        )
+    def trained(self, name: str, seed: int) -> Path:
+        """Return the folder of a row's model, which is trained unless it has been."""
+        study, run = self._study, f"{name}-seed{seed}"
+        pairs = _LAPTOP_TUNED_PAIRS if name in TUNED and study.scale == "laptop" else None
+        data = partial(self.datasets, _MODELS[name], pairs)
+        study.result(run, self.settings(name, seed), data, lambda _: {}, keep=True)
+        return study.model_folder(run)
 
     def settings(self, name: str, seed: int) -> dict[str, Any]:
-        row, sizes = (ROWS | OTHERS)[name], _SETTINGS[self._study.scale] if name in ROWS else {}
+        row, scale = _MODELS[name], self._study.scale
+        if name in TUNED:
+            tuning: dict[str, Any] = _TUNING | (_LAPTOP_TUNING if scale == "laptop" else {})
+            tuning |= {"pretrained": self._transformer, "bf16": self.bf16}
+            return tuning | {"encoder": row.encoder, "seed": seed}
+        sizes = _SETTINGS[scale] if name in ROWS else {}
         of_row = {"encoder": row.encoder, "sharing": row.sharing}
         return sizes | of_row | {"vectors": self.vectors, "seed": seed}
+
+    @cached_property
+    def hidden(self) -> int:
+        return self._parsed("preset", "hidden").hidden
+
+    @cached_property
+    def bf16(self) -> bool:
+        """Whether to tune a transformer, and on a CPU to embed, in bfloat16."""
+        require_neural("bilstm")
+        from manyhead.neural.devices import chosen_device, has_bf16
+
+        settings = self._parsed("bf16", "device")
+        return has_bf16(chosen_device(settings.device)) if settings.bf16 is None else settings.bf16
+
+    def _parsed(self, *keys: str) -> NeuralSettings:
+        given = {**self.settings("snli", 0), **self._study.settings}
+        return NeuralSettings.of("bilstm", {key: given[key] for key in keys if key in given})
 
     def datasets(self, row: Row, pairs: int | None) -> list[Dataset]:
         """Take at most so many pairs of each data set, and a tenth as many dev rows."""
@@ -148,11 +191,6 @@ class SourceTasks:
         data = {task: Task([part(name) for name in _SETS[task]]) for task in row.tasks}
         return datasets_of(data, metric="accuracy")
 
-    def measure(self, row: Row, model: Model) -> dict[str, Any]:
-        hits = {split: self.hits(row, model, split) for split in ("dev", "test")}
-        names = [(name, split) for name in hits["dev"] for split in hits]
-        return {"accuracy": {f"{n}_{split}": float(hits[split][n].mean()) for n, split in names}}
-
     def hits(self, row: Row, model: Model, split: str) -> dict[str, Array]:
         """Mark the rows that the model gets right, in each set that it was trained for."""
         hits = {}
@@ -165,21 +203,5 @@ class SourceTasks:
 
 
 def paper_accuracy(row: Row) -> dict[str, float]:
-    given = zip(_COLUMNS, row.paper.split(), strict=False)
+    given = zip(COLUMNS, row.paper.split(), strict=False)
     return {column: round(float(text) / 100, 3) for column, text in given if text != "-"}
-
-
-def reproduce(study: Study, rows: Sequence[str] | None) -> Findings:
-    source = SourceTasks(study)
-    figures, lines = {}, []
-    for name in chosen("row", rows, ROWS):
-        runs = [source.run(name, seed) for seed in range(study.seeds or 1)]
-        ours = {column: [run["accuracy"][column] for run in runs] for column in runs[0]["accuracy"]}
-        paper = paper_accuracy(ROWS[name])
-        figures[name] = {"ours": ours, "paper": paper}
-        lines.append([name, *(shown(ours[c]) if c in ours else "" for c in _COLUMNS)])
-        if paper:
-            lines.append(["  paper", *(shown([paper[c]]) if c in paper else "" for c in _COLUMNS)])
-    header = ["row", *(text for name in SCORED.values() for text in (f">{name} dev", ">test"))]
-    title = f"Tables 2 and 10: accuracy, at {study.scale} scale"
-    return Findings({"scale": study.scale, "rows": figures}, [Printed(title, header, lines)])

@@ -1,117 +1,127 @@
-"""The encoders behind the rows of the transfer tables, and their scores."""
+"""The encoders behind the rows of Ahmad et al.'s tables.
 
+A row joins with `+` any encoders that are given by name, and at most one model. That is
+`MODEL` for all its encoders, or `MODEL#PART` for one.
+"""
+
+import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from manyhead.research.ahmad.harness import Harness, Systems
-from manyhead.research.ahmad.source import OTHERS, ROWS
-from manyhead.research.encoders import Joined, SentenceEncoder, encoder_of, systems_of
+from manyhead.errors import SettingError
+from manyhead.model.loading import MANIFEST, load
+from manyhead.research.ahmad.source import ROWS, SourceTasks
+from manyhead.research.encoders import Joined, SentenceEncoder, encoder_of, of_model, systems_of
 from manyhead.research.experiment import Study
-from manyhead.research.probes.run import PROBES, read_probes, untrained
-from manyhead.research.scores import Scores, averaged
-from manyhead.research.senteval import protocols
-from manyhead.research.senteval.run import scored
-from manyhead.research.senteval.tasks import TRAIN, USUAL
+from manyhead.research.untrained import without_tasks
 from manyhead.version import __version__
 
+VECTORS = "vectors"  # The mean of the static embeddings that the models read.
 WORDS = "words"  # The transformer's word vectors, pooled by attention.
 MEAN = "transformer"  # Their mean.
-RANDOM = "untrained"
-_LAPTOP_PROBE_ROWS = 4000
+UNTUNED = "untuned"  # The transformer as a model of ours starts from it.
+RANDOM = "untrained"  # A BiLSTM with random weights,
+WIDE = "untrained-x4"  # and as many as a shared-private model of three tasks has.
+
+# As settings, these would reach the trained rows and not their controls.
+_OPTIONS = {
+    "vectors": "--vectors",
+    "pretrained": "--transformer",
+    "seed": "--seeds",
+    "sharing": "--rows",
+}
 
 
-def model_of(row: str) -> str:
-    """Return the source model that a row reads, if any."""
-    name = row.removeprefix(f"{WORDS}+").partition("#")[0]
-    return name if name in ROWS | OTHERS else ""
+def model_of(row: str, also: Collection[str] = ()) -> str:
+    """Return the model that a row reads, if any. Only such a row depends on the seed."""
+    own = "+".join(p for p in row.split("+") if p not in (VECTORS, WORDS, MEAN, UNTUNED, *also))
+    return RANDOM if own == WIDE else own.partition("#")[0]
+
+
+class Systems:
+    """Opens each given encoder once, and holds one model at a time, which it trains if it must."""
+
+    def __init__(self, study: Study, transformer: str, also: Mapping[str, str]) -> None:
+        for key in (key for key in _OPTIONS if key in study.settings):
+            raise SettingError(f"This study sets {key} itself. Use {_OPTIONS[key]}, not --set.")
+        self.source, self._also = SourceTasks(study, transformer), also
+        self._given = {VECTORS: self.source.vectors, **also}
+        self._given |= dict.fromkeys((WORDS, MEAN, UNTUNED), transformer)
+        self._opened: dict[str, Joined] = {}
+        self._parts, self._digest = lru_cache(1)(self._parts_of), cache(self._digest_of)
+
+    def of(self, row: str, seed: int) -> Joined:
+        given = [e for name in row.split("+") if name in self._given for e in self._open(name)]
+        if not (model := model_of(row, self._also)):
+            return (*given,)
+        parts = self._parts(model, seed)
+        if "#" in row or row == RANDOM:
+            return *given, parts[row.partition("#")[2] or "shared"]
+        return *given, *parts.values()
+
+    def origin(self, row: str, seed: int) -> dict[str, Any]:
+        """Return all that decides a row's results. They are kept under it."""
+        model = model_of(row, self._also)
+        names = [n for n in row.split("+") if n in self._given] + [VECTORS] * (model == RANDOM)
+        return {
+            "version": __version__,
+            "given": [[self._given[name], *_stamps(self._given[name])] for name in names],
+            "model": model
+            and (self.source.hidden if model == RANDOM else self._digest(model, seed)),
+            "bf16": bool(model or UNTUNED in names) and self.source.bf16,
+        }
+
+    def forget(self) -> None:
+        """Free the vectors of the texts so far."""
+        self._parts.cache_clear()
+        for encoder in (encoder for system in self._opened.values() for encoder in system):
+            encoder.forget()
+
+    def _open(self, name: str) -> Joined:
+        if name not in self._opened:
+            given = self._given[name]
+            if name in self._also:
+                (system,) = systems_of(given, "shared").values()
+            elif name == MEAN:
+                system = (replace(self._open(WORDS)[0], attended=False),)
+            elif name == UNTUNED:
+                model = without_tasks("transformer", given)
+                system = (self._in_bf16(of_model(name, model, "shared")),)
+            else:
+                system = (encoder_of(f"words:{given}" if name == WORDS else given),)
+            self._opened[name] = system
+        return self._opened[name]
+
+    def _parts_of(self, name: str, seed: int) -> dict[str, SentenceEncoder]:
+        """Return a model's shared encoder, and any private ones."""
+        if name == RANDOM:
+            one = partial(without_tasks, "bilstm", self.source.vectors, self.source.hidden)
+            parts = enumerate(("shared", *ROWS["all-private"].tasks), 4 * seed)
+            encoders = {part: of_model(part, one(own), "shared") for own, part in parts}
+        else:
+            model = load(self.source.trained(name, seed))
+            private = name in ROWS and ROWS[name].sharing in ("private", "adversarial")
+            encoders = {p: of_model(p, model, p) for p in ("shared", *model.tasks * private)}
+        return {part: self._in_bf16(encoder) for part, encoder in encoders.items()}
+
+    def _digest_of(self, name: str, seed: int) -> str:
+        return hashlib.sha256((self.source.trained(name, seed) / MANIFEST).read_bytes()).hexdigest()
+
+    def _in_bf16(self, encoder: SentenceEncoder) -> SentenceEncoder:
+        import torch
+
+        return replace(
+            encoder, embed=torch.autocast("cpu", enabled=self.source.bf16)(encoder.embed)
+        )
 
 
 def _stamps(encoder: str) -> list[int]:
     """Return when the files that an encoder names were last changed."""
-    pieces = (
-        encoder,
-        *(piece.removeprefix("words:").partition("#")[0] for piece in encoder.split("+")),
-    )
+    pieces = encoder, *re.split(r"(?:^|\+)(?:words|elmo|cove):|#[^+]*|[+,]", encoder)
     paths = (Path(piece).expanduser() for piece in pieces if piece)
     files = (file for path in paths for file in (path, *sorted(path.glob("*"))))
     return [file.stat().st_mtime_ns for file in files if file.is_file()]
-
-
-class TransferRows(Harness):
-    """Reads all data first. A task may be `weights:NAME`, or `NAME/N` for a part of its rows.
-
-    It keeps the vectors of the transformer, and those of the one source model last asked for.
-    """
-
-    def __init__(
-        self, study: Study, tasks: Iterable[str], transformer: str, also: Mapping[str, str]
-    ) -> None:
-        names = {re.sub(r"^weights:|/\d+$", "", task) for task in tasks}
-        super().__init__(study, (name for name in USUAL if name in names))
-        most = _LAPTOP_PROBE_ROWS if study.scale == "laptop" else None
-        self.probes = read_probes([name for name in PROBES if name in names], study.data, most)
-        self._transformer, self._also = transformer, also
-        self._encoders = lru_cache(1)(self.encoders)
-
-    def scores(self, work: Mapping[str, Sequence[str]]) -> dict[str, Scores]:
-        """Return each row's scores on its tasks, over the seeds."""
-        runs: dict[str, list[Scores]] = {row: [] for row in work}
-        for model in dict.fromkeys(map(model_of, work)):
-            for seed in range((self.study.seeds or 1) if model else 1):
-                if model:
-                    self.source.run(model, seed)
-                for row in (row for row in work if model_of(row) == model):
-                    run, name = f"{model}-seed{seed}", f"{row}-seed{seed}"
-                    origin, systems = self._origin(row, run), partial(self._systems, row, run)
-                    runs[row].append(self.measured(name, origin, systems, work[row])[row])
-        return {row: averaged(scores) for row, scores in runs.items()}
-
-    def measure(self, systems: Systems, task: str) -> dict[str, Any]:
-        return {row: self._score(system, task) for row, system in systems.items()}
-
-    def rows(self, name: str, fraction: int) -> int:
-        return max(int((self.tasks[name].splits == TRAIN).sum()) // fraction, 1)
-
-    def _score(self, system: Joined, name: str) -> dict[str, Any]:
-        if name in self.probes:
-            return self.probes[name].score(system)
-        if name.startswith("weights:"):
-            from manyhead.research.classifiers.pooling import part_weights
-
-            task = self.tasks[name.removeprefix("weights:")]
-            parts, train = [e.vectors(task.texts) for e in system], task.splits == TRAIN
-            weights = part_weights(parts, task.inputs[train], protocols.wanted(task)[train], 0)
-            return {e.part: weight for e, weight in zip(system, weights.tolist(), strict=True)}
-        name, _, fraction = name.partition("/")
-        task = self.tasks[name]
-        if fraction:
-            task = task.with_training_rows(self.rows(name, int(fraction)), protocols.SEED)
-        return scored(system, task)
-
-    def _origin(self, row: str, run: str) -> dict[str, Any]:
-        also = self._also.get(row)
-        return {
-            "version": __version__,
-            "also": also and [also, *_stamps(also)],
-            "transformer": row.startswith((WORDS, MEAN)) and self._transformer,
-            "model": model_of(row) and self.digest(run),
-        }
-
-    @cached_property
-    def _words(self) -> SentenceEncoder:
-        return encoder_of(f"words:{self._transformer}")
-
-    def _systems(self, row: str, run: str) -> Systems:
-        if row in self._also:
-            return systems_of({row: self._also[row]}, "shared")
-        if row == RANDOM:
-            return {row: untrained()}
-        if not model_of(row):
-            return {row: (replace(self._words, attended=row == WORDS),)}
-        encoders, part = self._encoders(run, model_of(row)), row.partition("#")[2]
-        parts = (encoders[part],) if part else (*encoders.values(),)
-        return {row: (self._words, *parts) if row.startswith(WORDS) else parts}

@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import mean
-from typing import TypeAlias
 
 import numpy as np
 
-from manyhead.arrays import Array
 from manyhead.research.ahmad import published
+from manyhead.research.ahmad.harness import Hits
 from manyhead.research.ahmad.source import ROWS, SCORED, paper_accuracy
 from manyhead.research.claims import Claim, Finding, over_rows, table_of
 from manyhead.research.experiment import Findings, Printed, Study, shown
-
-Hits: TypeAlias = dict[str, dict[str, Array]]  # By system and task, with a row for each seed.
 
 SEVEN = "MR", "CR", "SUBJ", "MPQA", "SST2", "TREC", "MRPC"
 
@@ -23,6 +20,11 @@ _ON_TRANSFER = (
     Claim("More NLI data transfers better", "allnli", "snli"),
     Claim("Shared-private transfers better than fully shared", "all-private", "all-full"),
     Claim("Adversarial training helps transfer", "all-adversarial", "all-private"),
+    Claim(
+        "Sentence vectors transfer better than biattention's words",
+        "all-private",
+        "all-biattention",
+    ),
     Claim("The encoder beats the mean of its word vectors", "all-adversarial", "vectors"),
     Claim("It beats an untrained one of its width", "all-adversarial", "untrained-x4"),
     Claim("It adds to its word vectors", "all-adversarial+vectors", "vectors"),
@@ -37,6 +39,7 @@ _ON_SOURCE = (
     Claim("Other tasks help a source task", "all-private", "snli"),
     Claim("Shared-private beats fully shared", "all-private", "all-full"),
     Claim("Adversarial training costs accuracy", "all-private", "all-adversarial"),
+    Claim("Biattention is best on the source tasks", "all-biattention", "all-private"),
 )
 
 
@@ -68,8 +71,8 @@ def _judged(hits: Hits, claims: Sequence[Claim], among: Sequence[str]) -> list[F
 
 
 def _paper(name: str) -> dict[str, float]:
-    """Return the paper's accuracies for a row, from its Tables 2, 11 and 12."""
-    text = (published.TABLE_11 | published.TABLE_12).get(name, "")
+    """Return the paper's accuracies for a row, from its Tables 2, 5, 11 and 12."""
+    text = (published.TABLE_5 | published.TABLE_11 | published.TABLE_12).get(name, "")
     cells = zip(published.TASKS_11, text.split(), strict=False)
     transfer = {task: float(cell.partition("/")[0]) / 100 for task, cell in cells if task in SEVEN}
     source = paper_accuracy(ROWS[name]) if name in ROWS else {}

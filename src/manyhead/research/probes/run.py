@@ -45,10 +45,6 @@ def read_probes(names: Sequence[str], data: Path, most: int | None = None) -> di
     return {name: makers[name]() for name in names}
 
 
-def untrained() -> Joined:
-    return (of_model(UNTRAINED, without_tasks("bilstm", "wordllama"), "shared"),)
-
-
 def probed(
     encoders: list[str],
     data: Path,
@@ -58,7 +54,8 @@ def probed(
     trust_code: bool,
 ) -> dict[str, Scores]:
     probes = read_probes(chosen("probe", names, PROBES), data.expanduser())
-    systems = {**systems_of(encoders, part, trust_code), UNTRAINED: untrained()}
+    systems = systems_of(encoders, part, trust_code)
+    systems[UNTRAINED] = (of_model(UNTRAINED, without_tasks("bilstm", "wordllama"), "shared"),)
     scores = scores_for(systems, {n: p.score for n, p in probes.items()}, "Probing", progress)
     return {**scores, BASELINE: {name: probe.baseline() for name, probe in probes.items()}}
 

@@ -28,7 +28,10 @@ def score(system: Joined, task: Transfer) -> dict[str, float]:
         features = _features(system, task, task.splits == TRAIN)
         values = relatedness.predicted(features, task.targets, train, dev, SEED)
         return _correlations(task.targets[test], values[test])
-    gold, answers = predictions(system, task)
+    return class_scores(task, *predictions(system, task))
+
+
+def class_scores(task: Transfer, gold: Array, answers: Array) -> dict[str, float]:
     scores = {"accuracy": float((answers == gold).mean())}
     if task.name == "MRPC":
         scores["f1"] = metrics.class_f1(gold, answers, [1])

@@ -53,5 +53,9 @@ def measured(
 
 
 def scored(system: Joined, task: Transfer) -> dict[str, Any]:
+    return protocols.score(system, task) | mark_of(system, task)
+
+
+def mark_of(system: Joined, task: Transfer) -> dict[str, Any]:
     marked = was_trained_on(system, (task.name, *ALIASES.get(task.name, ())), task.texts)
-    return protocols.score(system, task) | ({TRAINED_ON: True} if marked else {})
+    return {TRAINED_ON: True} if marked else {}
