@@ -35,8 +35,8 @@ class Cove:
 
     def __call__(self, sentences: list[list[str]]) -> list[Tensor]:
         rows = (np.array([self._glove.get(w, self._zeros) for w in words]) for words in sentences)
-        packed = rnn.pack_sequence([torch.tensor(r).float() for r in rows], enforce_sorted=False)
-        return rnn.unpack_sequence(self._lstm(packed.to(self._device))[0])
+        inputs = [torch.tensor(r, dtype=torch.float32, device=self._device) for r in rows]
+        return rnn.unpack_sequence(self._lstm(rnn.pack_sequence(inputs, enforce_sorted=False))[0])
 
 
 def _read(path: Path) -> nn.LSTM:

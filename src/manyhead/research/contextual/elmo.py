@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import h5py
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveFloat, ValidationError
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils import rnn
@@ -29,8 +29,8 @@ _WARM_UP = (
 
 class _Lstm(BaseModel):
     n_layers: int = 1
-    cell_clip: float | None = None
-    proj_clip: float | None = None
+    cell_clip: PositiveFloat | None = None
+    proj_clip: PositiveFloat | None = None
     use_skip_connections: bool
 
 
