@@ -102,7 +102,8 @@ class BatchReader:
     def opened(self) -> Iterator[Self]:
         source = self._source
         if source.path == STDIN and sys.stdin.isatty():
-            log.info("Type one text a line, and end with Ctrl-D.")
+            end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+            log.info(f"Type one text a line, and end with {end}.")
         with open_rows(source.path, self._reading()) as self.stream:
             self.views = self._find_views()
             for name in self.views if self.stream.format == "lines" else ():

@@ -52,7 +52,11 @@ def main() -> None:
     interrupts, status = _Interrupts(), 0
     try:
         interrupts.listen()
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        # Windows would give a pipe or a file its code page, which lacks most scripts.
+        utf_8 = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+        streams: Any = filter(None, (sys.stdout, sys.stderr))
+        for stream in streams:
+            stream.reconfigure(encoding="utf-8" if utf_8 else None, errors="backslashreplace")
         # The cycle collector finds little here, and its scans of Numba's many objects are slow.
         gc.set_threshold(200_000)
         # Or pydantic looks through every installed package for them.

@@ -163,7 +163,7 @@ def files_of(option: str, arguments: list[str] | None) -> dict[str, Any]:
 
 def _named(argument: str) -> tuple[str, str]:
     name, _, path = argument.partition("=")
-    named = name and path and "/" not in name and not os.path.lexists(argument)
+    named = name and path and not {"/", os.sep} & {*name} and not os.path.lexists(argument)
     return (name, path) if named else ("", argument)
 
 

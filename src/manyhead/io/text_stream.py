@@ -163,11 +163,20 @@ class _Pipe(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         idle = False
-        with suppress(OSError, ValueError):  # Windows, and stand-ins for stdin, cannot be asked.
-            idle = not select.select([self._stream], [], [], 0)[0]
+        with suppress(OSError, ValueError):  # Stand-ins for stdin cannot be asked.
+            idle = _would_wait(self._stream)
         if idle and self._on_idle:
             self._on_idle()
         return int(self._stream.readinto1(buffer))
+
+
+def _would_wait(stream: Any) -> bool:
+    if sys.platform == "win32":  # Its `select` takes only sockets.
+        from _winapi import PeekNamedPipe
+        from msvcrt import get_osfhandle
+
+        return stream.isatty() or not PeekNamedPipe(get_osfhandle(stream.fileno()))[0]
+    return not select.select([stream], [], [], 0)[0]
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """A batch of output, and what all writers do with it."""
 
+import errno
 import gzip
 import json
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
@@ -70,6 +72,11 @@ def encoded(text: str) -> bytes:
 
 
 def emit(file: BinaryIO, data: bytes, terminal: bool) -> None:
-    file.write(encoded(escape_controls(str(data, "utf-8"), keep="\n\t")) if terminal else data)
-    if not isinstance(file, gzip.GzipFile):
-        file.flush()
+    try:
+        file.write(encoded(escape_controls(str(data, "utf-8"), keep="\n\t")) if terminal else data)
+        if not isinstance(file, gzip.GzipFile):
+            file.flush()
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not file.seekable():
+            raise BrokenPipeError(errno.EPIPE, "The reader has left") from error
+        raise
