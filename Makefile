@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Installs skip compiling, so each module is compiled once, when it is first used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow lint js extras benchmarks adapters
+.PHONY: demo test slow lint js extras platforms benchmarks adapters
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -31,6 +31,10 @@ js: .venv/dev runtimes/js/node_modules/.package-lock.json
 
 extras:
 	.ci/extras
+
+# Arm under qemu-user, and Windows under Wine. The script says how to run a part.
+platforms:
+	.ci/platforms
 
 # The README's table. docs/benchmarks.md says how to run the others.
 benchmarks: .venv/dev
