@@ -6,11 +6,13 @@ here they may also differ in their numbers, @names and links, or in a signature 
 
 import re
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.data.near_duplicates import THRESHOLD, matches
+from manyhead.parallel import importing, thread_map
 from manyhead.text.canonical import canonical
 
 _INCIDENTAL = re.compile(r"\d+|@[\w.]+|https?://[!-~]+")
@@ -19,6 +21,7 @@ _SHARED_END, _SHARED_START, _SHARED_PART = 20, 35, 0.6
 _SLIGHT = 0.96  # From this similarity on, what differs does not matter.
 # A cluster of more rows, and of a larger share, is a template. New inputs will follow it too.
 _MOST_ROWS, _MOST_SHARE = 20, 0.02
+_BLOCK = 4096  # Pairs that are compared while their texts are in the processor's cache.
 
 
 def clusters(texts: Sequence[str], forms: Sequence[str]) -> Array:
@@ -29,12 +32,11 @@ def clusters(texts: Sequence[str], forms: Sequence[str]) -> Array:
         else canonical(_INCIDENTAL.sub("", text)) or form
         for text, form in zip(texts, forms, strict=True)
     ]
-    rows: dict[str, int] = {}
-    firsts = np.array([rows.setdefault(core, row) for row, core in enumerate(cores)], np.int64)
-    distinct = np.fromiter(rows.values(), np.int64)
-    leaders = distinct[_linked([*rows], [texts[row] for row in rows.values()])][
-        np.searchsorted(distinct, firsts)
-    ]
+    firsts = np.fromiter(map(dict[str, int]().setdefault, cores, count()), np.int64, len(cores))
+    is_first = firsts == np.arange(len(firsts))
+    distinct = np.flatnonzero(is_first)
+    linked = _linked(np.array(cores, object)[distinct], np.array(texts, object)[distinct])
+    leaders = distinct[linked][np.cumsum(is_first)[firsts] - 1]
 
     most = max(_MOST_ROWS, _MOST_SHARE * len(texts))
     if len(templated := np.flatnonzero(np.bincount(leaders)[leaders] > most)):
@@ -44,21 +46,34 @@ def clusters(texts: Sequence[str], forms: Sequence[str]) -> Array:
     return leaders
 
 
-def _linked(cores: list[str], texts: list[str]) -> Array:
+def _linked(cores: Array, texts: Array) -> Array:
     """Return for each the first that a chain of variants links it to."""
-    from rapidfuzz.distance import Indel, Postfix, Prefix
-    from rapidfuzz.process import cpdist
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    from manyhead.text.edits import is_minor_edit
     from manyhead.text.minhash import candidate_pairs
 
-    if (count := len(cores)) < 2:
-        return np.arange(count)
-    rows, others = candidate_pairs(cores, count)
-    pairs = np.array(cores, object)[np.stack([rows, others])]
-    lengths = np.fromiter(map(len, cores), np.int64, count)[np.stack([rows, others])]
+    if len(cores) < 2:
+        return np.arange(len(cores))
+    pairs = np.stack(candidate_pairs(cores.tolist(), len(cores)))
+    blocks = np.split(pairs, range(_BLOCK, pairs.shape[1], _BLOCK), axis=1)
+    marks = thread_map(lambda block: _are_variants(block, cores, texts), blocks, 2)
+    alike = np.concatenate([*marks])
+    links = coo_array((alike[alike], (*pairs[:, alike],)), shape=(len(cores), len(cores)))
+    components = connected_components(links, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]
+
+
+def _are_variants(rows: Array, cores: Array, texts: Array) -> Array:
+    """`rows` has a line of later rows, and one of earlier ones."""
+    with importing:
+        from rapidfuzz.distance import Indel, Postfix, Prefix
+        from rapidfuzz.process import cpdist
+
+        from manyhead.text.edits import is_minor_edit
+
+    pairs = cores[rows].tolist()
+    lengths = np.array([np.fromiter(map(len, side), np.int64, len(side)) for side in pairs])
     start, end = (cpdist(*pairs, scorer=side.similarity) for side in (Prefix, Postfix))
     shared = np.maximum(start, end)
     alike = (shared == lengths.min(axis=0)) & (shared >= _SHARED_END) | (start >= _SHARED_START)
@@ -68,7 +83,5 @@ def _linked(cores: list[str], texts: list[str]) -> Array:
     # In the rest, an edit keeps nearly all of the shorter text.
     lost = lengths.min(axis=0) - similarities * lengths.sum(axis=0) / 2
     for pair in np.flatnonzero(~alike & (lost < 1.5)).tolist():
-        alike[pair] = is_minor_edit(texts[others[pair]], texts[rows[pair]])
-    links = coo_array((alike[alike], (rows[alike], others[alike])), shape=(count, count))
-    components = connected_components(links, directed=False)[1]
-    return np.unique(components, return_index=True)[1][components]
+        alike[pair] = is_minor_edit(*texts[rows[::-1, pair]])
+    return alike

@@ -16,7 +16,7 @@ from manyhead.errors import listed
 from manyhead.inputs import Inputs
 from manyhead.io.table import Frame
 from manyhead.schema import METRICS, Columns, Kind, Label
-from manyhead.text.canonical import canonical
+from manyhead.text.canonical import canonical_forms
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,16 @@ class Examples:
     def pair(self) -> bool:
         return self.inputs.pair
 
-    @cached_property
     def _forms(self) -> list[str]:
-        return list(map(canonical, self.inputs))
+        """Return the canonical forms. They are too large to keep, so only their digests are."""
+        forms = canonical_forms(self.inputs.texts)
+        if "digests" not in vars(self):
+            vars(self)["digests"] = checksums(forms)
+        return forms
 
     @cached_property
     def digests(self) -> Array:
-        return of_pairs(self.text_digests) if self.pair else checksums(self._forms)
+        return of_pairs(self.text_digests) if self.pair else digests(self.inputs)
 
     @cached_property
     def text_digests(self) -> Array:
@@ -81,7 +84,7 @@ class Examples:
     @cached_property
     def clusters(self) -> Array:
         """A number for each row, which it shares with its near-duplicates."""
-        return self.digests if self.pair else clusters(self.inputs.texts, self._forms)
+        return self.digests if self.pair else clusters(self.inputs.texts, self._forms())
 
     @cached_property
     def distinct(self) -> Array:
@@ -92,7 +95,7 @@ class Examples:
         """Mark those of the other rows that are near-duplicates of one of these."""
         if self.pair:
             return np.isin(others.digests, self.digests)
-        both = clusters(self.inputs.texts + others.inputs.texts, self._forms + others._forms)
+        both = clusters(self.inputs.texts + others.inputs.texts, self._forms() + others._forms())
         vars(self).setdefault("clusters", both[: len(self)])  # Spares the folds the same search.
         return both[len(self) :] < len(self)
 
@@ -107,7 +110,7 @@ class Examples:
         return taken
 
 
-def places_in(frame: Frame, rows: Sequence[int]) -> Array:
+def places_in(frame: Frame, rows: Sequence[int] | Array) -> Array:
     """Return for each row its source, its unit and its number: `("a.csv", "line", 7)`."""
     places = np.empty((len(rows), 3), object)
     places[:, 0], places[:, 1] = frame.source, frame.unit

@@ -3,13 +3,14 @@
 import unicodedata
 import zlib
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.inputs import Inputs
-from manyhead.text.canonical import canonical
+from manyhead.text.canonical import canonical_forms
 
 
 def identity(item: Any) -> Hashable:
@@ -20,13 +21,14 @@ def identity(item: Any) -> Hashable:
 
 
 def checksums(texts: Iterable[str]) -> Array:
-    return np.fromiter((zlib.crc32(text.encode("utf-8", "replace")) for text in texts), np.uint32)
+    encoded = map(str.encode, texts, repeat("utf-8"), repeat("replace"))
+    return np.fromiter(map(zlib.crc32, encoded), np.uint32)
 
 
 def digests(inputs: Sequence[Any]) -> Array:
     """Return a checksum of each input's canonical form. A pair's is the same in either order."""
     if not (rows := Inputs.of(inputs)).pair:
-        return checksums(map(canonical, inputs))
+        return checksums(canonical_forms(rows.texts))
     return of_pairs(digests(rows.texts).reshape(-1, 2))
 
 

@@ -56,8 +56,9 @@ def dataset_of(
     columns = columns.model_copy(update={"label": names, "separator": separator, "topic": topic})
     columns = features.named_in(frame, columns, options, place)
     inputs = features.with_features(frame, inputs, [columns], options.decimal)
-    blank = _have_text(inputs).count(False)
+    given = inputs
     rows, inputs, answers = labelled(inputs, group, kind, columns, options, seed, place)
+    blank = 0 if inputs is given else _have_text(given).count(False)
     if blank == len(frame.lines):
         texts = listed(columns.pair or columns.text)
         raise DataError(f"{place} has no text in {texts}. Name the text's column with --text.")
@@ -82,7 +83,8 @@ def dataset_of(
         cells = frame.columns[finding.require(frame, options.group)]
         alone = [is_missing(cell) or not str(cell).strip() for cell in cells]
         groups = [row if alone[row] else str(cells[row]).strip() for row in rows]
-    topics, places = topics_in(frame, rows, inputs, columns), places_in(frame, rows)
+    positions = np.array(rows, np.int64)
+    topics, places = topics_in(frame, rows, inputs, columns), places_in(frame, positions)
     targets = encode(answers, kind, labels, place)[0]
     return Dataset(
         name=name,
@@ -95,10 +97,13 @@ def dataset_of(
         classes=chosen_classes(options, labels, place),
         groups=groups,
         times=_times(frame, options.time, rows) if options.time else None,
-        lines=[frame.lines[row] for row in rows],
-        positions=np.array(rows, np.int64),
+        lines=places[:, 2].tolist(),
+        positions=positions,
         unit=frame.unit,
-        unlabelled=len(frame.lines) - len(set(rows)) - blank - strays,
+        unlabelled=len(frame.lines)
+        - int(np.count_nonzero(np.bincount(positions)))
+        - blank
+        - strays,
         blank=blank,
         doubt=doubt
         or (_doubt(group[0], labels, options, place) if kind == "single-label" and group else ""),

@@ -1,12 +1,16 @@
 """MinHash signatures of character shingles, and the search of their bands."""
 
+from typing import Any
+
 import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.kernels.hashing import GRAM_SEED, absorb, finish
-from manyhead.kernels.jit import kernel
+from manyhead.kernels.jit import helper, kernel
+from manyhead.kernels.simd import prefetch
 
 SHINGLE, HASHES = 4, 64
+_AHEAD = 24  # How many rows before its turn one's signature is asked for.
 
 
 @kernel
@@ -26,29 +30,50 @@ def sign(points: Array, starts: Array, factors: Array, out: Array, digits: Array
 
 
 @kernel
+def band_keys(
+    signatures: Array, digits: Array, factors: Array, first: int, end: int, out: Array
+) -> None:
+    """Hash each row's digits and a range of its signature. The low bits hold the row's number."""
+    row_mask = _row_mask(len(out))
+    for row in range(len(out)):
+        key = digits[row]
+        for n in range(first, end):
+            key += signatures[row, np.uint64(n)] * factors[np.uint64(n)]
+        out[row] = key & ~row_mask | np.uint64(row)
+
+
+@helper
+def _row_mask(count: int) -> Any:
+    mask = 0
+    while mask < count:
+        mask = 2 * mask + 1
+    return np.uint64(mask)
+
+
+@kernel
 def search_band(
-    buckets: Array,
-    rows: Array,
-    signatures: Array,
-    limit: int,
-    reach: int,
-    candidates: Array,
-    agreements: Array,
+    keys: Array, signatures: Array, limit: int, reach: int, candidates: Array, agreements: Array
 ) -> None:
     """Compare each row with the first `reach` rows of its bucket that are under `limit`.
 
-    `rows` are in order of bucket, and rise within one. A row's first candidate is the earliest that
-    has the agreement in that place. The others are those that agree best, and beat what was there.
+    `keys` are those of `band_keys`, sorted. A row's first candidate is the earliest that has the
+    agreement in that place. The others are those that agree best, and beat what was there.
     """
-    first = 0
-    for at in range(1, len(rows)):
-        if buckets[at] != buckets[first]:
+    first, row_mask = 0, _row_mask(len(keys))
+    for at in range(1, len(keys)):
+        ahead = min(at + _AHEAD, len(keys) - 1)
+        if keys[ahead] ^ keys[ahead - 1] <= row_mask:
+            for later in keys[ahead - 1] & row_mask, keys[ahead] & row_mask:
+                prefetch(signatures, np.int64(later) * HASHES)
+                prefetch(signatures, np.int64(later) * HASHES + HASHES // 2)
+                prefetch(agreements, np.int64(later) * agreements.shape[1])
+        if keys[at] ^ keys[first] > row_mask:
             first = at
-        row = rows[at]
-        if row < limit < len(rows):
+        row = np.uint32(keys[at] & row_mask)
+        if row < limit < len(keys):
             continue
         for other_at in range(first, min(at, first + reach)):
-            other = rows[other_at]
+            other = np.uint32(keys[other_at] & row_mask)
             if other >= limit:
                 break
             agreement = np.uint8(0)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from manyhead.text.characters import is_unspaced, normalise
 
@@ -10,6 +10,7 @@ _FORWARDED = re.compile(r"\s*(?:(?:re|fwd?|aw|wg|sv|tr|回复|转发|rt @\w+) ?:
 _EMOTICON = re.compile(r"[:;]-?[()]")
 _SIGN, _SHARP = re.compile(r"(?<!\w)-(?=\d)"), re.compile(r"(?<=\b[a-z])#")
 _ASCII_CASE = bytes(range(256)).lower()
+_BLOCK = 1024
 
 
 class _Translation(dict[int, str]):
@@ -47,6 +48,18 @@ def canonical(text: str) -> str:
     else:
         content = _unforwarded(text).translate(_JOINED)
     return content or "".join(normalise(text).split())
+
+
+def canonical_forms(texts: Sequence[str]) -> list[str]:
+    """Like `canonical` for each text. Plain ones are translated many at a time."""
+    forms = []
+    for first in range(0, len(texts), _BLOCK):
+        block = texts[first : first + _BLOCK]
+        plain = "\x80".join([text if text.isascii() and ":" not in text else "" for text in block])
+        contents = plain.encode("latin-1").translate(_ASCII_CASE, _ASCII_DROPPED).decode("latin-1")
+        pairs = zip(contents.split("\x80"), block, strict=True)
+        forms += [content or canonical(text) for content, text in pairs]
+    return forms
 
 
 def canonical_words(text: str) -> list[str]:
