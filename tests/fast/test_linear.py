@@ -7,9 +7,10 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from manyhead.data.dataset import Examples
-from manyhead.fast import scorer
+from manyhead.fast import bags, scorer
 from manyhead.fast.features import build_design
 from manyhead.fast.linear_fit import LinearFit
+from manyhead.fast.linear_head import scaled_vectors
 from manyhead.fast.objective import Objective
 from manyhead.fast.scorer import Scorer
 from manyhead.fast.solver import Problem, solve
@@ -21,6 +22,10 @@ from manyhead.training.vectors import load_table
 from tests.samples import EXAMPLES, dataset, datasets, themed
 
 TABLE = load_table("wordllama")
+
+
+def unpacked(design):
+    return design.dense * design.dense_scales[:, None]
 
 
 def plainly(texts, most=10**6):
@@ -46,10 +51,10 @@ def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way):
     (design, hapaxes, _, summed), rng = plainly(texts), np.random.default_rng(0)
     kinds = np.concatenate([design.kinds, hapaxes.kinds])
     lone = np.sqrt(hapaxes.factors / summed[:, len(design.values) :].sum(axis=0))
-    values, dense = np.append(design.values, lone), np.c_[design.dense, np.ones(len(texts))]
+    values, dense = np.append(design.values, lone), np.c_[unpacked(design), np.ones(len(texts))]
     problems = []
     for _ in range(10):
-        signs = np.sign(design.dense @ rng.normal(size=design.dense.shape[1]))
+        signs = np.sign(unpacked(design) @ rng.normal(size=design.dense.shape[1]))
         weighting = Weighting(*rng.choice([0.25, 1, 4], 3), False, 0.5)
         start = signs * rng.random(len(texts)) if way == "warm" else None
         problems.append(Problem(signs, rng.choice([0, 0.6, 4], len(texts)), weighting, start))
@@ -57,7 +62,7 @@ def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way):
     solutions = solve(design, hapaxes, [lambda p=p: p for p in problems], hinge, 0, 0.005, late)
     for (signs, weights, weighting, _), found in zip(problems, solutions, strict=True):
         of_kinds = np.sqrt([weighting.word_weight, weighting.character_weight])
-        vectors = design.dense * np.sqrt(weighting.vector_weight)
+        vectors = unpacked(design) * np.sqrt(weighting.vector_weight)
         matrix = np.c_[summed * values * of_kinds[kinds], vectors, np.ones(len(texts))]
         peer = (
             LinearSVC(fit_intercept=False, tol=1e-6) if hinge else Ridge(0.5, fit_intercept=False)
@@ -80,7 +85,7 @@ def test_rows_meet_their_margins_as_their_duals_say(naive_bayes):
     problem = Problem(signs, np.ones(len(signs)), Weighting(naive_bayes=naive_bayes, cost=0.5))
     (solution,) = solve(design, hapaxes, [lambda: problem], True, 0, 1e-4)
     own, shared = solution.weights()
-    scores = summed @ own + design.dense @ shared[:-1] + shared[-1]
+    scores = summed @ own + unpacked(design) @ shared[:-1] + shared[-1]
     np.testing.assert_allclose(signs * solution.duals, (1 - signs * scores).clip(0), atol=2e-3)
 
 
@@ -91,7 +96,33 @@ def fitted(found, max_weights=10**6):
     head, _ = fit.fit([], Weighting(), lambda share: None)
     design, _, vocabulary, summed = plainly(found.train.inputs, max_weights // len(head.bias))
     summed = summed[:, KeyIndex.of(vocabulary.keys).find(head.keys)]
-    return head, summed @ head.weights + (design.dense + vocabulary.centre) @ head.dense + head.bias
+    dense = summed_vectors(found.train.inputs) * design.scales[:, None]
+    return head, summed @ head.weights + dense @ head.dense + head.bias
+
+
+def summed_vectors(texts):
+    ids, words = Lexicon().split(texts)
+    vectors = scaled_vectors(words, TABLE)
+    return np.array([vectors[np.unique(ids.values[a:b])].sum(0) for a, b in pairwise(ids.starts)])
+
+
+def test_dense_features_are_centred_and_rounded_to_the_nearest_of_255_steps():
+    texts = [*themed(30)[0], "", "ha ha ha"]
+    design, _, vocabulary, _ = plainly(texts)
+    exact = summed_vectors(texts) * design.scales[:, None]
+    np.testing.assert_allclose(vocabulary.centre, exact.mean(axis=0), atol=1e-6)
+    exact -= vocabulary.centre
+    errors = np.abs(unpacked(design) - exact).max(axis=1)
+    assert (errors <= np.abs(exact).max(axis=1) / 254 + 1e-6).all()
+
+
+def test_a_design_is_the_same_from_any_blocks_and_threads(monkeypatch):
+    texts = [*themed(60)[0], "", " ".join(themed(9)[0]), ""]
+    design, hapaxes, _, _ = plainly(texts)
+    monkeypatch.setattr(bags, "_BLOCK", 7)
+    monkeypatch.setattr(bags, "usable_cores", lambda: 5)
+    other, others, _, _ = plainly(texts)
+    assert all(map(np.array_equal, [*design, *hapaxes], [*other, *others]))
 
 
 def test_a_fold_is_scored_as_by_a_model_without_its_labels():

@@ -10,13 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, aligned_zeros, starts_of
+from manyhead.arrays import Array
 from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast import bags
 from manyhead.fast.linear_head import scaled_vectors
-from manyhead.kernels import embedding_bag, words
 from manyhead.kernels.dual_descent import COPIED, Design
-from manyhead.kernels.hashing import KeyIndex
-from manyhead.text.words import Lexicon
 
 # Each kind of sparse feature has its IDF times this as its value.
 WORD, GRAM, BIGRAM = 0.7, 0.25, 0.7
@@ -85,28 +83,12 @@ def build_design(
 
     `copies` are the rows that nearly repeat another, and `names` those that are labels' names.
     """
-    ids, distinct = Lexicon().split_all(texts)
-    index = KeyIndex()
-    keys = distinct.features()
-    features = Ragged(index.add(keys.values), keys.starts)
-    first_bigram = index.count
-    bigram_keys = np.empty(len(ids.values), np.uint64)
-    words.bigram_keys(*ids, distinct.keys, bigram_keys)
-    bigrams = Ragged(index.add(bigram_keys), ids.starts)
-    del keys, bigram_keys
-    bigrams, ids = _once(bigrams, index.count), _once(ids, len(distinct.keys))
-
-    def texts_with(ids: Ragged, bigrams: Ragged) -> Array:
-        counts = np.bincount(bigrams.values, minlength=index.count)
-        embedding_bag.count_texts(*ids, *features, np.zeros(index.count, np.int32), counts)
-        return counts
-
-    counts = texts_with(ids, bigrams)
-    originals = counts - texts_with(ids.take(copies), bigrams.take(copies))
-    rare = (originals < 2) & (counts < STOCK_PHRASE)
-    rare &= texts_with(ids.take(names), bigrams.take(names)) == 0
+    distinct, ids, features, bigrams, keys, first_bigram = bagged = bags.Bags.of(texts)
+    counts, rows = bagged.texts_with(np.arange(len(texts)))
+    originals = counts - bagged.texts_with(copies)[0]
+    rare = (originals < 2) & (counts < STOCK_PHRASE) & (bagged.texts_with(names)[0] == 0)
     kept = commonest(counts, most)
-    weights = np.full(index.count, GRAM)
+    weights = np.full(len(keys), GRAM)
     weights[features.values[features.starts[:-1]]] = WORD
     weights[first_bigram:] = BIGRAM
     # An unseen feature weighs in the norm like one seen once, which is how a held-out row has it.
@@ -116,15 +98,9 @@ def build_design(
     gains[first_bigram:] = 0
 
     vectors = scaled_vectors(distinct, table)
-    squares = _sums(values**2, features) + np.einsum("ij,ij->i", vectors, vectors)
-    norms = np.sqrt(_sums(squares, ids))
+    squares = bags.sums(values**2, features) + np.einsum("ij,ij->i", vectors, vectors)
+    norms = np.sqrt(bags.sums(squares, ids))
     scales = np.divide(1, norms, out=np.zeros(len(texts)), where=norms > 0).astype(np.float32)
-    dense = aligned_zeros(len(texts), vectors.shape[1])
-    embedding_bag.sum_rows(*ids, vectors, dense)
-    dense *= scales[:, None]
-    # Long texts, and those in other languages, share a large part that slows the solver.
-    centre = dense.mean(axis=0, dtype=np.float64).astype(np.float32)
-    dense -= centre
 
     word_counts = originals[features.values[features.starts[:-1]]]
     named = np.flatnonzero(commonest(word_counts, _COMMON_WORDS, _COMMON_FROM))
@@ -134,24 +110,27 @@ def build_design(
 
     kinds, values = (weights == GRAM).astype(np.uint8), values.astype(np.float32)
     shared, lone = kept & (counts > 1), np.flatnonzero(kept & (counts == 1))
-    rows, repeats = _owners(ids, features, bigrams, index.count)
-    hapaxes = Hapaxes.of(rows[lone], kinds[lone], values[lone], repeats[lone], scales)
+    repeats = np.bincount(features.values, minlength=len(keys))[lone].clip(1)
+    hapaxes = Hapaxes.of(rows[lone], kinds[lone], values[lone], repeats, scales)
     digits = (distinct.points.values >= ord("0")) & (distinct.points.values <= ord("9"))
     of_numbers = features.take(np.flatnonzero(distinct.points.keep(digits).lengths)).values
-    rare_words = _sums(rare[features.values[features.starts[:-1]]].astype(np.float32), ids)
+    rare_words = bags.sums(rare[features.values[features.starts[:-1]]].astype(np.float64), ids)
     phrases = bigrams.take(np.flatnonzero((ids.lengths <= _FEW_WORDS) & (rare_words == 0))).values
-    features = renumbered(features, shared)
-    sparse = np.pad(features.values, (0, COPIED)), features.starts, *renumbered(bigrams, shared)
-    design = Design(*ids, *sparse, values[shared], kinds[shared], scales, dense)
     order = np.concatenate([np.flatnonzero(shared), lone])
-    telling = np.arange(index.count) >= first_bigram
+    telling = np.arange(len(keys)) >= first_bigram
     telling[of_numbers], telling[phrases] = True, False
-    keys, gains = index.keys[order], gains[order].astype(np.float32)
+    keys, gains = keys[order], gains[order].astype(np.float32)
     saved = np.flatnonzero(~(rare & telling)[order])
     saved = saved[by_frequency(keys[saved], np.where(rare, 1, counts)[order[saved]])]
     places = np.flatnonzero(rare[order[saved]])
     chosen = order[saved[places]]
     kept_features = Saved(saved, places, rows[chosen], kinds[chosen])
+
+    del bagged, weights, counts, rows, order  # The dense features are the largest part.
+    centre, *dense = bags.dense_features(ids, vectors, scales)
+    features, bigrams = bags.renumbered(features, shared), bags.renumbered(bigrams, shared)
+    sparse = np.pad(features.values, (0, COPIED)), features.starts, *bigrams
+    design = Design(*ids, *sparse, values[shared], kinds[shared], scales, *dense)
     return design, hapaxes, FeatureSpace(keys, gains, unseen, common, centre, kept_features)
 
 
@@ -160,40 +139,9 @@ def by_frequency(keys: Array, counts: Array) -> Array:
     return np.argsort((~counts).astype(np.uint64) << np.uint64(32) | keys & np.uint64(2**32 - 1))
 
 
-def _owners(ids: Ragged, features: Ragged, bigrams: Ragged, count: int) -> tuple[Array, Array]:
-    """For each feature that only one text has, return that text and how often it has it."""
-    texts, of_words = np.arange(ids.rows, dtype=np.int32), np.zeros(features.rows, np.int32)
-    of_words[ids.values] = texts.repeat(ids.lengths)
-    rows = np.zeros(count, np.int32)
-    rows[features.values] = of_words.repeat(features.lengths)
-    rows[bigrams.values] = texts.repeat(bigrams.lengths)
-    return rows, np.maximum(np.bincount(features.values, minlength=count), 1)
-
-
 def commonest(counts: Array, most: int, at_least: int = 1) -> Array:
     """Mark up to `most` features. Ties go to the earlier, so a word comes before its bigrams."""
     kept = counts >= at_least
     if np.count_nonzero(kept) > most:
         kept[np.argsort(-counts, kind="stable")[most:]] = False
     return kept
-
-
-def renumbered(bags_: Ragged, kept: Array) -> Ragged:
-    """Drop the features that are not kept, and number the rest from zero."""
-    if kept.all():
-        return bags_
-    bags_ = bags_.keep(kept[bags_.values])
-    return Ragged(starts_of(kept).astype(np.int32)[bags_.values], bags_.starts)
-
-
-def _once(rows: Ragged, count: int) -> Ragged:
-    first = np.empty(len(rows.values), bool)
-    embedding_bag.mark_first(*rows, np.zeros(count, np.int32), first)
-    return rows.keep(first)
-
-
-def _sums(values: Array, rows: Ragged) -> Array:
-    sums = np.zeros(rows.rows)
-    filled = np.diff(rows.starts) > 0
-    sums[filled] = np.add.reduceat(values[rows.values], rows.starts[:-1][filled])
-    return sums

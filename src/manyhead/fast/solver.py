@@ -1,5 +1,6 @@
 """Fitting many linear problems over the same rows, eight to a register."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from manyhead.arrays import Array, aligned_zeros
 from manyhead.fast.features import Hapaxes
 from manyhead.fast.weighting import Weighting
 from manyhead.kernels import dual_descent
-from manyhead.kernels.dual_descent import COPIED, Design, State
+from manyhead.kernels.dual_descent import COPIED, Design, Scratch, State
 from manyhead.kernels.simd import LANES
 from manyhead.parallel import thread_map
 
@@ -56,7 +57,7 @@ def solve(
     """
 
     def solve_block(first: int) -> list[Solution]:
-        group = problems[first : first + LANES]
+        group = problems[first : first + size]
         block = _Block(design, hapaxes, (problem() for problem in group), hinge, seed, late)
         rows, scores = len(design.scales), block.scores
         sweeps = max(_VISITS_IF_LARGE // rows, _SWEEPS_IF_LARGE) - 1 if rows >= _LARGE else None
@@ -64,14 +65,19 @@ def solve(
         if late is not None:
             scores = scores.copy()
             block.admit()
-            converged = block.descend(tolerance, sweeps and 2)  # The first lets them catch up.
+            if sweeps:
+                block.catch_up()
+            else:
+                converged = block.descend(tolerance, None)
         duals, weights = block.state.duals, block.result()
         return [
             Solution(scores[:, lane], duals[:, lane], converged, partial(weights, lane))
             for lane in range(len(group))
         ]
 
-    for solutions in thread_map(solve_block, range(0, len(problems), LANES)):
+    # Blocks of equal size take about equally long.
+    size = math.ceil(len(problems) / math.ceil(len(problems) / LANES))
+    for solutions in thread_map(solve_block, range(0, len(problems), size)):
         yield from solutions
 
 
@@ -85,19 +91,21 @@ class _Block:
         seed: int,
         late: Array | None,
     ) -> None:
-        rows, features = len(design.scales), len(design.values) + design.dense.shape[1] + 1
-        of_rows = (aligned_zeros(rows, LANES) for _ in range(4))
-        of_features = (aligned_zeros(features, LANES) for _ in range(2))
-        self.state = state = State(*of_rows, *of_features, hinge)  # type: ignore[call-arg, arg-type]
+        (rows, width), features = design.dense.shape, len(design.values)
+        shapes = [(rows,)] * 4 + [(features, 2), (width + 1,), ()]
+        self.state = state = State(*(aligned_zeros(*shape, LANES) for shape in shapes), hinge)  # type: ignore[call-arg, arg-type]
         self._design, self._hapaxes, self._rng = design, hapaxes, np.random.default_rng(seed)
-        self._of_words = aligned_zeros(len(design.feature_starts) - 1, LANES)
         # Only the part that is used takes up memory.
         words, bigrams, of_word = (
             np.diff(starts).max(initial=0)
             for starts in (design.word_starts, design.bigram_starts, design.feature_starts)
         )
-        longest = words * of_word + bigrams
-        self._scratch = np.zeros(features, np.float32), np.empty(longest + COPIED, np.int32)
+        self._scratch = Scratch(
+            aligned_zeros(width),
+            np.empty(words * of_word + bigrams + COPIED, np.int32),
+            np.zeros(features, np.int32),
+            aligned_zeros(len(design.feature_starts) - 1, LANES),
+        )
         self.scores = aligned_zeros(rows, LANES)
         weightings = []
         for lane, (targets, weights, weighting, start) in enumerate(problems):
@@ -126,6 +134,7 @@ class _Block:
                 return True
             if sweep + 1 == enough:
                 self._average(np.flatnonzero(active))
+                self._score()
                 return True
             self._sweep(np.flatnonzero(active))
         return False
@@ -133,16 +142,22 @@ class _Block:
     def admit(self) -> None:
         self.state.costs[self._late] = self._late_costs
 
+    def catch_up(self) -> None:
+        """Visit the late rows, and end at the mean of one more sweep. The scores are lost."""
+        dual_descent.check(self.state, self.scores, active := np.empty(len(self.scores), bool))
+        active[self._visit(self._late)] = True
+        self._average(np.flatnonzero(active))
+
     def result(self) -> Callable[[int], tuple[Array, Array]]:
         """Return a way to a lane's weights, which keeps no more of this block than it must."""
-        hapaxes, of_kinds, weights = self._hapaxes, self._of_kinds, self.state.weights
-        duals, of_sides, positive = self.state.duals, self._of_sides, self.state.targets > 0
-        count = len(self._design.values)
+        hapaxes, of_kinds, of_sides = self._hapaxes, self._of_kinds, self._of_sides
+        duals, positive = self.state.duals, self.state.targets > 0
+        sparse, dense = self.state.sparse[:, 0], self.state.dense
 
         def of_lane(lane: int) -> tuple[Array, Array]:
             pulls = duals[:, lane] * _of_rows(of_sides[:, lane], positive[:, lane])
             lone = pulls[hapaxes.rows] * of_kinds[:, lane][hapaxes.kinds] * hapaxes.factors
-            return np.concatenate([weights[:count, lane], lone]), weights[count:, lane]
+            return np.concatenate([sparse[:, lane], lone]), dense[:, lane]
 
         return of_lane
 
@@ -154,7 +169,7 @@ class _Block:
 
     def _visit(self, rows: Array) -> Array:
         order = self._rng.permutation(rows)
-        dual_descent.sweep(self._design, self.state, order, *self._scratch)
+        dual_descent.sweep(self._design, self.state, order, self._scratch)
         return order
 
     def _average(self, rows: Array) -> None:
@@ -168,7 +183,7 @@ class _Block:
         self._from_duals()
 
     def _score(self) -> None:
-        dual_descent.score_rows(self._design, self.state.weights, self._of_words, self.scores)
+        dual_descent.score_rows(self._design, self.state, self._scratch, self.scores)
 
     def _first_rows(self) -> Array:
         """Most negatives of a rare label are easy, and a sample is enough to find the others."""
@@ -176,21 +191,17 @@ class _Block:
         share = _NEGATIVES * positive.mean() if self.state.hinge else 1
         return np.flatnonzero(positive | (self._rng.random(len(positive)) < share))
 
-    def _add_rows(self, factors: Array, scales: Array, out: Array) -> None:
-        self._of_words[:] = 0
-        dual_descent.add_rows(self._design, factors, scales, self._of_words, out)
-
     def _set_variances(self, weightings: list[Weighting]) -> None:
-        state, sparse = self.state, len(self._design.values)
+        state = self.state
         weightings = (weightings * LANES)[:LANES]
         on = np.array([weighting.naive_bayes for weighting in weightings])
         counts, ones = np.ones((2, LANES), np.float32), np.ones(len(self.scores), np.float32)
-        sides = zip((1, -1), counts, (state.weights, state.variances), strict=True)
-        for sign, count, shares in sides if on.any() else ():
+        for line, sign in enumerate((1, -1) if on.any() else ()):
             side = (state.costs > 0) & (state.targets == sign)
             side[self._late] = False
-            count[:] = np.maximum(ones @ side, 1)
-            self._add_rows(side / count, ones, shares)
+            counts[line] = np.maximum(ones @ side, 1)
+            shares = side / counts[line]
+            dual_descent.add_rows(self._design, state, shares, ones, line, self._scratch)
         floor, extent, doubt = (
             np.where(on, _FLOOR, 1),
             on * _RANGE,
@@ -201,25 +212,22 @@ class _Block:
         kinds = [[w.word_weight for w in weightings], [w.character_weight for w in weightings]]
         self._of_kinds = np.array(kinds, np.float32)
         dual_descent.set_variances(self._design, self._of_kinds, contrast, state)
-        state.variances[sparse:-1] = [weighting.vector_weight for weighting in weightings]
-        state.variances[-1] = 1
+        state.dense_variance[:] = [weighting.vector_weight for weighting in weightings]
 
     def _from_duals(self) -> None:
-        design, duals, weights = self._design, self.state.duals, self.state.weights
-        weights[:] = 0
-        self._add_rows(duals, design.scales, weights)
-        weights[len(design.values) : -1] = design.dense.T @ duals
-        weights[-1] = duals.sum(axis=0, dtype=np.float64)
-        weights *= self.state.variances
-        self._score()
+        design, state = self._design, self.state
+        state.sparse[:, 0] = state.dense[:] = 0
+        dual_descent.add_rows(design, state, state.duals, design.scales, 0, self._scratch)
+        dual_descent.finish_weights(design, state, self._scratch.vector)
 
     def _warm_up(self) -> None:
         """Start from the multiple of the given duals that is best for these problems."""
-        targets, costs, duals, _, _, weights, _ = self.state
+        targets, costs, duals, _, sparse, dense, *_ = self.state
         self._from_duals()
+        self._score()
         curvature = np.einsum("ij,ij->j", duals, self.scores + duals / (2 * costs + 1e-30))
         factors = np.einsum("ij,ij->j", duals, targets).clip(0) / curvature.clip(1e-30)
-        for array in duals, weights, self.scores:
+        for array in duals, sparse[:, 0], dense, self.scores:
             array *= factors
 
 

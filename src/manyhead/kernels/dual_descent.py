@@ -20,10 +20,11 @@ from manyhead.kernels.simd import LANES, larger, load, prefetch, splat, store, t
 
 COPIED = 4 * LANES  # Features are copied so many at a time, so that many more must follow them.
 _TINY = 1e-20
+_LINE = 2 * LANES  # A sparse feature's weights and then its variances, which fill one cache line.
 
 
 class Design(NamedTuple):
-    """Texts by words times words by features. Weights run: sparse features, dense ones, bias."""
+    """Texts by words times words by features."""
 
     words: Array
     word_starts: Array
@@ -34,7 +35,8 @@ class Design(NamedTuple):
     values: Array  # Each sparse feature's value, wherever it occurs.
     kinds: Array  # And its kind: 1 for characters, 0 for words and bigrams.
     scales: Array
-    dense: Array
+    dense: Array  # As int8,
+    dense_scales: Array  # with a factor for each row.
 
 
 class State(NamedTuple):
@@ -44,35 +46,62 @@ class State(NamedTuple):
     costs: Array
     duals: Array
     squares: Array  # (its squared norm, or 0 until that is needed)
-    variances: Array  # and these two for each feature.
-    weights: Array
+    sparse: Array  # For each sparse feature, a line of weights and one of variances.
+    dense: Array  # The weights of the dense features, and last the bias.
+    dense_variance: Array
     hinge: bool
 
 
-@helper
-def _sum(weights: Array, numbers: Array, starts: Array, bag: Any) -> Any:
-    sums = splat(0)
-    for i in range(starts[np.uint64(bag)], starts[np.uint64(bag + 1)]):
-        sums = sums + load(weights, numbers[np.uint64(i)] * LANES)
-    return sums
+class Scratch(NamedTuple):
+    vector: Array  # A row's dense features.
+    listed: Array  # Has room for the sparse features of any row, and `COPIED` more.
+    counts: Array  # Zeros, one for each sparse feature.
+    of_words: Array  # A line for each word.
 
 
 @helper
-def _with_dense(x: Design, row: int, sparse: Any, weights: Array) -> Any:
+def _sum(lines: Array, width: int, numbers: Array, first: int, end: int) -> Any:
+    even = odd = splat(0)
+    for pair in range((end - first) >> 1):
+        at = first + 2 * pair
+        even = even + load(lines, numbers[np.uint64(at)] * width)
+        odd = odd + load(lines, numbers[np.uint64(at + 1)] * width)
+    if (end - first) & 1:
+        even = even + load(lines, numbers[np.uint64(end - 1)] * width)
+    return even + odd
+
+
+@helper
+def _unpack(x: Design, row: int, vector: Array) -> None:
+    numbers, scale = x.dense[row], x.dense_scales[row]
+    for j in range(len(vector)):
+        vector[j] = np.float32(numbers[j]) * scale
+
+
+@helper
+def _dense_score(vector: Array, weights: Array) -> Any:
     a = b = c = d = splat(0)
-    at = len(x.values) * LANES
-    for j in range(0, x.dense.shape[1], 4):
-        a = a + splat(x.dense[row, np.uint64(j)]) * load(weights, at)
-        b = b + splat(x.dense[row, np.uint64(j + 1)]) * load(weights, at + LANES)
-        c = c + splat(x.dense[row, np.uint64(j + 2)]) * load(weights, at + 2 * LANES)
-        d = d + splat(x.dense[row, np.uint64(j + 3)]) * load(weights, at + 3 * LANES)
-        at += 4 * LANES
-    return splat(x.scales[row]) * sparse + (a + b) + (c + d) + load(weights, at)
+    for four in range(len(vector) >> 2):
+        j = 4 * four
+        a = a + splat(vector[np.uint64(j)]) * load(weights, j * LANES)
+        b = b + splat(vector[np.uint64(j + 1)]) * load(weights, (j + 1) * LANES)
+        c = c + splat(vector[np.uint64(j + 2)]) * load(weights, (j + 2) * LANES)
+        d = d + splat(vector[np.uint64(j + 3)]) * load(weights, (j + 3) * LANES)
+    return (a + b) + (c + d) + load(weights, len(vector) * LANES)
 
 
 @helper
-def _add(out: Array, line: Any, value: Any) -> None:
-    store(out, line * LANES, load(out, line * LANES) + value)
+def _add(out: Array, at: Any, value: Any) -> None:
+    store(out, at, load(out, at) + value)
+
+
+@helper
+def _add_dense(s: State, vector: Array, step: Any) -> None:
+    scaled = load(s.dense_variance, 0) * step
+    for four in range(len(vector) >> 2):
+        for j in 4 * four, 4 * four + 1, 4 * four + 2, 4 * four + 3:
+            _add(s.dense, j * LANES, splat(vector[np.uint64(j)]) * scaled)
+    _add(s.dense, len(vector) * LANES, step)
 
 
 @helper
@@ -93,41 +122,21 @@ def _list(x: Design, row: int, out: Array) -> int:
 
 
 @helper
-def _sum_listed(weights: Array, features: Array) -> Any:
-    even = odd = splat(0)
-    for i in range(len(features) >> 1):
-        even = even + load(weights, features[np.uint64(2 * i)] * LANES)
-        odd = odd + load(weights, features[np.uint64(2 * i + 1)] * LANES)
-    if len(features) & 1:
-        even = even + load(weights, features[-1] * LANES)
-    return even + odd
-
-
-@helper
-def _update(x: Design, s: State, row: int, features: Array, step: Any) -> None:
-    scaled = splat(x.scales[row]) * step
-    for feature in features:
-        _add(s.weights, feature, load(s.variances, feature * LANES) * scaled)
-    first = len(x.values)
-    scaled = load(s.variances, first * LANES) * step
-    for j in range(x.dense.shape[1]):
-        _add(s.weights, first + j, splat(x.dense[row, j]) * scaled)
-    _add(s.weights, first + x.dense.shape[1], step)
-
-
-@helper
-def _square(x: Design, s: State, row: int, features: Array, counts: Array) -> Any:
+def _square(x: Design, s: State, row: int, features: Array, scratch: Scratch) -> Any:
     """A feature that `c` words have adds `c²`, which is the sum of the first `c` odd numbers."""
     sparse = dense = splat(0)
-    for feature in features:
-        count = counts[np.uint32(feature)]
-        sparse = sparse + splat(count + np.float32(1)) * load(s.variances, feature * LANES)
-        counts[np.uint32(feature)] = count + np.float32(2)
-    for feature in features:
-        counts[np.uint32(feature)] = 0
-    for j in range(row * x.dense.shape[1], (row + 1) * x.dense.shape[1], LANES):
-        dense = dense + load(x.dense, j) * load(x.dense, j)
-    dense = splat(total(dense)) * load(s.variances, len(x.values) * LANES)
+    of_words = len(features) - (x.bigram_starts[row + 1] - x.bigram_starts[row])
+    for feature in features[:of_words]:
+        count = scratch.counts[np.uint32(feature)]
+        sparse = sparse + splat(count + 1) * load(s.sparse, feature * _LINE + LANES)
+        scratch.counts[np.uint32(feature)] = count + 2
+    for feature in features[:of_words]:
+        scratch.counts[np.uint32(feature)] = 0
+    for feature in features[of_words:]:  # No bigram is listed twice.
+        sparse = sparse + load(s.sparse, feature * _LINE + LANES)
+    for j in range(0, len(scratch.vector), LANES):
+        dense = dense + load(scratch.vector, j) * load(scratch.vector, j)
+    dense = splat(total(dense)) * load(s.dense_variance, 0)
     return splat(x.scales[row] ** 2) * sparse + dense + splat(1)
 
 
@@ -143,13 +152,15 @@ def _ask_ahead(x: Design, s: State, order: Array, turn: int) -> None:
         prefetch(x.words, x.word_starts[middle + end])
         prefetch(x.bigrams, x.bigram_starts[middle + end])
     for i in range(x.word_starts[near], x.word_starts[near + 1]):
-        prefetch(x.features, x.feature_starts[np.uint32(x.words[np.uint64(i)])])
+        first = x.feature_starts[np.uint32(x.words[np.uint64(i)])]
+        prefetch(x.features, first)
+        prefetch(x.features, first + 16)
     for i in range(x.bigram_starts[near], x.bigram_starts[near + 1]):
-        prefetch(s.weights, x.bigrams[np.uint64(i)] * LANES)
-        prefetch(s.variances, x.bigrams[np.uint64(i)] * LANES)
-    for j in range(0, x.dense.shape[1], 2 * LANES):
+        prefetch(s.sparse, x.bigrams[np.uint64(i)] * _LINE)
+    for j in range(0, x.dense.shape[1], 64):
         prefetch(x.dense, near * x.dense.shape[1] + j)
     prefetch(x.scales, near)
+    prefetch(x.dense_scales, near)
     for array in (s.targets, s.costs, s.duals, s.squares):
         prefetch(array, near * LANES)
 
@@ -171,51 +182,86 @@ def _slope(s: State, row: int, score: Any) -> Any:
 
 
 @kernel
-def sweep(x: Design, s: State, order: Array, counts: Array, listed: Array) -> None:
+def sweep(x: Design, s: State, order: Array, scratch: Scratch) -> None:
     """Minimise along each row of `order` in turn.
 
     A lane minimises `|w|² / 2 + Σ cost * loss`, with the squared hinge (targets ±1) or the squared
-    error as the loss. A cost of zero holds a row out. `counts` is zeros, one for each feature, and
-    `listed` has room for the features of any row and `COPIED` more.
+    error as the loss. A cost of zero holds a row out.
     """
     for turn, row in enumerate(order):
         _ask_ahead(x, s, order, turn)
-        features, at = listed[: _list(x, row, listed)], row * LANES
-        slope = _slope(s, row, _with_dense(x, row, _sum_listed(s.weights, features), s.weights))
+        _unpack(x, row, scratch.vector)
+        features, at = scratch.listed[: _list(x, row, scratch.listed)], row * LANES
+        sparse, scale = _sum(s.sparse, _LINE, features, 0, len(features)), splat(x.scales[row])
+        slope = _slope(s, row, scale * sparse + _dense_score(scratch.vector, s.dense))
         moves = _bounded(s, row, slope, 1)
         if total(moves * moves) == 0:
             continue
         if s.squares[row, 0] == 0:
-            store(s.squares, at, _square(x, s, row, features, counts))
+            store(s.squares, at, _square(x, s, row, features, scratch))
         curvature = splat(2) * load(s.costs, at) * load(s.squares, at) + splat(1)
         step = _bounded(s, row, slope / curvature, 1)
-        _add(s.duals, row, step)
-        _update(x, s, row, features, step)
+        _add(s.duals, at, step)
+        scaled = scale * step
+        for feature in features:
+            _add(s.sparse, feature * _LINE, load(s.sparse, feature * _LINE + LANES) * scaled)
+        _add_dense(s, scratch.vector, step)
+
+
+@helper
+def _ask_for_bigrams(x: Design, s: State, row: int) -> None:
+    row = min(row, len(x.scales) - 1)
+    for i in range(x.bigram_starts[row], x.bigram_starts[row + 1]):
+        prefetch(s.sparse, x.bigrams[np.uint64(i)] * _LINE)
 
 
 @kernel
-def score_rows(x: Design, weights: Array, of_words: Array, out: Array) -> None:
+def score_rows(x: Design, s: State, scratch: Scratch, out: Array) -> None:
     """Score each word once, and then every row. That costs a fraction of a sweep."""
+    of_words = scratch.of_words
     for word in range(len(of_words)):
-        store(of_words, word * LANES, _sum(weights, x.features, x.feature_starts, word))
+        first, end = x.feature_starts[word], x.feature_starts[word + 1]
+        store(of_words, word * LANES, _sum(s.sparse, _LINE, x.features, first, end))
     for row in range(len(out)):
-        sparse = _sum(of_words, x.words, x.word_starts, row)
-        sparse = sparse + _sum(weights, x.bigrams, x.bigram_starts, row)
-        store(out, row * LANES, _with_dense(x, row, sparse, weights))
+        _ask_for_bigrams(x, s, row + 2)
+        _unpack(x, row, scratch.vector)
+        words = _sum(of_words, LANES, x.words, x.word_starts[row], x.word_starts[row + 1])
+        bigrams = _sum(s.sparse, _LINE, x.bigrams, x.bigram_starts[row], x.bigram_starts[row + 1])
+        dense = _dense_score(scratch.vector, s.dense)
+        store(out, row * LANES, splat(x.scales[row]) * (words + bigrams) + dense)
 
 
 @kernel
-def add_rows(x: Design, factors: Array, scales: Array, of_words: Array, out: Array) -> None:
-    """Add each row's sparse features, times its factors and scale. `of_words` starts as zeros."""
+def add_rows(
+    x: Design, s: State, factors: Array, scales: Array, line: int, scratch: Scratch
+) -> None:
+    """Add each row's sparse features, times its factors and scale, to a line of `s.sparse`."""
+    of_words = scratch.of_words
+    for word in range(len(of_words)):
+        store(of_words, word * LANES, splat(0))
     for row in range(len(factors)):
+        _ask_for_bigrams(x, s, row + 2)
         factor = load(factors, row * LANES) * splat(scales[row])
         for i in range(x.word_starts[row], x.word_starts[row + 1]):
-            _add(of_words, x.words[np.uint64(i)], factor)
+            _add(of_words, x.words[np.uint64(i)] * LANES, factor)
         for i in range(x.bigram_starts[row], x.bigram_starts[row + 1]):
-            _add(out, x.bigrams[np.uint64(i)], factor)
+            _add(s.sparse, x.bigrams[np.uint64(i)] * _LINE + line * LANES, factor)
     for word in range(len(of_words)):
+        factor = load(of_words, word * LANES)
         for j in range(x.feature_starts[word], x.feature_starts[word + 1]):
-            _add(out, x.features[np.uint64(j)], load(of_words, word * LANES))
+            _add(s.sparse, x.features[np.uint64(j)] * _LINE + line * LANES, factor)
+
+
+@kernel
+def finish_weights(x: Design, s: State, vector: Array) -> None:
+    """Make weights of the duals, once `add_rows` has summed their sparse features."""
+    for at in range(0, len(x.values) * _LINE, _LINE):
+        store(s.sparse, at, load(s.sparse, at) * load(s.sparse, at + LANES))
+    for row in range(len(s.duals)):
+        duals = load(s.duals, row * LANES)
+        if total(duals * duals):
+            _unpack(x, row, vector)
+            _add_dense(s, vector, duals)
 
 
 @kernel
@@ -235,14 +281,15 @@ def check(s: State, scores: Array, active: Array) -> float:
 def set_variances(x: Design, of_kinds: Array, contrast: Array, s: State) -> None:
     """Give each sparse feature the variance of its kind, times its value squared, times a factor.
 
-    The factor grows with how much commoner the feature is on one side of the problem. For that,
-    `s.weights` holds its share of the positive rows, and `s.variances` of the negative ones. The
+    The factor grows with how much commoner the feature is on one side of the problem. For that, its
+    weights hold its share of the positive rows, and its variances that of the negative ones. The
     lines of `contrast` are the factor's floor, its range, and what is added to the shares.
     """
     floor, extent, doubt = load(contrast, 0), load(contrast, LANES), load(contrast, 2 * LANES)
     for feature in range(len(x.values)):
-        a, b = load(s.weights, feature * LANES), load(s.variances, feature * LANES)
+        at = feature * _LINE
+        a, b = load(s.sparse, at), load(s.sparse, at + LANES)
         lean = (a - b) / (a + b + doubt)
         variance = load(of_kinds, x.kinds[feature] * LANES) * splat(x.values[feature] ** 2)
-        store(s.variances, feature * LANES, variance * (floor + extent * lean * lean))
-        store(s.weights, feature * LANES, splat(0))
+        store(s.sparse, at + LANES, variance * (floor + extent * lean * lean))
+        store(s.sparse, at, splat(0))

@@ -124,27 +124,6 @@ def mean_subwords(
 
 
 @kernel
-def mark_first(ids: Array, starts: Array, seen: Array, out: Array) -> None:
-    """Mark the first time that each number occurs in its bag. `seen` starts as zeros."""
-    for bag in range(len(starts) - 1):
-        for i in range(starts[bag], starts[bag + 1]):
-            out[i] = seen[ids[i]] != bag + 1
-            seen[ids[i]] = bag + 1
-
-
-@kernel
-def count_texts(
-    ids: Array, starts: Array, features: Array, feature_starts: Array, seen: Array, out: Array
-) -> None:
-    """Count the texts that hold each feature of a word. `seen` and `out` start as zeros."""
-    for text in range(len(starts) - 1):
-        for i in range(starts[text], starts[text + 1]):
-            for j in range(feature_starts[ids[i]], feature_starts[ids[i] + 1]):
-                out[features[j]] += seen[features[j]] != text + 1
-                seen[features[j]] = text + 1
-
-
-@kernel
 def max_and_mean(ids: Array, starts: Array, table: Array, out: Array) -> None:
     """Write the maximum of each bag's rows, and beside it their mean. No bag may be empty."""
     width = table.shape[1]
