@@ -11,7 +11,7 @@ from manyhead.embeddings.static import EmbeddingTable
 from manyhead.kernels import align
 from manyhead.kernels.simd import padded
 from manyhead.parallel import CachePool
-from manyhead.text.words import MOST_BYTES, MOST_EXPANSION, MOST_WORDS, Lexicon
+from manyhead.text.words import MOST_BYTES, MOST_WORDS, Lexicon, has_more_words
 
 # Saved models depend on this, and on `kernels.align`.
 _WEIGHT_POWER = 0.75
@@ -29,11 +29,12 @@ class UnitWords:
         self.units, self.weights = aligned_zeros(0, padded(table.dimensions)), aligned_zeros(0)
 
     def full(self) -> bool:
-        return self.lexicon.count > MOST_WORDS or self.units.nbytes > MOST_BYTES
+        count = self.lexicon.count
+        return count > MOST_WORDS or self.units[:count].nbytes > MOST_BYTES
 
     def split(self, texts: list[str], most: int) -> Ragged:
         """Return the numbers of each text's first `most` words. Later words get no vectors."""
-        if max(map(len, texts), default=0) <= most // MOST_EXPANSION:
+        if not has_more_words(texts, most).any():
             ids, words = self.lexicon.split_all(texts)
         else:
             ids, words = Lexicon().split_all(texts)

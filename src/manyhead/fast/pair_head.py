@@ -30,15 +30,14 @@ class PairHead:
 
     @cached_property
     def _prepared(self) -> tuple[KeyIndex, Array, Matrix, Matrix]:
-        sparse = aligned_zeros(len(self.keys), padded(len(self.bias)))
-        sparse[:, : len(self.bias)] = self.sparse
+        sparse = aligned_zeros(1 + len(self.keys), padded(len(self.bias)))
+        sparse[1:, : len(self.bias)] = self.sparse  # The first is for unknown features.
         return KeyIndex.of(self.keys), sparse, Matrix(self.hidden), Matrix(self.output)
 
     def scores(self, dense: Array, keys: Ragged) -> Array:
         index, sparse, hidden, output = self._prepared
-        numbers = index.find(keys.values)
         sums = aligned_zeros(len(dense), sparse.shape[1])
-        embedding_bag.sum_rows(*Ragged(numbers, keys.starts).keep(numbers >= 0), sparse, sums)
+        embedding_bag.sum_rows(index.find(keys.values) + 1, keys.starts, sparse, sums)
         wide = sums[:, : len(self.bias)] * sparse_scales(np.diff(keys.starts))[:, None]
         deep = output.apply(np.maximum(hidden.apply(dense) + self.hidden_bias, 0))
         return deep + wide + self.bias

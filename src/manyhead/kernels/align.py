@@ -4,7 +4,7 @@ This is the biattention of Ahmad et al. (section 3.5) with hard attention over s
 The two texts of pair `p` are rows `2p` and `2p + 1` of the ragged words.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from manyhead.arrays import Array
 from manyhead.kernels.embedding_bag import add_row, dot_rows
 from manyhead.kernels.hashing import combine
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.simd import LANES, load, splat, store
+from manyhead.kernels.simd import LANES, load, prefetch, splat, store, total
 
 BINS = 8  # Of match strength; the last is for the very same word.
 SIDE_NUMBERS = 2 * BINS + 12
@@ -37,18 +37,68 @@ class PairWords(NamedTuple):
     strengths: Array  # The cosine between the two.
 
 
+@helper
+def _ask_for(x: PairWords, i: int) -> None:
+    """Ask for the vector of a word that comes soon."""
+    first = x.words[np.uint64(min(i, len(x.words) - 1))] * x.units.shape[1]
+    for column in range(0, x.units.shape[1], 2 * LANES):
+        prefetch(x.units, first + column)
+
+
+@helper
+def _four_dots(units: Array, a: int, b: int, c: int, d: int) -> tuple[Any, Any, Any, Any]:
+    """Return `dot_rows` of a and c, a and d, b and c, b and d, with half of its loads."""
+    width = units.shape[1]
+    a, b, c, d = a * width, b * width, c * width, d * width
+    ac = ad = bc = bd = ac_odd = ad_odd = bc_odd = bd_odd = splat(0)
+    for step in range(width // (2 * LANES)):
+        at = step * 2 * LANES
+        p, q = load(units, a + at), load(units, b + at)
+        r, s = load(units, c + at), load(units, d + at)
+        ac, ad, bc, bd = ac + p * r, ad + p * s, bc + q * r, bd + q * s
+        at += LANES
+        p, q = load(units, a + at), load(units, b + at)
+        r, s = load(units, c + at), load(units, d + at)
+        ac_odd, ad_odd = ac_odd + p * r, ad_odd + p * s
+        bc_odd, bd_odd = bc_odd + q * r, bd_odd + q * s
+    if width % (2 * LANES):
+        at = width - LANES
+        p, q = load(units, a + at), load(units, b + at)
+        r, s = load(units, c + at), load(units, d + at)
+        ac, ad, bc, bd = ac + p * r, ad + p * s, bc + q * r, bd + q * s
+    return total(ac + ac_odd), total(ad + ad_odd), total(bc + bc_odd), total(bd + bd_odd)
+
+
+@helper
+def _offer(x: PairWords, i: Any, j: Any, dot: Any) -> None:
+    """Make two words each other's partners where they are nearer than any before."""
+    cosine = np.float32(1) if x.words[i] == x.words[j] else min(dot, np.float32(0.99))
+    for own, other in (i, j), (j, i):
+        nearer = -np.int64(cosine > x.strengths[own])  # A mask, since a branch would often miss.
+        x.partners[own] = np.int64(other) & nearer | x.partners[own] & ~nearer
+        x.strengths[own] = max(x.strengths[own], cosine)
+
+
 @kernel
 def align(x: PairWords) -> None:
     """Fill in `partners`, which start as -1, and `strengths`, which start as zeros."""
+    asked = 0
     for text in range(0, len(x.starts) - 1, 2):
-        for i in range(x.starts[text], x.starts[text + 1]):
-            for j in range(x.starts[text + 1], x.starts[text + 2]):
-                a, b = x.words[i], x.words[j]
-                cosine = 1.0 if a == b else min(dot_rows(x.units, a, x.units, b), 0.99)
-                if cosine > x.strengths[i]:
-                    x.strengths[i], x.partners[i] = cosine, j
-                if cosine > x.strengths[j]:
-                    x.strengths[j], x.partners[j] = cosine, i
+        first, second, end = x.starts[text], x.starts[text + 1], x.starts[text + 2]
+        asked, wanted = max(asked, end), x.starts[min(text + 4, len(x.starts) - 1)]
+        # Two words meet two at a time. An odd one out comes twice.
+        for left in range(first, second, 2):
+            i, k = np.uint64(left), np.uint64(min(left + 1, second - 1))
+            for right in range(second, end, 2):
+                if asked < wanted:
+                    _ask_for(x, asked)
+                    asked += 1
+                j, m = np.uint64(right), np.uint64(min(right + 1, end - 1))
+                ij, im, kj, km = _four_dots(x.units, x.words[i], x.words[k], x.words[j], x.words[m])
+                _offer(x, i, j, ij)
+                _offer(x, i, m, im)
+                _offer(x, k, j, kj)
+                _offer(x, k, m, km)
 
 
 @helper
@@ -82,20 +132,21 @@ def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> Non
     side = text & 1
     first, end = x.starts[text], x.starts[text + 1]
     other, other_end = x.starts[text ^ 1], x.starts[(text ^ 1) + 1]
-    total = 1e-6
+    mass = 1e-6
     for i in range(first, end):
-        total += x.weights[x.words[i]]
+        mass += x.weights[x.words[i]]
     matched = lost = most_lost = in_order = swapped = unmatched = 0.0
     weakest = 1.0
     latest = -1
     for i in range(first, end):
         word, strength = x.words[i], x.strengths[i]
         weight = x.weights[word]
+        _ask_for(x, i + 2)
         add_row(pools, side, x.units, word, weight)
         if strength < 1:
             add_row(pools, 2 + side, x.units, word, weight * (1 - strength))
         level = BINS - 1 if strength == 1 else int(strength * (BINS - 1))
-        numbers[level] += 3 * weight / total
+        numbers[level] += 3 * weight / mass
         numbers[BINS + level] += weight
         matched += weight * strength
         lost += weight * (1 - strength)
@@ -109,7 +160,7 @@ def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> Non
     for level in range(BINS):
         numbers[BINS + level] = np.log1p(numbers[BINS + level])
     at, length = 2 * BINS, max(end - first, 1)
-    numbers[at] = 3 * matched / total
+    numbers[at] = 3 * matched / mass
     numbers[at + 1] = np.log1p(lost)
     numbers[at + 2] = most_lost
     numbers[at + 3] = 2 * weakest
@@ -117,7 +168,7 @@ def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> Non
     numbers[at + 5] = 3 * in_order / length
     numbers[at + 6] = np.log1p(swapped)
     numbers[at + 7] = np.log(length) - 2
-    numbers[at + 8] = np.log1p(total) - 2
+    numbers[at + 8] = np.log1p(mass) - 2
     numbers[at + 9] = x.strengths[first] if end > first else 0
     numbers[at + 10] = x.strengths[end - 2] if end > first + 1 else 0
 

@@ -73,7 +73,8 @@ def sum_rows(ids: Array, starts: Array, table: Array, out: Array) -> None:
     """Add the table's rows that each bag names to that bag's row of `out`."""
     for bag in range(len(starts) - 1):
         for i in range(starts[bag], starts[bag + 1]):
-            add_row(out, bag, table, ids[i], 1.0)
+            prefetch(table, ids[np.uint64(min(i + 16, len(ids) - 1))] * table.shape[1])
+            add_row(out, bag, table, ids[np.uint64(i)], 1.0)
 
 
 @kernel
