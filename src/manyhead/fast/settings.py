@@ -17,6 +17,6 @@ class FastSettings(Settings):
     character_weight: float | None = Field(None, ge=0, le=100)
     naive_bayes: bool | None = None
     max_weights: int = Field(30_000_000, ge=1000)
-    hidden: int = Field(256, ge=1, le=4096)
+    hidden: int = Field(128, ge=1, le=4096)
     epochs: int | None = Field(None, ge=1, le=1000)
     max_pair_words: int = Field(4096, ge=1, le=100_000)
