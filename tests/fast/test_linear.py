@@ -24,8 +24,18 @@ from tests.samples import EXAMPLES, dataset, datasets, themed
 TABLE = load_table("wordllama")
 
 
+@pytest.fixture(params=[False, True])
+def by_word(request, monkeypatch):
+    monkeypatch.setattr(bags, "_MORE_TEXTS", -(10**6) if request.param else 10**6)
+    return request.param
+
+
 def unpacked(design):
-    return design.dense * design.dense_scales[:, None]
+    vectors = design.vectors * design.vector_scales[:, None]
+    if not design.by_word:
+        return vectors
+    sums = [vectors[design.words[a:b]].sum(axis=0) for a, b in pairwise(design.word_starts)]
+    return sums * design.scales[:, None] - design.centre
 
 
 def plainly(texts, most=10**6):
@@ -46,7 +56,7 @@ def plainly(texts, most=10**6):
 
 @pytest.mark.parametrize("hinge", [True, False])
 @pytest.mark.parametrize("way", ["cold", "warm", "late"])
-def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way):
+def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way, by_word):
     texts = datasets(EXAMPLES / "tickets.csv")["topic"].train.inputs
     (design, hapaxes, _, summed), rng = plainly(texts), np.random.default_rng(0)
     kinds = np.concatenate([design.kinds, hapaxes.kinds])
@@ -54,7 +64,7 @@ def test_the_solver_reaches_scikit_learns_optimum_in_every_lane(hinge, way):
     values, dense = np.append(design.values, lone), np.c_[unpacked(design), np.ones(len(texts))]
     problems = []
     for _ in range(10):
-        signs = np.sign(unpacked(design) @ rng.normal(size=design.dense.shape[1]))
+        signs = np.sign(unpacked(design) @ rng.normal(size=len(design.centre)))
         weighting = Weighting(*rng.choice([0.25, 1, 4], 3), False, 0.5)
         start = signs * rng.random(len(texts)) if way == "warm" else None
         problems.append(Problem(signs, rng.choice([0, 0.6, 4], len(texts)), weighting, start))
@@ -106,14 +116,15 @@ def summed_vectors(texts):
     return np.array([vectors[np.unique(ids.values[a:b])].sum(0) for a, b in pairwise(ids.starts)])
 
 
-def test_dense_features_are_centred_and_rounded_to_the_nearest_of_255_steps():
+def test_dense_features_are_centred_and_within_a_hundredth(by_word):
     texts = [*themed(30)[0], "", "ha ha ha"]
-    design, _, vocabulary, _ = plainly(texts)
+    design = plainly(texts)[0]
     exact = summed_vectors(texts) * design.scales[:, None]
-    np.testing.assert_allclose(vocabulary.centre, exact.mean(axis=0), atol=1e-6)
-    exact -= vocabulary.centre
-    errors = np.abs(unpacked(design) - exact).max(axis=1)
-    assert (errors <= np.abs(exact).max(axis=1) / 254 + 1e-6).all()
+    assert design.by_word == by_word
+    np.testing.assert_allclose(design.centre, exact.mean(axis=0), atol=1e-6)
+    exact -= design.centre
+    errors = np.linalg.norm(unpacked(design) - exact, axis=1)
+    assert (errors < 0.01 * np.linalg.norm(exact, axis=1)).all()
 
 
 def test_a_design_is_the_same_from_any_blocks_and_threads(monkeypatch):

@@ -6,7 +6,6 @@ here they may also differ in their numbers, @names and links, or in a signature 
 
 import re
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
@@ -32,11 +31,9 @@ def clusters(texts: Sequence[str], forms: Sequence[str]) -> Array:
         else canonical(_INCIDENTAL.sub("", text)) or form
         for text, form in zip(texts, forms, strict=True)
     ]
-    firsts = np.fromiter(map(dict[str, int]().setdefault, cores, count()), np.int64, len(cores))
-    is_first = firsts == np.arange(len(firsts))
-    distinct = np.flatnonzero(is_first)
+    numbers, distinct = _numbered(cores)
     linked = _linked(np.array(cores, object)[distinct], np.array(texts, object)[distinct])
-    leaders = distinct[linked][np.cumsum(is_first)[firsts] - 1]
+    leaders = distinct[linked][numbers]
 
     most = max(_MOST_ROWS, _MOST_SHARE * len(texts))
     if len(templated := np.flatnonzero(np.bincount(leaders)[leaders] > most)):
@@ -44,6 +41,14 @@ def clusters(texts: Sequence[str], forms: Sequence[str]) -> Array:
         for row, other, _ in matches([texts[row] for row in templated.tolist()]):
             leaders[templated[row]] = templated[other]
     return leaders
+
+
+def _numbered(texts: list[str]) -> tuple[Array, Array]:
+    """Number texts in order of first sight, by their 64-bit hashes. Also list the first ones."""
+    from manyhead.kernels.hashing import KeyIndex
+
+    hashes = np.fromiter(map(hash, texts), np.int64, len(texts)).view(np.uint64)
+    return KeyIndex(len(texts)).add_new(hashes | np.uint64(1 << 63))
 
 
 def _linked(cores: Array, texts: Array) -> Array:

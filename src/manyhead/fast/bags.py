@@ -5,13 +5,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from manyhead.arrays import Array, Ragged, aligned_zeros
+from manyhead.arrays import Array, Ragged, aligned_zeros, singly
 from manyhead.kernels import design
 from manyhead.kernels.hashing import KeyIndex
 from manyhead.parallel import thread_map, usable_cores
 from manyhead.text.words import Lexicon, Words
 
 _BLOCK = 1 << 17  # Words of text in one thread's share of work.
+# With so many more texts than distinct words, the words' vectors are held in place of the texts'.
+# That slows the solver by a tenth.
+_MORE_TEXTS = 200_000
 
 
 class Bags(NamedTuple):
@@ -56,14 +59,22 @@ class Bags(NamedTuple):
         return counts, last
 
 
-def dense_features(ids: Ragged, vectors: Array, scales: Array) -> tuple[Array, Array, Array]:
-    """Return the mean of the texts' scaled sums of vectors, and the rest as int8 and factors.
+def dense_features(ids: Ragged, vectors: Array, scales: Array) -> tuple[Array, Array, bool, Array]:
+    """Return the texts' scaled sums of vectors, less their mean, as a `Design` holds them.
 
     Long texts, and those in other languages, share a large part that would slow the solver.
     """
-    shares, width = np.zeros(len(vectors)), vectors.shape[1]
+    shares = np.zeros(len(vectors))
     design.spread_values(*ids, scales, shares)
     centre = (shares / max(ids.rows, 1)).astype(np.float32) @ vectors
+    if ids.rows < len(vectors) + _MORE_TEXTS:
+        return *_quantised(ids, vectors, scales, centre), False, centre
+    each = singly(np.arange(len(vectors), dtype=np.int32))
+    return *_quantised(each, vectors, np.ones(each.rows, np.float32), 0 * centre), True, centre
+
+
+def _quantised(ids: Ragged, vectors: Array, scales: Array, centre: Array) -> tuple[Array, Array]:
+    width = len(centre)
     dense, factors = aligned_zeros(ids.rows, width, dtype=np.int8), np.zeros(ids.rows, np.float32)
 
     def fill(rows: slice) -> None:
@@ -74,7 +85,7 @@ def dense_features(ids: Ragged, vectors: Array, scales: Array) -> tuple[Array, A
         )
 
     list(thread_map(fill, _blocks(ids) if width else ()))
-    return centre, dense, factors
+    return dense, factors
 
 
 def sums(values: Array, bags: Ragged) -> Array:

@@ -125,13 +125,11 @@ def build_design(
     places = np.flatnonzero(rare[order[saved]])
     chosen = order[saved[places]]
     kept_features = Saved(saved, places, rows[chosen], kinds[chosen])
-
-    del bagged, weights, counts, rows, order  # The dense features are the largest part.
-    centre, *dense = bags.dense_features(ids, vectors, scales)
     features, bigrams = bags.renumbered(features, shared), bags.renumbered(bigrams, shared)
     sparse = np.pad(features.values, (0, COPIED)), features.starts, *bigrams
+    dense = bags.dense_features(ids, vectors, scales)
     design = Design(*ids, *sparse, values[shared], kinds[shared], scales, *dense)
-    return design, hapaxes, FeatureSpace(keys, gains, unseen, common, centre, kept_features)
+    return design, hapaxes, FeatureSpace(keys, gains, unseen, common, design.centre, kept_features)
 
 
 def by_frequency(keys: Array, counts: Array) -> Array:

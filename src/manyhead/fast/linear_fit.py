@@ -107,7 +107,7 @@ class LinearFit:
         keys, gains, unseen, common, centre, saved = self._vocabulary
         keys, gains = keys[saved.features], gains[saved.features]
         sparse = np.empty((width, len(keys)), np.float16)
-        dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
+        dense = np.empty((len(design.centre) + 1, width), np.float32)
         scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
         converged = True
         for done, ((column, fold), solution) in enumerate(zip(jobs, solutions, strict=True), 1):

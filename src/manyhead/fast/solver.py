@@ -1,6 +1,8 @@
 """Fitting many linear problems over the same rows, eight to a register."""
 
+import ctypes
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -63,11 +65,11 @@ def solve(
         sweeps = max(_VISITS_IF_LARGE // rows, _SWEEPS_IF_LARGE) - 1 if rows >= _LARGE else None
         converged = block.descend(tolerance, sweeps and sweeps - (late is not None))
         if late is not None:
-            scores = scores.copy()
             block.admit()
             if sweeps:
                 block.catch_up()
             else:
+                scores = scores.copy()
                 converged = block.descend(tolerance, None)
         duals, weights = block.state.duals, block.result()
         return [
@@ -75,10 +77,18 @@ def solve(
             for lane in range(len(group))
         ]
 
+    if len(design.scales) >= _LARGE:
+        _release_freed_memory()
     # Blocks of equal size take about equally long.
     size = math.ceil(len(problems) / math.ceil(len(problems) / LANES))
     for solutions in thread_map(solve_block, range(0, len(problems), size)):
         yield from solutions
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what earlier steps have freed, where the threads' large arrays cannot use it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class _Block:
@@ -91,8 +101,8 @@ class _Block:
         seed: int,
         late: Array | None,
     ) -> None:
-        (rows, width), features = design.dense.shape, len(design.values)
-        shapes = [(rows,)] * 4 + [(features, 2), (width + 1,), ()]
+        rows, features, width = len(design.scales), len(design.values), len(design.centre)
+        shapes = [(rows,)] * 4 + [(features, 2), (width,), (), ()]
         self.state = state = State(*(aligned_zeros(*shape, LANES) for shape in shapes), hinge)  # type: ignore[call-arg, arg-type]
         self._design, self._hapaxes, self._rng = design, hapaxes, np.random.default_rng(seed)
         # Only the part that is used takes up memory.
@@ -133,7 +143,7 @@ class _Block:
             if dual_descent.check(self.state, self.scores, active) <= tolerance**2:
                 return True
             if sweep + 1 == enough:
-                self._average(np.flatnonzero(active))
+                self._visit(np.flatnonzero(active), averaged=True)
                 self._score()
                 return True
             self._sweep(np.flatnonzero(active))
@@ -143,16 +153,17 @@ class _Block:
         self.state.costs[self._late] = self._late_costs
 
     def catch_up(self) -> None:
-        """Visit the late rows, and end at the mean of one more sweep. The scores are lost."""
+        """Visit the late rows, and end at the mean of one more sweep. The scores stay."""
         dual_descent.check(self.state, self.scores, active := np.empty(len(self.scores), bool))
-        active[self._visit(self._late)] = True
-        self._average(np.flatnonzero(active))
+        self._visit(self._late)
+        active[self._late] = True
+        self._visit(np.flatnonzero(active), averaged=True)
 
     def result(self) -> Callable[[int], tuple[Array, Array]]:
         """Return a way to a lane's weights, which keeps no more of this block than it must."""
         hapaxes, of_kinds, of_sides = self._hapaxes, self._of_kinds, self._of_sides
         duals, positive = self.state.duals, self.state.targets > 0
-        sparse, dense = self.state.sparse[:, 0], self.state.dense
+        sparse, dense = self.state.sparse[:, 0], np.vstack([self.state.dense, self.state.bias])
 
         def of_lane(lane: int) -> tuple[Array, Array]:
             pulls = duals[:, lane] * _of_rows(of_sides[:, lane], positive[:, lane])
@@ -167,20 +178,11 @@ class _Block:
             self._visit(rows)
         self._score()
 
-    def _visit(self, rows: Array) -> Array:
+    def _visit(self, rows: Array, averaged: bool = False) -> None:
         order = self._rng.permutation(rows)
-        dual_descent.sweep(self._design, self.state, order, self._scratch)
-        return order
-
-    def _average(self, rows: Array) -> None:
-        """A row's dual changes once in a sweep, so its mean follows from when that was."""
-        change, waited = self.scores, np.zeros((len(self.scores), 1), np.float32)
-        change[:] = self.state.duals  # The scores' room is free until they are worked out anew.
-        waited[self._visit(rows), 0] = np.linspace(0, 1, len(rows))
-        change -= self.state.duals
-        change *= waited
-        self.state.duals[:] += change
-        self._from_duals()
+        dual_descent.sweep(self._design, self.state, order, averaged, self._scratch)
+        if averaged:
+            self._from_duals()
 
     def _score(self) -> None:
         dual_descent.score_rows(self._design, self.state, self._scratch, self.scores)
@@ -218,16 +220,17 @@ class _Block:
         design, state = self._design, self.state
         state.sparse[:, 0] = state.dense[:] = 0
         dual_descent.add_rows(design, state, state.duals, design.scales, 0, self._scratch)
-        dual_descent.finish_weights(design, state, self._scratch.vector)
+        state.bias[:] = np.einsum("ij->j", state.duals, dtype=np.float64)
+        dual_descent.finish_weights(design, state, self._scratch)
 
     def _warm_up(self) -> None:
         """Start from the multiple of the given duals that is best for these problems."""
-        targets, costs, duals, _, sparse, dense, *_ = self.state
+        targets, costs, duals, _, sparse, dense, bias, *_ = self.state
         self._from_duals()
         self._score()
         curvature = np.einsum("ij,ij->j", duals, self.scores + duals / (2 * costs + 1e-30))
         factors = np.einsum("ij,ij->j", duals, targets).clip(0) / curvature.clip(1e-30)
-        for array in duals, sparse[:, 0], dense, self.scores:
+        for array in duals, sparse[:, 0], dense, bias, self.scores:
             array *= factors
 
 

@@ -35,8 +35,10 @@ class Design(NamedTuple):
     values: Array  # Each sparse feature's value, wherever it occurs.
     kinds: Array  # And its kind: 1 for characters, 0 for words and bigrams.
     scales: Array
-    dense: Array  # As int8,
-    dense_scales: Array  # with a factor for each row.
+    vectors: Array  # As int8, with a factor each. They are the rows' dense features,
+    vector_scales: Array
+    by_word: bool  # or else the words', of which a row has the scaled sum,
+    centre: Array  # less this.
 
 
 class State(NamedTuple):
@@ -47,7 +49,8 @@ class State(NamedTuple):
     duals: Array
     squares: Array  # (its squared norm, or 0 until that is needed)
     sparse: Array  # For each sparse feature, a line of weights and one of variances.
-    dense: Array  # The weights of the dense features, and last the bias.
+    dense: Array  # The weights of the dense features.
+    bias: Array
     dense_variance: Array
     hinge: bool
 
@@ -72,10 +75,27 @@ def _sum(lines: Array, width: int, numbers: Array, first: int, end: int) -> Any:
 
 
 @helper
-def _unpack(x: Design, row: int, vector: Array) -> None:
-    numbers, scale = x.dense[row], x.dense_scales[row]
-    for j in range(len(vector)):
-        vector[j] = np.float32(numbers[j]) * scale
+def _unpack(x: Design, number: int, out: Array) -> None:
+    vector, factor = x.vectors[number], x.vector_scales[number]
+    for j in range(len(out)):
+        out[j] = np.float32(vector[j]) * factor
+
+
+@helper
+def _dense_features(x: Design, row: int, out: Array) -> None:
+    if not x.by_word:
+        _unpack(x, row, out)
+        return
+    for j in range(len(out)):
+        out[j] = -x.centre[j]
+    last = x.word_starts[row + 1] - 1
+    for i in range(x.word_starts[row], last + 1, 2):
+        first, second = x.words[i], x.words[min(i + 1, last)]
+        a, b = x.vectors[first], x.vectors[second]
+        of_a = x.scales[row] * x.vector_scales[first]
+        of_b = x.scales[row] * x.vector_scales[second] * np.float32(i < last)
+        for j in range(len(out)):
+            out[j] += np.float32(a[j]) * of_a + np.float32(b[j]) * of_b
 
 
 @helper
@@ -87,7 +107,7 @@ def _dense_score(vector: Array, weights: Array) -> Any:
         b = b + splat(vector[np.uint64(j + 1)]) * load(weights, (j + 1) * LANES)
         c = c + splat(vector[np.uint64(j + 2)]) * load(weights, (j + 2) * LANES)
         d = d + splat(vector[np.uint64(j + 3)]) * load(weights, (j + 3) * LANES)
-    return (a + b) + (c + d) + load(weights, len(vector) * LANES)
+    return (a + b) + (c + d)
 
 
 @helper
@@ -101,7 +121,6 @@ def _add_dense(s: State, vector: Array, step: Any) -> None:
     for four in range(len(vector) >> 2):
         for j in 4 * four, 4 * four + 1, 4 * four + 2, 4 * four + 3:
             _add(s.dense, j * LANES, splat(vector[np.uint64(j)]) * scaled)
-    _add(s.dense, len(vector) * LANES, step)
 
 
 @helper
@@ -141,6 +160,13 @@ def _square(x: Design, s: State, row: int, features: Array, scratch: Scratch) ->
 
 
 @helper
+def _ask_for_vector(x: Design, number: Any) -> None:
+    prefetch(x.vector_scales, number)
+    for j in range(0, x.vectors.shape[1], 64):
+        prefetch(x.vectors, np.int64(number) * x.vectors.shape[1] + j)
+
+
+@helper
 def _ask_ahead(x: Design, s: State, order: Array, turn: int) -> None:
     """Rows come in a random order, so ask for their memory in steps, before their turn."""
     last = len(order) - 1
@@ -152,15 +178,16 @@ def _ask_ahead(x: Design, s: State, order: Array, turn: int) -> None:
         prefetch(x.words, x.word_starts[middle + end])
         prefetch(x.bigrams, x.bigram_starts[middle + end])
     for i in range(x.word_starts[near], x.word_starts[near + 1]):
-        first = x.feature_starts[np.uint32(x.words[np.uint64(i)])]
-        prefetch(x.features, first)
-        prefetch(x.features, first + 16)
+        word = np.uint32(x.words[np.uint64(i)])
+        prefetch(x.features, x.feature_starts[word])
+        prefetch(x.features, x.feature_starts[word] + 16)
+        if x.by_word:
+            _ask_for_vector(x, word)
+    if not x.by_word:
+        _ask_for_vector(x, near)
     for i in range(x.bigram_starts[near], x.bigram_starts[near + 1]):
         prefetch(s.sparse, x.bigrams[np.uint64(i)] * _LINE)
-    for j in range(0, x.dense.shape[1], 64):
-        prefetch(x.dense, near * x.dense.shape[1] + j)
     prefetch(x.scales, near)
-    prefetch(x.dense_scales, near)
     for array in (s.targets, s.costs, s.duals, s.squares):
         prefetch(array, near * LANES)
 
@@ -182,18 +209,20 @@ def _slope(s: State, row: int, score: Any) -> Any:
 
 
 @kernel
-def sweep(x: Design, s: State, order: Array, scratch: Scratch) -> None:
+def sweep(x: Design, s: State, order: Array, averaged: bool, scratch: Scratch) -> None:
     """Minimise along each row of `order` in turn.
 
     A lane minimises `|w|² / 2 + Σ cost * loss`, with the squared hinge (targets ±1) or the squared
-    error as the loss. A cost of zero holds a row out.
+    error as the loss. A cost of zero holds a row out. If `averaged`, the duals end at their mean
+    over the sweep, which the weights do not follow.
     """
     for turn, row in enumerate(order):
         _ask_ahead(x, s, order, turn)
-        _unpack(x, row, scratch.vector)
+        _dense_features(x, row, scratch.vector)
         features, at = scratch.listed[: _list(x, row, scratch.listed)], row * LANES
         sparse, scale = _sum(s.sparse, _LINE, features, 0, len(features)), splat(x.scales[row])
-        slope = _slope(s, row, scale * sparse + _dense_score(scratch.vector, s.dense))
+        score = scale * sparse + _dense_score(scratch.vector, s.dense) + load(s.bias, 0)
+        slope = _slope(s, row, score)
         moves = _bounded(s, row, slope, 1)
         if total(moves * moves) == 0:
             continue
@@ -201,11 +230,12 @@ def sweep(x: Design, s: State, order: Array, scratch: Scratch) -> None:
             store(s.squares, at, _square(x, s, row, features, scratch))
         curvature = splat(2) * load(s.costs, at) * load(s.squares, at) + splat(1)
         step = _bounded(s, row, slope / curvature, 1)
-        _add(s.duals, at, step)
+        _add(s.duals, at, step * splat(1 - averaged * turn / len(order)))
         scaled = scale * step
         for feature in features:
             _add(s.sparse, feature * _LINE, load(s.sparse, feature * _LINE + LANES) * scaled)
         _add_dense(s, scratch.vector, step)
+        _add(s.bias, 0, step)
 
 
 @helper
@@ -218,17 +248,26 @@ def _ask_for_bigrams(x: Design, s: State, row: int) -> None:
 @kernel
 def score_rows(x: Design, s: State, scratch: Scratch, out: Array) -> None:
     """Score each word once, and then every row. That costs a fraction of a sweep."""
-    of_words = scratch.of_words
+    of_words, vector, bias = scratch.of_words, scratch.vector, load(s.bias, 0)
+    if x.by_word:
+        bias = bias - _dense_score(x.centre, s.dense)
     for word in range(len(of_words)):
-        first, end = x.feature_starts[word], x.feature_starts[word + 1]
-        store(of_words, word * LANES, _sum(s.sparse, _LINE, x.features, first, end))
+        score = _sum(
+            s.sparse, _LINE, x.features, x.feature_starts[word], x.feature_starts[word + 1]
+        )
+        if x.by_word:
+            _unpack(x, word, vector)
+            score = score + _dense_score(vector, s.dense)
+        store(of_words, word * LANES, score)
     for row in range(len(out)):
         _ask_for_bigrams(x, s, row + 2)
-        _unpack(x, row, scratch.vector)
         words = _sum(of_words, LANES, x.words, x.word_starts[row], x.word_starts[row + 1])
         bigrams = _sum(s.sparse, _LINE, x.bigrams, x.bigram_starts[row], x.bigram_starts[row + 1])
-        dense = _dense_score(scratch.vector, s.dense)
-        store(out, row * LANES, splat(x.scales[row]) * (words + bigrams) + dense)
+        score = splat(x.scales[row]) * (words + bigrams) + bias
+        if not x.by_word:
+            _unpack(x, row, vector)
+            score = score + _dense_score(vector, s.dense)
+        store(out, row * LANES, score)
 
 
 @kernel
@@ -253,15 +292,18 @@ def add_rows(
 
 
 @kernel
-def finish_weights(x: Design, s: State, vector: Array) -> None:
-    """Make weights of the duals, once `add_rows` has summed their sparse features."""
+def finish_weights(x: Design, s: State, scratch: Scratch) -> None:
+    """Make weights of the duals, once `add_rows` has added them and the bias is their sum."""
     for at in range(0, len(x.values) * _LINE, _LINE):
         store(s.sparse, at, load(s.sparse, at) * load(s.sparse, at + LANES))
-    for row in range(len(s.duals)):
-        duals = load(s.duals, row * LANES)
-        if total(duals * duals):
-            _unpack(x, row, vector)
-            _add_dense(s, vector, duals)
+    duals = scratch.of_words if x.by_word else s.duals
+    for number in range(len(duals)):
+        dual = load(duals, number * LANES)
+        if total(dual * dual):
+            _unpack(x, number, scratch.vector)
+            _add_dense(s, scratch.vector, dual)
+    if x.by_word:
+        _add_dense(s, x.centre, splat(0) - load(s.bias, 0))
 
 
 @kernel
