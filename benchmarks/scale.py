@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,21 +34,29 @@ def scale(scratch: Path) -> str:
     blocks = (embed(texts[i : i + 50_000]) @ directions for i in range(0, len(texts), 50_000))
     labels = np.concatenate([block.argmax(axis=1) for block in blocks])
     labels = np.where(rng.random(len(texts)) < 0.1, rng.integers(10, size=len(texts)), labels)
-    costs = []
-    for count in (100_000, 1_000_000):
-        rows = sets.Rows(texts[:count], labels[:count].tolist())
-        lines = (f"{text}\t{label}\n" for text, label in zip(*rows, strict=True))
-        (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
-        ours = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
-        file = peers.fasttext_file(rows, scratch)
-        costs.append(
-            (*ours, measure.seconds(lambda file=file: peers.fasttext_model(file, epoch=5)))
-        )
-    growth = [large / small for small, large in zip(*costs, strict=True)]
-    rows = [["100,000", *costs[0]], ["1,000,000", *costs[1]], ["Growth", *growth]]
-    return measure.table(
-        ("Rows", "`manyhead train`, seconds", "Peak GB", "fastText with 5 epochs, seconds"), rows
-    )
+    measure.use_cores(2)
+    rows = []
+    for count, rounds in (100_000, 4), (1_000_000, 2):  # The very first round may compile.
+        some = sets.Rows(texts[:count], labels[:count].tolist())
+        rows.append([f"{count:,}", *_training_costs(some, rounds, scratch)])
+    header = "Rows", "`manyhead train`, seconds", "Peak GB", "fastText", "Against fastText"
+    return measure.table(header, rows)
+
+
+def _training_costs(rows: sets.Rows, rounds: int, scratch: Path) -> list[float | str]:
+    lines = (f"{text}\t{label}\n" for text, label in zip(*rows, strict=True))
+    (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
+    fasttext = partial(peers.fasttext_model, peers.fasttext_file(rows, scratch), epoch=5)
+    peaks = []
+
+    def train() -> float:
+        cost = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
+        peaks.append(cost.gigabytes)
+        return cost.seconds
+
+    trials = {"manyhead": train, "fastText": partial(measure.seconds, fasttext)}
+    ours, theirs = measure.best_times(trials, rounds).values()
+    return [ours, f"{max(peaks[1:]):.2f}", theirs, f"{ours / theirs:.2f}"]
 
 
 def _made_up(count: int) -> Iterator[str]:
@@ -94,7 +103,7 @@ def streaming(scratch: Path) -> str:
         with source.open("rb") as lines:
             part.write_bytes(lines.read(source.stat().st_size // 10) + lines.readline())
         spent, peer = measure.best_times({"ours": ours, "theirs": theirs}, 2).values()
-        rows.append([name, spent, f"{peaks[-1]:.2f}", peer / spent])
+        rows.append([name, spent, f"{max(peaks[1:]):.2f}", peer / spent])
     return measure.table(
         ("`manyhead predict`, file to file", "Seconds", "Peak GB", "Speed against fastText"), rows
     )

@@ -59,7 +59,7 @@ def pair_prediction(scratch: Path) -> str:
     trials = _fresh_and_seen("manyhead", scratch / "model", lambda model: model.predict(pairs))
     trials["fastText"] = partial(seconds, partial(fasttext, pairs))
     trials["model2vec and logistic regression"] = partial(seconds, partial(model2vec, pairs))
-    return _rates("`predict`", measure.best_times(trials, 2), "fastText", len(pairs), "Pairs")
+    return _rates("`predict`", measure.best_times(trials, 4), "fastText", len(pairs), "Pairs")
 
 
 def embedding_speed(scratch: Path) -> str:

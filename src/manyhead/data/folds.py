@@ -78,8 +78,12 @@ def strata_of(dataset: Dataset) -> Array:
 def dealt(units: Array, strata: Array, count: int, rng: "np.random.Generator") -> Array:
     """Deal the units out to the folds, stratum by stratum. A unit goes by its rarest stratum."""
     rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
-    _, leaders = np.unique(units[rarest_first], return_index=True)
-    order = np.lexsort((rng.random(len(leaders)), strata[rarest_first[leaders]]))
+    leaders = np.full(units.max() + 1, len(units))
+    np.minimum.at(leaders, units[rarest_first], np.arange(len(units)))
+    # As `np.lexsort`, but several times as fast, since small integers get a radix sort.
+    shuffled = np.argsort(rng.random(len(leaders)))
+    of_units = strata[rarest_first[leaders]].astype(np.min_scalar_type(strata.max()))
+    order = shuffled[np.argsort(of_units[shuffled], kind="stable")]
     folds = np.empty(len(order), np.int64)
     folds[order] = np.arange(len(order)) % count
     return folds[units]
