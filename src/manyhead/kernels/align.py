@@ -12,7 +12,7 @@ from manyhead.arrays import Array
 from manyhead.kernels.embedding_bag import add_row, dot_rows
 from manyhead.kernels.hashing import combine
 from manyhead.kernels.jit import helper, kernel
-from manyhead.kernels.simd import LANES, load, prefetch, splat, store, total
+from manyhead.kernels.simd import LANES, larger, load, prefetch, splat, store, total
 
 BINS = 8  # Of match strength; the last is for the very same word.
 SIDE_NUMBERS = 2 * BINS + 12
@@ -38,21 +38,20 @@ class PairWords(NamedTuple):
 
 
 @helper
-def _ask_for(x: PairWords, i: int) -> None:
-    """Ask for the vector of a word that comes soon."""
-    first = x.words[np.uint64(min(i, len(x.words) - 1))] * x.units.shape[1]
-    for column in range(0, x.units.shape[1], 2 * LANES):
-        prefetch(x.units, first + column)
+def _word_at(x: PairWords, i: int) -> Any:
+    """Return the word at this place, or the last one."""
+    return np.int64(x.words[np.uint64(min(i, len(x.words) - 1))])
 
 
 @helper
-def _four_dots(units: Array, a: int, b: int, c: int, d: int) -> tuple[Any, Any, Any, Any]:
-    """Return `dot_rows` of a and c, a and d, b and c, b and d, with half of its loads."""
+def _four_dots(units: Array, a: int, b: int, c: int, d: int, later: int) -> tuple[Any, ...]:
+    """Return `dot_rows` of a and c, a and d, b and c, b and d, and ask for a later row."""
     width = units.shape[1]
     a, b, c, d = a * width, b * width, c * width, d * width
     ac = ad = bc = bd = ac_odd = ad_odd = bc_odd = bd_odd = splat(0)
     for step in range(width // (2 * LANES)):
         at = step * 2 * LANES
+        prefetch(units, later * width + at)
         p, q = load(units, a + at), load(units, b + at)
         r, s = load(units, c + at), load(units, d + at)
         ac, ad, bc, bd = ac + p * r, ad + p * s, bc + q * r, bd + q * s
@@ -70,13 +69,18 @@ def _four_dots(units: Array, a: int, b: int, c: int, d: int) -> tuple[Any, Any, 
 
 
 @helper
-def _offer(x: PairWords, i: Any, j: Any, dot: Any) -> None:
-    """Make two words each other's partners where they are nearer than any before."""
-    cosine = np.float32(1) if x.words[i] == x.words[j] else min(dot, np.float32(0.99))
-    for own, other in (i, j), (j, i):
-        nearer = -np.int64(cosine > x.strengths[own])  # A mask, since a branch would often miss.
-        x.partners[own] = np.int64(other) & nearer | x.partners[own] & ~nearer
-        x.strengths[own] = max(x.strengths[own], cosine)
+def _cosine(word: Any, other: Any, dot: Any) -> Any:
+    return np.float32(1) if word == other else min(dot, np.float32(0.99))
+
+
+@helper
+def _offer(x: PairWords, own: int, first: int, to_first: Any, second: int, to_second: Any) -> None:
+    """Give a word the nearer of two partners, if that is nearer than any before."""
+    at, best = np.uint64(own), max(to_first, to_second)
+    # Masks, since branches would often miss.
+    partner = first + (second - first & -np.int64(to_second > to_first))
+    x.partners[at] += partner - x.partners[at] & -np.int64(best > x.strengths[at])
+    x.strengths[at] = max(x.strengths[at], best)
 
 
 @kernel
@@ -87,18 +91,20 @@ def align(x: PairWords) -> None:
         first, second, end = x.starts[text], x.starts[text + 1], x.starts[text + 2]
         asked, wanted = max(asked, end), x.starts[min(text + 4, len(x.starts) - 1)]
         # Two words meet two at a time. An odd one out comes twice.
-        for left in range(first, second, 2):
-            i, k = np.uint64(left), np.uint64(min(left + 1, second - 1))
-            for right in range(second, end, 2):
-                if asked < wanted:
-                    _ask_for(x, asked)
-                    asked += 1
-                j, m = np.uint64(right), np.uint64(min(right + 1, end - 1))
-                ij, im, kj, km = _four_dots(x.units, x.words[i], x.words[k], x.words[j], x.words[m])
-                _offer(x, i, j, ij)
-                _offer(x, i, m, im)
-                _offer(x, k, j, kj)
-                _offer(x, k, m, km)
+        for i in range(first, second, 2):
+            k = min(i + 1, second - 1)
+            a, b = _word_at(x, i), _word_at(x, k)
+            for j in range(second, end, 2):
+                m = min(j + 1, end - 1)
+                c, d = _word_at(x, j), _word_at(x, m)
+                ac, ad, bc, bd = _four_dots(x.units, a, b, c, d, _word_at(x, asked))
+                asked = min(asked + 1, wanted)
+                ac, ad = _cosine(a, c, ac), _cosine(a, d, ad)
+                bc, bd = _cosine(b, c, bc), _cosine(b, d, bd)
+                _offer(x, i, j, ac, m, ad)
+                _offer(x, k, j, bc, m, bd)
+                _offer(x, j, i, ac, k, bc)
+                _offer(x, m, i, ad, k, bd)
 
 
 @helper
@@ -127,9 +133,27 @@ def _in_order(x: PairWords, i: int, first: int, other: int, other_end: int) -> b
 
 
 @helper
-def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> None:
-    """Pool one text and what is left unmatched of it, and count its match strengths."""
-    side = text & 1
+def _pool_side(x: PairWords, text: int, pools: Array) -> None:
+    """Pool one text and what is left unmatched of it, two words at a time."""
+    width, last = x.units.shape[1], x.starts[text + 1] - 1
+    whole, unmatched = (text & 1) * width, (2 + (text & 1)) * width
+    for i in range(x.starts[text], last + 1, 2):
+        k = min(i + 1, last)
+        a, b, c, d = _word_at(x, i), _word_at(x, k), _word_at(x, k + 3), _word_at(x, k + 4)
+        of_a, of_b = x.weights[a], x.weights[b] * (i < k)
+        lost_a, lost_b = of_a * (1 - x.strengths[i]), of_b * (1 - x.strengths[k])
+        for step in range(width // LANES):
+            at = step * LANES
+            prefetch(x.units, (d if step & 1 else c) * width + at)
+            p, q = load(x.units, a * width + at), load(x.units, b * width + at)
+            store(pools, whole + at, load(pools, whole + at) + splat(of_a) * p + splat(of_b) * q)
+            rest = load(pools, unmatched + at) + splat(lost_a) * p + splat(lost_b) * q
+            store(pools, unmatched + at, rest)
+
+
+@helper
+def _describe_side(x: PairWords, text: int, numbers: Array) -> None:
+    """Count the match strengths of one text."""
     first, end = x.starts[text], x.starts[text + 1]
     other, other_end = x.starts[text ^ 1], x.starts[(text ^ 1) + 1]
     mass = 1e-6
@@ -141,10 +165,6 @@ def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> Non
     for i in range(first, end):
         word, strength = x.words[i], x.strengths[i]
         weight = x.weights[word]
-        _ask_for(x, i + 2)
-        add_row(pools, side, x.units, word, weight)
-        if strength < 1:
-            add_row(pools, 2 + side, x.units, word, weight * (1 - strength))
         level = BINS - 1 if strength == 1 else int(strength * (BINS - 1))
         numbers[level] += 3 * weight / mass
         numbers[BINS + level] += weight
@@ -175,9 +195,9 @@ def _describe_side(x: PairWords, text: int, pools: Array, numbers: Array) -> Non
 
 @helper
 def _rescale(pools: Array, row: int, threshold: float) -> None:
-    scale = np.float32(1 / np.sqrt(dot_rows(pools, row, pools, row) + threshold))
-    for column in range(pools.shape[1]):
-        pools[row, column] *= scale
+    scale = splat(1 / np.sqrt(dot_rows(pools, row, pools, row) + threshold))
+    for at in range(row * pools.shape[1], (row + 1) * pools.shape[1], LANES):
+        store(pools, at, load(pools, at) * scale)
 
 
 @kernel
@@ -190,7 +210,8 @@ def dense_features(x: PairWords, chosen: Array, pool: Array, numbers: Array, out
     for row in range(len(chosen)):
         text = 2 * chosen[row]
         for side in range(2):
-            _describe_side(x, text + side, pool, numbers[side])
+            _pool_side(x, text + side, pool)
+            _describe_side(x, text + side, numbers[side])
             _rescale(pool, side, 1e-6)
             _rescale(pool, 2 + side, 0.5)
         target = _target(x, text)
@@ -203,10 +224,10 @@ def dense_features(x: PairWords, chosen: Array, pool: Array, numbers: Array, out
                     add_row(pool, 4, x.units, x.words[i], x.weights[x.words[i]] / (1 + distance))
             _rescale(pool, 4, 0.1)
         width = pool.shape[1]
-        spread = np.float32(np.sqrt(width) / 2)
-        for column in range(width):
-            pool[5, column] = abs(pool[0, column] - pool[1, column])
-            pool[6, column] = pool[0, column] * pool[1, column] * spread
+        for at in range(0, width, LANES):
+            u, v = load(pool, at), load(pool, width + at)
+            store(pool, 5 * width + at, larger(u - v, v - u))
+            store(pool, 6 * width + at, u * v * splat(np.sqrt(width) / 2))
         numbers[0, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 0, pool, 1)
         numbers[1, SIDE_NUMBERS - 1] = 3 * dot_rows(pool, 2, pool, 3)
         _move(pool, _POOL_SCALE, out[row])

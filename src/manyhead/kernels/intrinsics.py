@@ -104,11 +104,11 @@ def _splat(_: Any, number: Any) -> Any:
 
 def _total(_: Any, value: Any) -> Any:
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        parts = [builder.extract_element(args[0], _INT32(lane)) for lane in range(LANES)]
-        while len(parts) > 1:
-            half = len(parts) // 2
-            parts = [builder.fadd(parts[i], parts[i + half]) for i in range(half)]
-        return parts[0]
+        lanes = args[0]
+        while half := lanes.type.count // 2:
+            halves = (ir.VectorType(_INT32, half)([*range(at, at + half)]) for at in (0, half))
+            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, mask) for mask in halves))
+        return builder.extract_element(lanes, _INT32(0))
 
     return types.float32(value), build
 
