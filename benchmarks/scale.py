@@ -39,7 +39,7 @@ def scale(scratch: Path) -> str:
     for count, rounds in (100_000, 4), (1_000_000, 2):  # The very first round may compile.
         some = sets.Rows(texts[:count], labels[:count].tolist())
         rows.append([f"{count:,}", *_training_costs(some, rounds, scratch)])
-    header = "Rows", "`manyhead train`, seconds", "Peak GB", "fastText", "Against fastText"
+    header = "Rows", "`manyhead train`, seconds", "Peak GB", "fastText with 5 epochs", "Ratio"
     return measure.table(header, rows)
 
 

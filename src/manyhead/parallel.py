@@ -101,6 +101,19 @@ def in_background(function: Callable[[_In], object]) -> Iterator[Callable[[_In, 
         finish()
 
 
+def started(work: Callable[[], _Out]) -> Callable[[], _Out]:
+    """Start the work on a thread, and return a function that waits for its result."""
+    if usable_cores() == 1:
+        return functools.cache(work)
+    with importing:
+        from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1, "manyhead")
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 class _Bounded(Protocol):
     def full(self) -> bool: ...
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import manyhead
 from manyhead import Task
+from manyhead.data import clusters as clustering
 from manyhead.data.dataset import Examples
 from manyhead.data.near_duplicates import matches
-from manyhead.text import canonical
+from manyhead.text import canonical, minhash
 from tests.samples import THEMES, copied, nonsense
 
 TAIL = ", and I would be glad to hear from you about it before the end of this week" * 3
@@ -198,3 +199,16 @@ def test_rows_of_one_template_are_not_one_cluster():
     texts = [f"Where is my order {number}?" for number in range(100)]
     clusters = Examples([*texts, "where is my order 7"], np.zeros(101)).clusters
     assert clusters.tolist() == [*range(100), 7]
+
+
+@given(st.lists(st.text("aZ7 .:\n\0\x80éRe")))
+def test_canonical_forms_are_those_of_each_text(texts):
+    assert canonical.canonical_forms(texts) == [*map(canonical.canonical, texts)]
+
+
+def test_clusters_are_the_same_from_any_blocks(monkeypatch):
+    words = np.reshape(nonsense(np.random.default_rng(1), 600), (50, 12))
+    texts = [" ".join(row) + end for end in ("", " thanks") for row in words]
+    for module in canonical, minhash, clustering:
+        monkeypatch.setattr(module, "_BLOCK", 7)
+    assert Examples(texts, np.zeros(100)).clusters.tolist() == [*range(50)] * 2

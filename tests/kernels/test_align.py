@@ -22,6 +22,11 @@ def test_alignment_and_pools_match_numpy(first, second):
     cosines = np.where(a[:, None] == b, 1, np.minimum(x.units[a] @ x.units[b].T, 0.99))
     strengths = cosines.max(axis=1, initial=0), cosines.max(axis=0, initial=0)
     np.testing.assert_allclose(x.strengths, np.concatenate(strengths), atol=1e-5)
+    for i, word in enumerate(x.words):
+        if x.strengths[i] > 0:  # Of equally near words, the first.
+            other, start = (b, len(a)) if i < len(a) else (a, 0)
+            nearest = other[np.where(other == word, 2, x.units[other] @ x.units[word]).argmax()]
+            assert x.partners[i] == start + other.tolist().index(nearest)
 
     dense = pairs.dense(np.arange(1))
     pools = dense[0, : align.POOLS * 256].reshape(align.POOLS, 256) / 2

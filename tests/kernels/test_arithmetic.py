@@ -23,6 +23,14 @@ def test_product(rows, depth, width):
     assert np.array_equal(Matrix(right).apply(left[-1:]), out[-1:])
 
 
+def test_a_row_of_a_large_product_is_the_same_whatever_is_skipped_beside_it():
+    left, right = random(400, 600) / 10, random(600, 21)
+    left[:399, 256:512] = left[:, 512:599] = 0
+    out = Matrix(right).apply(left)
+    np.testing.assert_allclose(out, left @ right, atol=1e-4)
+    assert np.array_equal(Matrix(right).apply(left[397:398]), out[397:398])
+
+
 def test_sums_of_bags():
     table, out = random(3, 24), np.zeros((3, 24), np.float32)
     embedding_bag.sum_rows(*BAGS, table, out)

@@ -1,6 +1,6 @@
 """Fitting the head of a task on single texts: one convex problem for each of its scores."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,14 +11,16 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.label_names import name_texts
 from manyhead.embeddings.static import EmbeddingTable
-from manyhead.fast.features import build_design
+from manyhead.fast.features import FeatureSpace, build_design
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.name_prior import with_prior
 from manyhead.fast.objective import Objective
-from manyhead.fast.solver import Problem, solve
+from manyhead.fast.solver import Problem, Solution, solve
 from manyhead.fast.weighting import Weighting, calibrated_losses, choose
 from manyhead.inputs import Texts
+from manyhead.kernels.dual_descent import Design
 from manyhead.kernels.simd import LANES
+from manyhead.parallel import started
 from manyhead.progress import log
 
 _PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
@@ -50,11 +52,22 @@ class LinearFit:
         self._most = max(max_weights // self._width, 1)
         copies = np.delete(np.arange(len(dataset.train)), dataset.train.distinct)
         names = np.arange(self._first_name, len(self._rows))
-        self._design, hapaxes, self._vocabulary = build_design(
-            self._rows.inputs.texts, table, self._most, copies, names
-        )
-        self._solve = partial(solve, self._design, hapaxes, hinge=self._hinge, seed=seed)
+        # A large task meanwhile chooses its weighting on a sample.
+        build = partial(build_design, self._rows.inputs.texts, table, self._most, copies, names)
+        self._built, self._seed = started(build), seed
         self._duals: dict[Weighting, Array] = {}  # By column, held-out set and row.
+
+    @property
+    def _design(self) -> Design:
+        return self._built()[0]
+
+    @property
+    def _vocabulary(self) -> FeatureSpace:
+        return self._built()[2]
+
+    @property
+    def _solve(self) -> Callable[..., Iterator[Solution]]:
+        return partial(solve, *self._built()[:2], hinge=self._hinge, seed=self._seed)
 
     def choose(self, held_out: list[Array], given: Mapping[str, Any]) -> Weighting:
         """Return the weighting that does best on these sets of rows, each held out in turn."""
