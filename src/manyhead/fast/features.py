@@ -128,7 +128,7 @@ def build_design(
     features, bigrams = bags.renumbered(features, shared), bags.renumbered(bigrams, shared)
     sparse = np.pad(features.values, (0, COPIED)), features.starts, *bigrams
     dense = bags.dense_features(ids, vectors, scales)
-    design = Design(*ids, *sparse, values[shared], kinds[shared], scales, *dense)
+    design = Design._make([*ids, *sparse, values[shared], kinds[shared], scales, *dense])
     return design, hapaxes, FeatureSpace(keys, gains, unseen, common, design.centre, kept_features)
 
 
