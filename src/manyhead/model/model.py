@@ -16,7 +16,7 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.errors import DataError, SettingError, listed, unknown
-from manyhead.inputs import PLACE, Inputs, Texts, checked
+from manyhead.inputs import Inputs, Texts, checked
 from manyhead.model.answers import (
     Answers,
     PredictOptions,
@@ -389,31 +389,14 @@ class Model:
         self, given: Any, tasks: str | Sequence[str] | None, features: bool = True
     ) -> Inputs:
         """The door for a user's inputs. Tables and records give the columns of these tasks."""
-
-        def known() -> dict[str, Columns]:
-            heads = self._chosen(tasks, None) if self.heads else []
-            columns = {
-                h.name: h.columns if features else h.columns.without_features() for h in heads
-            }
-            return columns or {"shared": Columns(text=("text",))}
-
         if isinstance(given, Inputs):
             return given
-        if not isinstance(given, list):
-            with importing:
-                from manyhead.data.column_inference import inputs_for
-                from manyhead.data.features import with_features
-                from manyhead.io.readers.memory import arrow_texts, as_sequence, wide_frame
+        if isinstance(given, list) and not (given and isinstance(given[0], Mapping)):
+            # Texts are checked in their batches: a pass of its own would fetch each again.
+            return Texts(given) if given and type(given[0]) is str else checked(given)
+        with importing:
+            from manyhead.model.records import inputs_of
 
-            if texts := arrow_texts(given, known().values()):
-                return texts
-            if (frame := wide_frame(given, PLACE)) is not None:
-                return with_features(frame, inputs_for(frame, known()), [*known().values()])
-            given = as_sequence(given, "texts or pairs", PLACE)
-        if given and isinstance(given[0], Mapping):
-            with importing:
-                from manyhead.model.records import inputs_in
-
-            return inputs_in(given, [*known().values()])
-        # Texts are checked in their batches: a pass of its own would fetch each from memory again.
-        return Texts(given) if given and type(given[0]) is str else checked(given)
+        heads = self._chosen(tasks, None) if self.heads else []
+        known = {h.name: h.columns if features else h.columns.without_features() for h in heads}
+        return inputs_of(given, known or {"shared": Columns(text=("text",))})

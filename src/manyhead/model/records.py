@@ -1,16 +1,35 @@
-"""The door for inputs that are records, such as `{"subject": ..., "body": ...}`."""
+"""The door for inputs that are tables, columns, or records such as `{"subject": ..., "body": ...}`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manyhead.errors import DataError, listed
 from manyhead.inputs import PLACE, Inputs, Pairs, Texts, checked
 from manyhead.model.head import Head
+from manyhead.parallel import importing
 from manyhead.runtime.records import TextWithFeatures, has_keys, read, text_keys
 from manyhead.schema import Columns
 
 
-def inputs_in(records: list[Any], tasks: Sequence[Columns]) -> Inputs:
+def inputs_of(given: Any, columns: Mapping[str, Columns]) -> Inputs:
+    """`columns` are those of each task that is asked for."""
+    if not isinstance(given, list):
+        with importing:
+            from manyhead.data.column_inference import inputs_for
+            from manyhead.data.features import with_features
+            from manyhead.io.readers.memory import arrow_texts, as_sequence, wide_frame
+
+        if texts := arrow_texts(given, columns.values()):
+            return texts
+        if (frame := wide_frame(given, PLACE)) is not None:
+            return with_features(frame, inputs_for(frame, columns), [*columns.values()])
+        given = as_sequence(given, "texts or pairs", PLACE)
+    if given and isinstance(given[0], Mapping):
+        return _inputs_in(given, [*columns.values()])
+    return checked(given)
+
+
+def _inputs_in(records: list[Any], tasks: Sequence[Columns]) -> Inputs:
     """The first record shows which of the tasks' columns they have."""
     wanted = {columns.pair or columns.text: bool(columns.pair) for columns in tasks}
     single = not any(wanted.values()) and any(has_keys(records[0], keys) for keys in wanted)
