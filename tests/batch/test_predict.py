@@ -315,3 +315,16 @@ def test_every_start_of_a_formula_is_guarded(run, desk_folder, write):
     texts = [f"{space}=1+1" for space in spaces] + [f"{mark}A1" for mark in "=+-@＝＋－＠"]
     out = run("predict", desk_folder, write("t.txt", "\n".join(["a bill", *texts]))).out
     assert [row[0] for row in parsed(out, delimiter="\t")[2:]] == [f"'{text}" for text in texts]
+
+
+@posix
+def test_a_run_whose_reader_stalls_can_be_ended(desk_folder, write):
+    path = write("t.txt", "where is my invoice\n" * 40_000)
+    command = [sys.executable, "-m", "manyhead", "predict", desk_folder, path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.read(1000)
+            process.terminate()
+            assert process.wait(30) == 128 + signal.SIGTERM
+        finally:
+            process.kill()

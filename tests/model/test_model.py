@@ -42,6 +42,8 @@ def test_annotate_runs_the_heads_that_fit(desk):
         np.array,
         pd.Series,
         pl.Series,
+        lambda texts: pd.DataFrame({pd.NA: 1, 2: 3, "text": pd.array(texts, "string[pyarrow]")}),
+        lambda texts: pd.Series(texts, ["to_arrow"] * len(texts), "string[pyarrow]"),
         lambda t: pd.DataFrame({"text": t}),
         lambda t: list(np.array(t)),
     ],

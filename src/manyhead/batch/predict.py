@@ -76,8 +76,10 @@ def predict(
                 added.append(Column(ERROR, list(map(batch.errors.get, range(batch.rows))), ""))
             return given + _renamed(added, {column.name for column in given}, stream, notes)
 
+        # A thread that a full pipe holds up could not be interrupted.
+        waits = not target.path or (target.path.exists() and not target.path.is_file())
         with open_writer(target, form, stream) as writer, in_background(writer.write) as write:
-            reader.run(lambda batch: write(columns_of(batch), batch.rows < _MANY))
+            reader.run(lambda batch: write(columns_of(batch), waits or batch.rows < _MANY))
             if not reader.count:
                 nothing = {view: Inputs.of([], view.pair) for view in samples}
                 writer.write(columns_of(Batch(0, [[] for _ in stream.header], nothing, {})))

@@ -1,4 +1,4 @@
-"""The door for inputs that are tables, columns, or records such as `{"subject": ..., "body": ...}`."""
+"""The door for tables, columns, and records such as `{"subject": ..., "body": ...}`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

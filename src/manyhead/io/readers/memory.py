@@ -62,7 +62,8 @@ def arrow_texts(data: Any, tasks: Collection[Columns]) -> ArrayTexts | None:
     """
     if is_table(data) and hasattr(data, "__arrow_c_stream__"):
         names = {columns.text for columns in tasks}
-        header = [*(data.column_names if hasattr(type(data), "column_names") else data.columns)]
+        given = data.column_names if hasattr(type(data), "column_names") else data.columns
+        header = [name for name in given if isinstance(name, str)]
         plain = len(names) == 1 and not any(c.pair or c.features for c in tasks)
         if not plain or len(name := names.pop()) != 1 or header.count(name[0]) != 1:
             return None
@@ -72,7 +73,7 @@ def arrow_texts(data: Any, tasks: Collection[Columns]) -> ArrayTexts | None:
         return None
     import pyarrow
 
-    if hasattr(data, "to_arrow"):  # polars
+    if hasattr(type(data), "to_arrow"):  # polars
         data = data.to_arrow()
     elif getattr(kind, "storage", "") == "pyarrow":  # pandas
         data = pyarrow.array(data)
