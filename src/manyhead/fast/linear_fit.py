@@ -11,18 +11,21 @@ from manyhead.arrays import Array
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.label_names import name_texts
 from manyhead.embeddings.static import EmbeddingTable
+from manyhead.fast.blending import WEIGHTINGS, blended
+from manyhead.fast.centroids import Centroids
 from manyhead.fast.features import build_design
 from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.name_prior import with_prior
 from manyhead.fast.objective import Objective
-from manyhead.fast.solver import Problem, solve
+from manyhead.fast.solver import TOLERANCE, Problem, solve
 from manyhead.fast.weighting import Weighting, calibrated_losses, choose
 from manyhead.inputs import Texts
 from manyhead.kernels.simd import LANES
 from manyhead.progress import log
 
 _PSEUDO = 0.4  # The weight of a row that the teacher is sure of, against a labelled one.
-_ROUGH = 0.05  # The solver's tolerance in a trial.
+_ROUGH = 0.05  # The solver's tolerance in a trial, and in a blend.
+_BLENDED_ROWS = 500_000  # Beyond so many rows times blocks of problems, a blend has only one SVM.
 # Trials go on as far as so many rows times blocks of problems allow, but there are always a few.
 _TRIED_ROWS, _FEWEST_TRIALS = 400_000, 2
 _ROWS_A_LABEL = 200  # With fewer, and many labels, naive Bayes has not been seen to help.
@@ -93,30 +96,61 @@ class LinearFit:
         return chosen
 
     def fit(
-        self, held_out: list[Array], weighting: Weighting, report: Callable[[float], None]
-    ) -> tuple[LinearHead, list[Array]]:
-        """Fit on all rows, and once without each set of rows in `held_out`, which that scores."""
-        design, width = self._design, self._width
+        self, held_out: list[Array], weighting: Weighting | None, report: Callable[[float], None]
+    ) -> tuple[LinearHead, Array]:
+        """Fit on all rows, and once without each set of rows in `held_out`, which that scores.
+
+        Without a `weighting`, the head is a blend.
+        """
+        rows = np.concatenate([np.zeros(0, np.int64), *held_out])
+        if weighting:
+            (head,), (scores,) = self._svms(held_out, [weighting], TOLERANCE, report)
+        else:
+            blocks = len(WEIGHTINGS) * self._width * (len(held_out) + 1) / LANES
+            weightings = WEIGHTINGS[: None if blocks * len(self._rows) <= _BLENDED_ROWS else 1]
+            svms = self._svms(held_out, weightings, _ROUGH, report)
+            head, scores = blended(
+                *svms, self._centroids(), held_out, self._dataset.train, self._objective
+            )
+        if self._named:
+            texts, names = self._rows.inputs.texts[: self._first_name], self._names.inputs.texts
+            spare = max(self._most - len(head.keys), 0)
+            head, sums = with_prior(head, names, texts, self._objective, self._table, spare)
+            scores += sums[rows] * self._design.scales[rows, None]
+        return head, scores
+
+    def _svms(
+        self,
+        held_out: list[Array],
+        weightings: Sequence[Weighting],
+        tolerance: float,
+        report: Callable[[float], None],
+    ) -> tuple[list[LinearHead], list[Array]]:
+        design, width, count = self._design, self._width, len(weightings)
         # The fits of one column have the same hard rows, so they go side by side in a register.
         # But one set of rows can as well join late, which halves the problems.
-        late = held_out[0] if len(held_out) == 1 and 2 * width > LANES else None
+        late = held_out[0] if len(held_out) == 1 and 2 * width * count > LANES else None
         sets = [*(held_out if late is None else []), np.zeros(0, np.int64)]
-        jobs = list(product(range(width), range(len(sets))))
-        problems = [partial(self._problem, c, sets[n], weighting, weighting, n) for c, n in jobs]
-        solutions = self._solve(problems, late=late)
+        jobs = list(product(range(width), range(count), range(len(sets))))
+        problems = [
+            partial(self._problem, column, sets[fold], weightings[n], weightings[n], fold)
+            for column, n, fold in jobs
+        ]
+        solutions = self._solve(problems, tolerance=tolerance, late=late)
         keys, gains, unseen, common, centre, saved = self._vocabulary
         keys, gains = keys[saved.features], gains[saved.features]
-        sparse = np.empty((width, len(keys)), np.float16)
-        dense = np.empty((design.dense.shape[1] + 1, width), np.float32)
-        scores = [np.empty((len(rows), width), np.float32) for rows in held_out]
+        sparse = np.empty((count, width, len(keys)), np.float16)
+        dense = np.empty((count, design.dense.shape[1] + 1, width), np.float32)
+        starts = np.cumsum([0, *map(len, held_out)])
+        scores = np.empty((count, starts[-1], width), np.float32)
         converged = True
-        for done, ((column, fold), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
+        for done, ((column, n, fold), solution) in enumerate(zip(jobs, solutions, strict=True), 1):
             if fold < len(held_out):
-                scores[fold][:, column] = solution.scores[held_out[fold]]
+                scores[n, starts[fold] : starts[fold + 1], column] = solution.scores[held_out[fold]]
             if fold == len(sets) - 1:
-                weights, dense[:, column] = solution.weights()
+                weights, dense[n, :, column] = solution.weights()
                 signs = self._objective.problem(self._rows.targets, column)[0]
-                sparse[column] = saved.weights(weights, signs if self._hinge else None)
+                sparse[n, column] = saved.weights(weights, signs if self._hinge else None)
             converged &= solution.converged
             report(done / len(jobs))
         if not converged:
@@ -124,15 +158,26 @@ class LinearFit:
                 f"Task {self._dataset.name!r} did not converge, so it may be less accurate than it "
                 "could be. Lower its cost, or remove repeated texts whose labels differ."
             )
-        shared, bias = dense[: self._table.dimensions], dense[-1] - centre @ dense[:-1]
-        head = LinearHead(keys, sparse.T, gains, unseen, shared, bias, common)
-        if self._named:
-            texts, names = self._rows.inputs.texts[: self._first_name], self._names.inputs.texts
-            spare = max(self._most - len(keys), 0)
-            head, sums = with_prior(head, names, texts, self._objective, self._table, spare)
-            for of_set, some in zip(scores, held_out, strict=True):
-                of_set += sums[some] * design.scales[some, None]
-        return head, scores
+        shared, biases = dense[:, : self._table.dimensions], dense[:, -1] - centre @ dense[:, :-1]
+        heads = [
+            LinearHead(keys, sparse[n].T, gains, unseen, shared[n], biases[n], common)
+            for n in range(count)
+        ]
+        return heads, [*scores]
+
+    def _centroids(self) -> Centroids | None:
+        if not self._table.dimensions:
+            return None
+        names = np.full(len(self._names), self._dataset.options.name_weight)
+        weights, rows = np.append(self._dataset.train.counted, names), self._rows
+        return Centroids(
+            rows.inputs.texts,
+            self._design.scales,
+            rows.targets,
+            weights,
+            self._objective,
+            self._table,
+        )
 
     def _problem(
         self, column: int, without: Array, weighting: Weighting, like: Weighting, fold: int

@@ -60,11 +60,8 @@ def with_prior(
         return (units[first:end] @ units[:named].T).clip(_FAINT, _CLOSE) - _FAINT
 
     parts /= np.sqrt(((parts @ likeness(0, named)) * parts).sum(axis=1).clip(1e-12))[:, None]
-    parts -= parts.mean(axis=0) * objective.exclusive
-    if objective.own_width < objective.width:
-        parts = np.diff(parts, axis=0) / 2  # The inverse of `as_logits`.
     weight = _WEIGHT + _IF_FEW * np.mean((objective.counts + 0.5) ** -0.5)
-    parts = (weight * parts.T).astype(np.float32)
+    parts = (weight * objective.own_scores(parts.T)).astype(np.float32)
     blocks = [likeness(first, first + _BLOCK) @ parts for first in range(0, len(units), _BLOCK)]
     scores = np.concatenate(blocks) * sizes[:, None]
     scale = np.float32(_UNLISTED * sizes.mean() / max(lengths.mean(), 1e-9))

@@ -53,6 +53,17 @@ class Objective:
     def exclusive(self) -> bool:
         return self.kind in ("single-label", "ordinal")
 
+    @property
+    def margin_gain(self) -> float:
+        """The usual factor from a hinge's margins to logits."""
+        return 2.0 if self.own_width == self.width else 1.2
+
+    def own_scores(self, logits: Array) -> Array:
+        """Undo `as_logits`. Where labels compete, what all of them have in common is dropped."""
+        if self.own_width < self.width:
+            return np.diff(logits, axis=1) / 2
+        return logits - logits.mean(axis=1, keepdims=True) * self.exclusive
+
     def row_weights(self, targets: Array, power: float = 1.0) -> Array:
         """Weigh rows by their class's rarity to this power, with a mean of one in training."""
         if not (self.exclusive and self.balanced):

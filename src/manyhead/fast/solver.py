@@ -24,7 +24,7 @@ _LARGE, _VISITS_IF_LARGE, _SWEEPS_IF_LARGE = 20_000, 120_000, 3
 _NEGATIVES = 3  # For each positive row, in the first sweeps.
 # With `naive_bayes`: the variance's factor for a feature that says nothing, what a perfect one
 # adds to that, and the rows by which a feature's counts are smoothed.
-_FLOOR, _RANGE, _SMOOTHING = 0.3, 5.0, 12
+_FLOOR, _RANGE, _SMOOTHING = 0.1, 8.0, 5
 
 
 class Problem(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -56,11 +57,14 @@ class Fitted:
             bool(dataset.options.per_label or dataset.columns.features) and not self._large_dev
         )
         sets = self._held_out_sets(all_folds)
-        plan = sets if all_folds else [] if self._large_dev else enough_folds(sets, _ENOUGH)
+        given = settings.model_dump(include={*Weighting._fields}, exclude_none=True)
+        blends = not given and _can_blend(dataset, sets)
+        needs_folds = blends or not self._large_dev
+        plan = sets if all_folds else enough_folds(sets, _ENOUGH) if needs_folds else []
         alone, self._weighting = replace(dataset, pseudo=None), None
         fit = None if dataset.pair else self._linear(alone)
-        if fit:
-            self._weighting = self._chosen(alone, fit, enough_folds(sets, _ENOUGH_TO_CHOOSE))
+        if fit and not blends:
+            self._weighting = self._chosen(alone, fit, enough_folds(sets, _ENOUGH_TO_CHOOSE), given)
         same = None if dataset.pseudo else fit
         self.head, with_teacher = self._fit(dataset, same, plan, progress)
         # A teacher gives away the labels that it learned from. Such scores are on the final fit's
@@ -100,15 +104,14 @@ class Fitted:
         progress: Callable[[float], None],
     ) -> tuple[LinearHead | PairHead, Array]:
         objective, table, settings, seed = self.objective, self._table, self._settings, self._seed
-        head: LinearHead | PairHead
-        if self._weighting is None:
-            head, scores = fit_pair_head(dataset, objective, plan, table, settings, seed, progress)
-        else:
-            head, scores = (fit or self._linear(dataset)).fit(plan, self._weighting, progress)
+        if not dataset.pair:
+            return (fit or self._linear(dataset)).fit(plan, self._weighting, progress)
+        head, scores = fit_pair_head(dataset, objective, plan, table, settings, seed, progress)
         return head, np.concatenate([np.zeros((0, objective.own_width), np.float32), *scores])
 
-    def _chosen(self, dataset: Dataset, fit: LinearFit, tried: list[Array]) -> Weighting:
-        given = self._settings.model_dump(include={*Weighting._fields}, exclude_none=True)
+    def _chosen(
+        self, dataset: Dataset, fit: LinearFit, tried: list[Array], given: dict[str, Any]
+    ) -> Weighting:
         large = len(dataset.train) > _MOST_TRIED
         tried = sorted(tried, key=len)[-1:] if large else tried
         if sum(map(len, tried)) < FEWEST or len(given) == len(Weighting._fields):
@@ -148,7 +151,7 @@ class Fitted:
         dataset, objective, tuning = self.dataset, self.objective, self._tuning
         # A hinge's margins are smaller than logits; other scores are about right as they are.
         hinge = not dataset.pair and dataset.kind != "regression"
-        usual_gain = 1.0 if not hinge else 2.0 if objective.own_width == objective.width else 1.2
+        usual_gain = objective.margin_gain if hinge else 1.0
         tokens = tokens_of(features_of(dataset), self.held.inputs)
         rows = Evidence(task_scores, sources, self.held.targets, self.held.counted, tokens)
         parts = np.random.default_rng(self._seed).permutation(len(tuning)) % FOLDS
@@ -187,6 +190,16 @@ class Fitted:
         used = tuple(dict.fromkeys(source.task for source in stacker.sources))
         chosen = self._weighting._asdict() if self._weighting else None
         return stacker, HeldOut(folds, dev, used, settings=chosen)
+
+
+def _can_blend(dataset: Dataset, sets: Sequence[Array]) -> bool:
+    """A blend's shares rest on held-out rows, which cannot speak for raw rows or for names.
+
+    A large task has time for only one SVM.
+    """
+    if dataset.pair or dataset.kind == "regression" or dataset.pseudo or dataset.partly_named:
+        return False
+    return sum(map(len, sets)) >= FEWEST and len(dataset.train) <= _MOST_TRIED
 
 
 def enough_folds(sets: Sequence[Array], enough: int) -> list[Array]:
