@@ -74,7 +74,9 @@ def test_the_summary_has_settings_that_train_the_same_model(tmp_path):
 
 def test_long_texts_in_another_language_turn_the_vectors_down():
     rows = pd.read_csv(real("wide/muchocine_es/train.tsv.gz"), sep="\t", quoting=3)
-    chosen, usual = (manyhead.train(rows[::4], **given) for given in ({}, Weighting()._asdict()))
+    chosen, usual = (
+        manyhead.train(rows[::4], **given) for given in ({"cost": 0.6}, Weighting()._asdict())
+    )
     assert chosen.summary()["label"]["settings"]["vector_weight"] < 1
     ours, theirs = (model.evaluate(rows[1::2])["label"]["macro_f1"] for model in (chosen, usual))
     assert ours > theirs + 0.01

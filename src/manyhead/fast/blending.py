@@ -16,11 +16,19 @@ from manyhead.fast.linear_head import LinearHead
 from manyhead.fast.objective import Objective
 from manyhead.fast.stacker import as_logits
 from manyhead.fast.stacking import StackerFit
-from manyhead.fast.weighting import Weighting
+from manyhead.fast.weighting import FEWEST, Weighting
 from manyhead.kernels.hashing import KeyIndex
+from manyhead.parallel import thread_map
+
+
+class _Selective(Weighting):
+    """It heeds little but the features that lean to a label, which pays only in a blend."""
+
+    contrast = 0.1, 8.0, 5.0
+
 
 # All features together, words and bigrams alone, and character n-grams alone.
-WEIGHTINGS = Weighting(), Weighting(0, 2, 0, True, 0.4), Weighting(0, 0, 1.5, True, 0.4)
+WEIGHTINGS = Weighting(2, cost=2), _Selective(0, 2, 0, True, 0.4), _Selective(0, 0, 1.5, True, 0.4)
 
 _SVM_GAIN = 1.2  # Of all SVMs together, against that of one.
 # The usual spread of the discriminant's logits, times the fourth root of the number of labels, and
@@ -45,9 +53,9 @@ def blended(
     rows, count = train.take(np.concatenate(held_out)), len(heads)
     parts, usual = [*scores], [_SVM_GAIN * objective.margin_gain / count] * count
     if centroids:
-        others = np.hstack([centroids.scores(centroids.fit(some), some) for some in held_out])
-        # Only where labels compete does the discriminant have a bias that is of use.
-        centres = others.mean(axis=1) * np.array([[not objective.exclusive], [True]])
+        *by_set, own = thread_map(centroids.fit, [*held_out, np.zeros(0, np.int64)])
+        others = np.hstack([*map(centroids.scores, by_set, held_out)])
+        centres = _centres(others, rows.targets, objective)
         parts += [*others - centres[:, None]]
         spreads = np.multiply(_SPREADS, [objective.width**0.25, 1])
         usual += [*spreads / [_spread(part, objective) for part in others]]
@@ -60,19 +68,28 @@ def blended(
     # Converting from float16 takes long with many labels, so a single head is left as it is.
     weights = head.weights if count == 1 else np.tensordot(svms, [h.weights for h in heads], 1)
     if centroids:
-        own = centroids.fit(np.zeros(0, np.int64))
         dense += np.tensordot(shares[count:], own.dense, 1)
         bias += shares[count:] @ (own.bias - centres)
         places = KeyIndex.of(head.keys).find(centroids.keys)
         weights[places[places >= 0]] += shares[-1] * own.words[places >= 0]
     blend = np.tensordot(shares, parts, 1)
-    if 1 < objective.own_width <= _MOST_MIXED:
+    if 1 < objective.own_width <= _MOST_MIXED and len(rows) >= FEWEST:
         centre = blend.mean(axis=0)
         matrix, blend = _mixing(blend, float(gains[:count].sum()), rows, objective)
         weights, dense = weights + weights @ matrix, dense + dense @ matrix
         bias += (bias - centre) @ matrix
     weights = weights.astype(np.float16, copy=False)
     return replace(head, weights=weights, dense=dense, bias=bias), blend
+
+
+def _centres(scores: Array, targets: Array, objective: Objective) -> Array:
+    """Return what to take from each kind of the centroids' scores, so that 0 is a toss-up."""
+    centres = scores.mean(axis=1)
+    if objective.exclusive:
+        centres[0] = 0  # The discriminant's own bias sees to that.
+        return centres
+    leads = ((scores - centres[:, None]) * targets).sum(axis=1)
+    return centres + leads / (2 * targets.sum(axis=0, dtype=np.float32).clip(1))
 
 
 def _spread(scores: Array, objective: Objective) -> float:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyhead.arrays import Array, unit_rows
+from manyhead.data.dataset import Dataset, Examples
 from manyhead.embeddings.static import EmbeddingTable
 from manyhead.fast.linear_head import scaled_vectors
 from manyhead.fast.objective import Objective
@@ -30,17 +31,16 @@ class Weights(NamedTuple):
 class Centroids:
     def __init__(
         self,
-        texts: list[str],
+        dataset: Dataset,
+        rows: Examples,
         scales: Array,
-        targets: Array,
-        weights: Array,
         objective: Objective,
         table: EmbeddingTable,
     ) -> None:
-        """Rows beyond the objective's are labels' names, which count only in the means."""
+        """Any labels' names follow the training rows in `rows`, and count only in the means."""
         from scipy.sparse import csr_array
 
-        ids, words = Lexicon().split_all(texts)
+        ids, words = Lexicon().split_all(rows.inputs.texts)
         bags = csr_array((np.ones(len(ids.values), np.float32), *ids), (ids.rows, len(words.keys)))
         bags.sum_duplicates()
         bags.data[:] = scales.repeat(np.diff(bags.indptr))  # A word counts once a text.
@@ -48,9 +48,13 @@ class Centroids:
         self._words = scaled_vectors(words, table)[:, : table.dimensions]
         self._lengths = np.linalg.norm(self._words, axis=1, keepdims=True)
         self._vectors = bags @ self._words
-        self._centre = self._vectors.mean(axis=0)
-        self._vectors -= self._centre
-        self._weights, self._wanted = weights.astype(np.float32), objective.wanted(targets)
+        texts, names = np.split(self._vectors, [objective.rows])
+        self._centre = texts.mean(axis=0)
+        texts -= self._centre
+        names -= names.sum(axis=0) / max(len(names), 1)  # Or brevity would speak for every label.
+        self._weights = np.full(len(rows), dataset.options.name_weight, np.float32)
+        self._weights[: objective.rows] = dataset.train.counted
+        self._wanted, self._distinct = objective.wanted(rows.targets), dataset.train.distinct
         self._all = self._sums(np.arange(objective.rows))
 
     def _sums(self, rows: Array) -> tuple[Array, Array, Array]:
@@ -60,8 +64,8 @@ class Centroids:
         return (shares * roots).sum(axis=0)[:, None], shares.T @ vectors, vectors.T @ vectors
 
     def fit(self, without: Array) -> Weights:
-        rows, weights = self._objective.rows, self._weights.copy()
-        weights[without] = 0
+        """Fit on all rows but these."""
+        rows, weights = self._objective.rows, self._weights
         counts, sums, squares = (a - b for a, b in zip(self._all, self._sums(without), strict=True))
         if self._objective.exclusive:
             squares -= sums.T @ (sums / counts.clip(1e-3))
@@ -69,19 +73,23 @@ class Centroids:
         means = (sums + of_names) / (counts + named).clip(1e-3)
 
         # Linear discriminant analysis, with labels equally likely.
-        total = weights[:rows].sum()
+        total = np.delete(weights[:rows], without).sum()
         added = np.trace(squares) / len(squares) * (_SHRINKAGE + _SHRINKAGE_ROWS / total)
         squares[np.diag_indices_from(squares)] += max(added, 1e-3)
         discriminant = np.linalg.solve(squares / total, means.T)
         bias = -(discriminant * (means / 2 + self._centre).T).sum(axis=0, keepdims=True)
 
         # A word speaks for a label as far as its likeness to the centroid is more than faint. That
-        # is not linear in its vector, so words that training has not seen go by the nearest line.
+        # is not linear in its vector. Unseen words go by the nearest line, and so do those of one
+        # text, which may have no weight of their own (see `features.Saved`).
         directions = unit_rows(means - means.mean(axis=0) * self._objective.exclusive).T
         linear = self._words @ directions
         likeness = (linear - _FAINT * self._lengths).clip(0) * self._lengths
         slope = (linear * likeness).sum() / max((linear**2).sum(), 1e-9)
-        words = (likeness - slope * linear) * (self._bags.T @ weights > 0)[:, None]
+        texts = self._bags[np.setdiff1d(self._distinct, without)]
+        words = (likeness - slope * linear) * (
+            np.bincount(texts.indices, minlength=len(linear)) > 1
+        )[:, None]
 
         own = self._objective.own_scores
         dense = np.stack([own(discriminant), own(slope * directions)])

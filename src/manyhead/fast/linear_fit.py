@@ -102,22 +102,29 @@ class LinearFit:
 
         Without a `weighting`, the head is a blend.
         """
-        rows = np.concatenate([np.zeros(0, np.int64), *held_out])
         if weighting:
             (head,), (scores,) = self._svms(held_out, [weighting], TOLERANCE, report)
         else:
-            blocks = len(WEIGHTINGS) * self._width * (len(held_out) + 1) / LANES
-            weightings = WEIGHTINGS[: None if blocks * len(self._rows) <= _BLENDED_ROWS else 1]
-            svms = self._svms(held_out, weightings, _ROUGH, report)
-            head, scores = blended(
-                *svms, self._centroids(), held_out, self._dataset.train, self._objective
-            )
+            head, scores = self._blend(held_out, report)
         if self._named:
             texts, names = self._rows.inputs.texts[: self._first_name], self._names.inputs.texts
             spare = max(self._most - len(head.keys), 0)
             head, sums = with_prior(head, names, texts, self._objective, self._table, spare)
+            rows = np.concatenate([np.zeros(0, np.int64), *held_out])
             scores += sums[rows] * self._design.scales[rows, None]
         return head, scores
+
+    def _blend(
+        self, held_out: list[Array], report: Callable[[float], None]
+    ) -> tuple[LinearHead, Array]:
+        dataset, objective, table = self._dataset, self._objective, self._table
+        blocks = len(WEIGHTINGS) * self._width * (len(held_out) + 1) / LANES
+        weightings = WEIGHTINGS[: None if blocks * len(self._rows) <= _BLENDED_ROWS else 1]
+        heads, scores = self._svms(held_out, weightings, _ROUGH, report)
+        centroids = None
+        if table.dimensions:
+            centroids = Centroids(dataset, self._rows, self._design.scales, objective, table)
+        return blended(heads, scores, centroids, held_out, dataset.train, objective)
 
     def _svms(
         self,
@@ -164,20 +171,6 @@ class LinearFit:
             for n in range(count)
         ]
         return heads, [*scores]
-
-    def _centroids(self) -> Centroids | None:
-        if not self._table.dimensions:
-            return None
-        names = np.full(len(self._names), self._dataset.options.name_weight)
-        weights, rows = np.append(self._dataset.train.counted, names), self._rows
-        return Centroids(
-            rows.inputs.texts,
-            self._design.scales,
-            rows.targets,
-            weights,
-            self._objective,
-            self._table,
-        )
 
     def _problem(
         self, column: int, without: Array, weighting: Weighting, like: Weighting, fold: int

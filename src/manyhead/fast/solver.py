@@ -22,9 +22,6 @@ _SWEEPS, _MOST_SWEEPS, _MOST_VISITS = 200, 10_000, 20_000_000
 # steps themselves settle. Such data gets so many visits, and at least so many sweeps.
 _LARGE, _VISITS_IF_LARGE, _SWEEPS_IF_LARGE = 20_000, 120_000, 3
 _NEGATIVES = 3  # For each positive row, in the first sweeps.
-# With `naive_bayes`: the variance's factor for a feature that says nothing, what a perfect one
-# adds to that, and the rows by which a feature's counts are smoothed.
-_FLOOR, _RANGE, _SMOOTHING = 0.1, 8.0, 5
 
 
 class Problem(NamedTuple):
@@ -191,11 +188,8 @@ class _Block:
             side[self._late] = False
             count[:] = np.maximum(ones @ side, 1)
             self._add_rows(side / count, ones, shares)
-        floor, extent, doubt = (
-            np.where(on, _FLOOR, 1),
-            on * _RANGE,
-            np.full(LANES, _SMOOTHING / len(ones)),
-        )
+        floor, extent, doubt = np.array([weighting.contrast for weighting in weightings]).T
+        doubt /= len(ones)
         contrast = np.array([floor, extent, doubt], np.float32)
         self._of_sides = (floor + extent / (1 + counts * doubt) ** 2).astype(np.float32)
         kinds = [[w.word_weight for w in weightings], [w.character_weight for w in weightings]]

@@ -32,6 +32,7 @@ _ENOUGH_TO_CHOOSE = 2000
 _ENOUGH_IF_DISTILLED = 200  # Only dev rows show what a taught model can do.
 _MOST = 20_000  # Of the training rows, no more are held out unless another task needs them.
 _MOST_TRIED = 15_000  # A larger task chooses its weighting on a sample of this many rows.
+_FEWEST_BLENDED = 10  # Held-out rows.
 
 
 class Fitted:
@@ -199,7 +200,7 @@ def _can_blend(dataset: Dataset, sets: Sequence[Array]) -> bool:
     """
     if dataset.pair or dataset.kind == "regression" or dataset.pseudo or dataset.partly_named:
         return False
-    return sum(map(len, sets)) >= FEWEST and len(dataset.train) <= _MOST_TRIED
+    return sum(map(len, sets)) >= _FEWEST_BLENDED and len(dataset.train) <= _MOST_TRIED
 
 
 def enough_folds(sets: Sequence[Array], enough: int) -> list[Array]:

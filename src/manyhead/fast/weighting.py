@@ -19,6 +19,13 @@ class Weighting(NamedTuple):
     naive_bayes: bool = False
     cost: float = 0.6
 
+    @property
+    def contrast(self) -> tuple[float, float, float]:
+        """The variance's factor for a feature that says nothing, what a perfect one adds to that,
+        and the rows by which a feature's counts are smoothed.
+        """
+        return (0.3, 5.0, 12.0) if self.naive_bayes else (1.0, 0.0, 12.0)
+
 
 # Each step tries these changes side by side, and is repeated up to so many times while one wins.
 _STEPS: Sequence[tuple[int, Mapping[str, Sequence[Any]]]] = (
