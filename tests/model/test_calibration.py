@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+import manyhead
 from manyhead.data.dataset import Examples
 from manyhead.model.answers import Answers
 from manyhead.model.calibration import fit_head
 from manyhead.model.family import HeldOut, Scored
-from tests.samples import dataset
+from tests.samples import THEMES, copied, dataset, nonsense, themed
 
 
 def scored(rows, rng):
@@ -72,3 +73,31 @@ def test_a_promise_for_each_label_reins_in_the_one_that_falls_short():
         lowest[per_label] = min(np.mean(new.rows.targets[values == n] == n) for n in range(3))
     assert lowest[False] < 0.8
     assert lowest[True] > 0.9
+
+
+@pytest.mark.parametrize("kind", ["single-label", "multi-label"])
+@pytest.mark.parametrize("copies", [0, 3])
+def test_confidence_is_no_higher_than_distinct_rows_can_show(kind, copies):
+    rng, (texts, labels) = np.random.default_rng(0), themed(60)
+    texts = [f"{text} {' '.join(nonsense(rng, 2))}" for text in texts]
+    texts += [text for turn in range(copies) for text in copied(texts, turn)]
+    labels = [label if kind == "single-label" else [label] for label in labels] * (1 + copies)
+    model = manyhead.train((texts, labels), kind=kind)
+    records = model.annotate([" ".join(THEMES["animal"]), "so a dog", "so"])
+    surest, sure, unsure = (record["label"]["confidence"] for record in records)
+    assert 61 / 62 >= surest > sure > unsure
+    assert surest > 0.97
+
+
+def test_mistakes_that_no_score_shows_lower_the_highest_confidence():
+    def noisy(rows):
+        """A tenth of the labels are flipped, whatever the scores."""
+        (examples, scores), flipped = scored(rows, rng), rng.random(rows) < 0.1
+        return Scored(Examples([*map(str, range(rows))], examples.targets ^ flipped), scores)
+
+    rng = np.random.default_rng(0)
+    head, new = head_for(None, noisy(4000)), noisy(40_000)
+    confidences = head.probabilities(new.scores).max(axis=1)
+    right = head.decide(new.scores) == new.rows.targets
+    for rows in np.array_split(np.argsort(confidences), 5):
+        assert confidences[rows].mean() == pytest.approx(right[rows].mean(), abs=0.02)

@@ -37,7 +37,7 @@ def test_the_parts_add_up_to_the_score(model, words):
 
 def test_the_score_is_what_the_probabilities_come_from(model):
     scores = [model.explain("a dog", "theme", label=x)["score"] for x in model.labels("theme")]
-    chances = np.exp(scores) / np.exp(scores).sum()
+    chances = model.heads["theme"].smoothed(np.exp(scores) / np.exp(scores).sum())
     assert chances == pytest.approx(model.predict_proba(["a dog"], "theme")[0])
 
 

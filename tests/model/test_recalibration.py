@@ -42,7 +42,6 @@ def test_labels_follow_their_rates_in_use_unless_that_lowers_the_metric():
     before, after = (each.evaluate(traffic(2))["label"]["accuracy"] for each in (model, shifted))
     assert after > before + 0.01
     file = compact(shifted)
-    assert b'"version":"1"' in file[:128]  # Older runtimes can read it.
     for each in shifted, manyhead.runtime.load(file):
         assert each.predict_proba([text])[0, shifted.labels().index("dog")] > 0.7
     explained = shifted.explain(text)

@@ -138,7 +138,7 @@ def test_a_text_with_more_words_than_the_cache_holds():
 
 def test_damage_is_an_error_or_changes_nothing():
     data = compact(manyhead.train(themed(6), vectors="none"))
-    files = [data, data.replace(b'"version":"1"', b'"version":"3"'), *damaged(data)]
+    files = [data, data.replace(b'"version":"2"', b'"version":"3"'), *damaged(data)]
     body = """const found = [];
     for (const file of JSON.parse(input)) {
       const loading = load(Buffer.from(file, "base64"));

@@ -97,7 +97,7 @@ def test_damage_is_an_error_or_changes_nothing(tiny):
 
 def test_a_newer_or_inconsistent_file_is_refused(tiny):
     with pytest.raises(runtime.ModelError, match=r"format version 3.*Upgrade"):
-        runtime.load(tiny.replace(b'"version":"1"', b'"version":"3"'))
+        runtime.load(tiny.replace(b'"version":"2"', b'"version":"3"'))
     with pytest.raises(runtime.ModelError, match=r"'classes\.starts' is missing"):
         runtime.load(packed(Container(tiny, "").manifest, {}, 1))
 

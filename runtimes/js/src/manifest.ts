@@ -9,6 +9,7 @@ export interface TaskConfig {
   bias: number[];
   terms: [number, number][][];
   inverse_temperature: number;
+  smoothing?: number;
   min_confidence: number;
   thresholds: number[];
   bounds: [number, number];

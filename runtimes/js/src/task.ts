@@ -34,7 +34,7 @@ export class Task {
     readonly config: TaskConfig,
     scores: number,
   ) {
-    const { kind, labels, terms } = config;
+    const { kind, labels, terms, smoothing = 0 } = config;
     this.exclusive = kind === "single-label" || kind === "ordinal";
     this.bias = Float64Array.from(config.bias);
     this.features = (config.features ?? []).map((own) => new Feature(own, terms.length));
@@ -49,6 +49,8 @@ export class Task {
       terms.length === this.bias.length &&
       terms.length === (labels.length || 1) &&
       config.thresholds.length === (kind === "multi-label" ? labels.length : 0) &&
+      smoothing >= 0 &&
+      smoothing < 1 &&
       byLabel.every((own) => !own || (this.exclusive && own.length === labels.length)) &&
       (config.catch_all === undefined || (this.exclusive && config.catch_all in labels)) &&
       this.columns.every((column) => column >= 0 && column < scores);
@@ -125,6 +127,12 @@ export class Task {
   }
 
   private calibrated(best: number): number[] {
+    const { smoothing = 0 } = this.config;
+    const least = smoothing / (this.exclusive ? this.logits.length : 2);
+    return this.shares(best).map((own) => own * (1 - smoothing) + least);
+  }
+
+  private shares(best: number): number[] {
     const scale = this.config.inverse_temperature;
     const logits = Array.from(this.logits);
     if (!this.exclusive) return logits.map((logit) => 1 / (1 + Math.exp(-scale * logit)));

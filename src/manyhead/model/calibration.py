@@ -8,9 +8,10 @@ from manyhead.data.taxonomy import paths_of
 from manyhead.model.family import Family, HeldOut, Scored
 from manyhead.model.head import Head, Summary, leads_of
 from manyhead.model.novelty import Novelty, novelty_of
-from manyhead.model.out_of_scope import is_scored, with_out_of_scope
+from manyhead.model.out_of_scope import with_out_of_scope
 from manyhead.model.promise import Outcomes, promising, rows_needed, warn_of_silence
 from manyhead.model.seen import SeenInputs
+from manyhead.model.temperature import with_temperature
 from manyhead.progress import log
 
 _OWN_THRESHOLD_FROM = 3  # A label with fewer held-out rows takes the common threshold.
@@ -61,9 +62,7 @@ def fit_head(
     basis = held.dev if abstains and held.dev and has_enough_dev(dataset) else pooled
     if len(pooled.rows) and dataset.kind != "regression":
         weighted = _by_weight(pooled)
-        if not held.calibrated:
-            sharpness = fit_sharpness(head, weighted if basis is pooled else basis)
-            head = head.model_copy(update={"sharpness": sharpness})
+        head = with_temperature(head, weighted if basis is pooled else basis, held.calibrated)
         # Folds did without any teacher, and would give thresholds for a weaker model.
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, weighted)})
@@ -149,30 +148,6 @@ def _usual(dataset: Dataset) -> tuple[float, ...]:
     if dataset.kind == "multi-label":
         return tuple((2 * counts > len(dataset.train)).astype(float).tolist())
     return (float(counts.argmax()),)
-
-
-def fit_sharpness(head: Head, held: Scored) -> float:
-    """Fit a temperature by likelihood.
-
-    As in Platt scaling, one row's worth of doubt keeps it finite where every row is right.
-    """
-    head, inside = head.uncalibrated(), is_scored(head, held)
-    scores, targets = held.scores[inside].astype(np.float64), held.rows.targets[inside]
-    if not len(scores):
-        return 1.0
-    doubt = 1 / (len(scores) + 2)
-    if head.kind == "multi-label":
-        wanted = (scores * np.where(targets[:, : head.width], 1 - doubt, doubt)).sum()
-    else:
-        gold = scores[np.arange(len(scores)), targets]
-        wanted = ((1 - 2 * doubt) * gold + 2 * doubt * scores.mean(axis=1)).sum()
-    # The likelihood peaks where the expected score equals the gold one, and that rises steadily.
-    low, high = np.log(0.01), np.log(100)
-    for _ in range(14):
-        middle = (low + high) / 2
-        expected = (head.probabilities(scores * np.exp(middle)) * scores).sum()
-        low, high = (middle, high) if expected < wanted else (low, middle)
-    return float(np.exp((low + high) / 2))
 
 
 def _thresholds(head: Head, held: Scored) -> tuple[float, ...]:

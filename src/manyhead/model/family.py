@@ -154,7 +154,9 @@ class HeldOut(NamedTuple):
     settings: dict[str, bool | float] | None = None  # Those that a task chooses for itself.
 
     def pooled(self) -> Scored:
-        parts = [self.folds] if self.dev is None else [self.folds, self.dev]
+        if self.dev is None:
+            return self.folds
+        parts = self.folds, self.dev
         scores = np.concatenate([part.scores for part in parts])
         return Scored(self.folds.rows.joined([part.rows for part in parts]), scores)
 

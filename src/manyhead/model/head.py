@@ -13,7 +13,7 @@ from manyhead.schema import METRICS, Columns, Kind, Label
 from manyhead.settings import Settings
 
 # The fields that turn scores into answers.
-DECIDING = {"sharpness", "shifts", "thresholds", "min_confidence"}
+DECIDING = {"sharpness", "smoothing", "shifts", "thresholds", "min_confidence"}
 DECIDING |= {"label_confidences", "parent_confidence", "out_of_scope"}
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -70,6 +70,7 @@ class Head(Settings):
     usual: tuple[float, ...]  # The best constant answer on the training rows, as a target.
     bounds: tuple[float, float] = (0.0, 0.0)  # A regression stays within what it was trained on.
     sharpness: float = Field(default=1.0, gt=0, le=1e6)  # One over the temperature.
+    smoothing: float = Field(default=0.0, ge=0, lt=1)  # The share of an even guess.
     shifts: tuple[float, ...] = ()  # Of each label's logit, for how often it comes in use.
     thresholds: tuple[float, ...] = ()
     classes: tuple[int, ...] = ()  # The labels that `class_f1` averages over.
@@ -149,7 +150,8 @@ class Head(Settings):
         return self.model_dump(mode="json", include=names, exclude_defaults=True)
 
     def uncalibrated(self) -> Self:
-        return self.model_copy(update={"sharpness": 1.0, "shifts": (), "out_of_scope": None})
+        plain = {"sharpness": 1.0, "smoothing": 0.0, "shifts": (), "out_of_scope": None}
+        return self.model_copy(update=plain)
 
     def deciding_as(self, other: "Head", **update: Any) -> Self:
         return self.model_copy(update={name: getattr(other, name) for name in DECIDING} | update)
@@ -169,7 +171,7 @@ class Head(Settings):
         """
         logits = self.logits(scores)
         if self.kind == "multi-label":
-            return 1 / (1 + np.exp(np.minimum(-logits, 700)))
+            return self.smoothed(1 / (1 + np.exp(np.minimum(-logits, 700))))
         shares = None
         if self.out_of_scope and not (self.needs_novelty and offsets is None):
             shares = self.out_of_scope.shares(logits, offsets)
@@ -180,6 +182,17 @@ class Head(Settings):
             probabilities *= 1 - shares[:, None]
             if self.catch_all is not None:
                 probabilities[:, self.catch_all] += shares
+        return self.smoothed(probabilities)
+
+    @property
+    def least_probability(self) -> float:
+        return self.smoothing / (self.width if self.exclusive else 2)
+
+    def smoothed(self, probabilities: Array) -> Array:
+        """Mix in an even guess, in place. That caps them, and keeps their order."""
+        if self.smoothing:
+            probabilities *= 1 - self.smoothing
+            probabilities += self.least_probability
         return probabilities
 
     def decide(self, scores: Array, offsets: Array | None = None) -> Array:

@@ -13,7 +13,7 @@ from manyhead.data.task_options import TaskOptions
 from manyhead.errors import DataError, SettingError, listed
 from manyhead.logistic import Logistic
 from manyhead.metrics import ERRORS
-from manyhead.model.calibration import fit_sharpness, with_thresholds
+from manyhead.model.calibration import with_thresholds
 from manyhead.model.evaluation.data import evaluations_of
 from manyhead.model.evaluation.results import Evaluation
 from manyhead.model.family import Scored
@@ -23,6 +23,7 @@ from manyhead.model.novelty import FEWEST, Novelty, novelty_of
 from manyhead.model.out_of_scope import is_outside, is_scored
 from manyhead.model.promise import Outcomes, promising, warn_of_silence
 from manyhead.model.seen import SeenInputs
+from manyhead.model.temperature import with_temperature
 from manyhead.progress import log
 
 _SHOWN = 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
@@ -97,10 +98,13 @@ def _with_promise(head: Head, given: TaskOptions) -> Head:
 
 
 def _fitted(head: Head, held: Scored, novelty: Novelty | None) -> tuple[Head, Outcomes]:
-    sharpness = fit_sharpness(head, held)
+    plain = with_temperature(head, held)
     # A multi-label task goes on choosing the same labels.
-    odds = (1 / np.array(head.thresholds) - 1) ** (sharpness / head.sharpness)
-    plain = head.uncalibrated().model_copy(update={"thresholds": (*(1 / (1 + odds)).tolist(),)})
+    unsmoothed = (np.array(head.thresholds) - head.least_probability) / (1 - head.smoothing)
+    sharpness = plain.sharpness
+    odds = (1 / unsmoothed.clip(1e-9, 1 - 1e-9) - 1) ** (sharpness / head.sharpness)
+    thresholds = (*plain.smoothed(1 / (1 + odds)).tolist(),)
+    plain = plain.model_copy(update={"sharpness": 1.0, "thresholds": thresholds})
     shifts, logits = _shifts(plain, held.rows, sharpness * held.scores.astype(np.float64))
     head, outcomes = with_thresholds(plain, Scored(held.rows, logits), novelty, trusted=True)
     return head.model_copy(update={"sharpness": sharpness, "shifts": shifts}), outcomes

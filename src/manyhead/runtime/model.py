@@ -92,9 +92,11 @@ class Model:
             return np.array(rows).reshape(-1, len(chosen.labels))
         logits = chosen.inverse_temperature * self.logits(texts, [chosen.name])[0]
         if chosen.kind == "multi-label":
-            return 1 / (1 + np.exp(np.minimum(-logits, 700)))
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+            shares = 1 / (1 + np.exp(np.minimum(-logits, 700)))
+        else:
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            shares = odds / odds.sum(axis=1, keepdims=True)
+        return shares * (1 - chosen.smoothing) + chosen.least_probability
 
     def annotate(
         self,

@@ -18,6 +18,8 @@ class CompactTask:
         self.bias = [float(bias) for bias in config["bias"]]
         self.terms = [[(int(at), float(weight)) for at, weight in row] for row in config["terms"]]
         self.inverse_temperature = float(config["inverse_temperature"])
+        self.smoothing = float(config.get("smoothing", 0))
+        self.least_probability = self.smoothing / (len(self.bias) if self.kind in _KINDS[:2] else 2)
         self.min_confidence = float(config["min_confidence"])
         self._thresholds = [float(threshold) for threshold in config["thresholds"]]
         self._low, self._high = map(float, config["bounds"])
@@ -40,6 +42,7 @@ class CompactTask:
             and len(self.bias) == len(self.terms) == (len(self.labels) or 1)
             and len(self._thresholds) == len(self.labels) * (self.kind == "multi-label")
             and {len(self.least), len(self._paths), len(self.scope_biases)} <= {0, count}
+            and 0 <= self.smoothing < 1
             and self.catch_all in (None, *range(count))
             and all(0 <= at < scores for row in self.terms for at, _ in row)
             and all(
@@ -62,6 +65,10 @@ class CompactTask:
         ]
 
     def probabilities(self, logits: Sequence[float]) -> list[float]:
+        kept, least = 1 - self.smoothing, self.least_probability
+        return [share * kept + least for share in self._shares(logits)]
+
+    def _shares(self, logits: Sequence[float]) -> list[float]:
         scale = self.inverse_temperature
         if self.kind == "multi-label":
             return [1 / (1 + exp(min(-scale * logit, 700))) for logit in logits]

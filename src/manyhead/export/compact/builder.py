@@ -53,7 +53,8 @@ class Builder:
             if block.dimensions
         ]
         # Runtimes that are already in use go on reading a file that needs nothing newer.
-        self._version = 2 if any(t.extras() or t.columns.features for t in tasks) else 1
+        newer = any(t.smoothing or t.extras() or t.columns.features for t in tasks)
+        self._version = 2 if newer else 1
         self._manifest = {
             "tasks": described,
             "main": main,
@@ -124,6 +125,7 @@ def _described(task: Head, trained: FastTask, matrix: Array, biases: Array) -> d
         "text": task.columns.text,
         **({"features": features} if features else {}),
         "inverse_temperature": task.sharpness,
+        "smoothing": task.smoothing,
         "bounds": task.bounds,
         "bias": bias.tolist(),
         "terms": [

@@ -63,6 +63,7 @@ def write(model: Model, path: Path, max_mb: float | None, check: Any) -> dict[st
 def _carried(head: Head) -> dict[str, Any]:
     options = {name: value for name, value in (head.options or {}).items() if name in _OPTIONS}
     carried = head.model_dump(mode="json", include=_CARRIED) | head.extras()
+    carried |= head.model_dump(include={"smoothing"}, exclude_defaults=True)
     carried["columns"] = head.columns.model_dump(mode="json", exclude_defaults=True)
     return carried | ({"options": options} if options else {})
 

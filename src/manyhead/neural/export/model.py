@@ -54,6 +54,8 @@ class Graphs:
         if head.shifts:
             logits = g.Add(logits, np.array(head.shifts, np.float32))
         shares = g.Sigmoid(logits) if head.kind == "multi-label" else g.Softmax(logits, axis=1)
+        if head.smoothing:
+            shares = g.Add(g.Mul(shares, 1 - head.smoothing), head.least_probability)
         g.output(output_of(head), shares, FLOAT, "batch", head.width)
 
 
