@@ -16,8 +16,8 @@ from benchmarks import pages
 
 SECTIONS = {
     "headline": "headline",
+    "unseen_whole": "quality",
     "wide": "quality",
-    "calibration": "quality",
     "pairs": "quality",
     "similarity": "quality",
     "vectors": "better",

@@ -12,22 +12,34 @@ import manyhead
 from benchmarks import measure, peers, sets
 
 
-def _calibration_error(model: manyhead.Model, test: sets.Rows) -> float:
+def _calibration_error(confidences: Any, right: Any) -> float:
     """Expected calibration error of the top label, in ten bins of equal width."""
-    confidence = model.predict_proba(test.inputs).max(axis=1)
-    right = np.array(model.predict(test.inputs)) == np.array(test.labels)
-    gaps = np.bincount((confidence * 10).astype(int), right - confidence)
+    gaps = np.bincount((confidences * 10).astype(int), right - confidences)
     return float(np.abs(gaps).sum() / len(right))
 
 
-def calibration(scratch: Path) -> str:
-    names = *sets.EVERYDAY, *sets.LANGUAGES
-    errors = (
-        _calibration_error(manyhead.train(sets.folder(name)), sets.texts(name, "test"))
-        for name in names
+def unseen_whole(scratch: Path) -> str:
+    """Confidences that are exact also have an error on so few rows, which is drawn here."""
+    leads, errors, rng = {}, [], np.random.default_rng(0)
+    for name in sets.names("unseen"):
+        train, test = (sets.sampled("unseen", name, split) for split in ("train", "test"))
+        model = manyhead.train(train)
+        answers = model.predict(test.inputs), peers.tfidf_svm(train)(test.inputs)
+        ours, theirs = (measure.macro_f1(test.labels, some) for some in answers)
+        leads[name], confidences = ours - theirs, model.predict_proba(test.inputs).max(axis=1)
+        error = _calibration_error(confidences, np.array(answers[0]) == np.array(test.labels))
+        draws = rng.random((200, len(confidences))) < confidences
+        errors.append([error, np.mean([_calibration_error(confidences, d) for d in draws])])
+        print(f"{name} {ours:.1f} {theirs:.1f} {error:.3f}", flush=True)
+    worst = min(leads, key=leads.__getitem__)
+    row = (
+        f"{np.mean([*leads.values()]):+.1f}",
+        f"{leads[worst]:+.1f}, {worst}",
+        sum(lead > 0 for lead in leads.values()),
+        *(f"{error:.3f}" for error in np.mean(errors, axis=0)),
     )
-    header = "", "banking77", "emotion", "irony", "offensive", "Arabic", "French"
-    return measure.table(header, [["Calibration error", *(f"{error:.3f}" for error in errors)]])
+    header = "Macro-F1 over TF-IDF", "Worst", "Sets ahead", "Calibration error", "By chance"
+    return measure.table(header, [row])
 
 
 def wide(scratch: Path) -> str:
