@@ -87,9 +87,8 @@ class Centroids:
         likeness = (linear - _FAINT * self._lengths).clip(0) * self._lengths
         slope = (linear * likeness).sum() / max((linear**2).sum(), 1e-9)
         texts = self._bags[np.setdiff1d(self._distinct, without)]
-        words = (likeness - slope * linear) * (
-            np.bincount(texts.indices, minlength=len(linear)) > 1
-        )[:, None]
+        shared = np.bincount(texts.indices, minlength=len(linear)) > 1
+        words = (likeness - slope * linear) * shared[:, None]
 
         own = self._objective.own_scores
         dense = np.stack([own(discriminant), own(slope * directions)])
