@@ -156,7 +156,7 @@ def test_the_check_counts_abstentions(run, write, tmp_path):
 
 def test_the_file_has_no_checksum_of_a_training_text(file):
     known = {"name", "table", "kind", "labels", "columns", "metric", "usual", "bounds", "classes"}
-    known |= {"sharpness", "thresholds", "min_confidence", "summary"}
+    known |= {"sharpness", "smoothing", "thresholds", "min_confidence", "summary"}
     container = Container(file.read_bytes(), "")
     assert [set(task) for task in container.manifest["manyhead"]["tasks"]] == [known] * 2
     numbers = set(map(int, re.findall(r"\d{5,}", json.dumps(container.manifest))))
