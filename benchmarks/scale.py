@@ -1,6 +1,8 @@
 """Time and memory on large inputs. The texts are made from real sentences; no score is taken."""
 
+import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,21 +34,29 @@ def scale(scratch: Path) -> str:
     blocks = (embed(texts[i : i + 50_000]) @ directions for i in range(0, len(texts), 50_000))
     labels = np.concatenate([block.argmax(axis=1) for block in blocks])
     labels = np.where(rng.random(len(texts)) < 0.1, rng.integers(10, size=len(texts)), labels)
-    costs = []
-    for count in (100_000, 1_000_000):
-        rows = sets.Rows(texts[:count], labels[:count].tolist())
-        lines = (f"{text}\t{label}\n" for text, label in zip(*rows, strict=True))
-        (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
-        ours = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
-        file = peers.fasttext_file(rows, scratch)
-        costs.append(
-            (*ours, measure.seconds(lambda file=file: peers.fasttext_model(file, epoch=5)))
-        )
-    growth = [large / small for small, large in zip(*costs, strict=True)]
-    rows = [["100,000", *costs[0]], ["1,000,000", *costs[1]], ["Growth", *growth]]
-    return measure.table(
-        ("Rows", "`manyhead train`, seconds", "Peak GB", "fastText with 5 epochs, seconds"), rows
-    )
+    measure.use_cores(2)
+    rows = []
+    for count, rounds in (100_000, 4), (1_000_000, 2):  # The very first round may compile.
+        some = sets.Rows(texts[:count], labels[:count].tolist())
+        rows.append([f"{count:,}", *_training_costs(some, rounds, scratch)])
+    header = "Rows", "`manyhead train`, seconds", "Peak GB", "fastText with 5 epochs", "Ratio"
+    return measure.table(header, rows)
+
+
+def _training_costs(rows: sets.Rows, rounds: int, scratch: Path) -> list[float | str]:
+    lines = (f"{text}\t{label}\n" for text, label in zip(*rows, strict=True))
+    (scratch / "rows.tsv").write_text("text\tlabel\n" + "".join(lines), "utf-8")
+    fasttext = partial(peers.fasttext_model, peers.fasttext_file(rows, scratch), epoch=5)
+    peaks = []
+
+    def train() -> float:
+        cost = measure.command("train", scratch / "rows.tsv", "-o", scratch / "model", "-q")
+        peaks.append(cost.gigabytes)
+        return cost.seconds
+
+    trials = {"manyhead": train, "fastText": partial(measure.seconds, fasttext)}
+    ours, theirs = measure.best_times(trials, rounds).values()
+    return [ours, f"{max(peaks[1:]):.2f}", theirs, f"{ours / theirs:.2f}"]
 
 
 def _made_up(count: int) -> Iterator[str]:
@@ -68,23 +78,32 @@ def streaming(scratch: Path) -> str:
     documents = "\n".join(" ".join(sentences[i : i + 200]) for i in range(0, len(sentences), 200))
     inputs = {
         "10 million sentences": [million] * 10,
-        "10 million lines of new words": _made_up(10_000_000),
+        "2 million lines of new words": _made_up(2_000_000),
         "15,000 documents of 200 sentences": [documents] * 10,
     }
-    rows = []
+    source, part, out = scratch / "input.txt", scratch / "part.txt", scratch / "out.tsv"
+    peaks, rows = [], []
+
+    def ours() -> float:
+        cost = measure.command("predict", scratch / "model", source, "-o", out)
+        peaks.append(cost.gigabytes)
+        return cost.seconds
+
+    def theirs() -> float:
+        """fastText gets a tenth of the file, and all but its start counts tenfold."""
+        start, tenth = (
+            measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", file, out).seconds
+            for file in (os.devnull, part)
+        )
+        return start + 10 * (tenth - start)
+
     for name, blocks in inputs.items():
-        source, out = scratch / "input.txt", scratch / "out.tsv"
         with source.open("w", encoding="utf-8") as lines:
             lines.writelines(block + "\n" for block in blocks)
-        ours = measure.command("predict", scratch / "model", source, "-o", out)
-        with source.open("r+b") as lines:  # fastText gets a tenth, and its time counts tenfold.
-            lines.seek(source.stat().st_size // 10)
-            lines.readline()
-            lines.truncate()
-        theirs = measure.process("-c", _FASTTEXT_PREDICT, scratch / "model.bin", source, out)
-        rows.append(
-            [name, ours.seconds, f"{ours.gigabytes:.2f}", 10 * theirs.seconds / ours.seconds]
-        )
+        with source.open("rb") as lines:
+            part.write_bytes(lines.read(source.stat().st_size // 10) + lines.readline())
+        spent, peer = measure.best_times({"ours": ours, "theirs": theirs}, 2).values()
+        rows.append([name, spent, f"{max(peaks[1:]):.2f}", peer / spent])
     return measure.table(
         ("`manyhead predict`, file to file", "Seconds", "Peak GB", "Speed against fastText"), rows
     )

@@ -73,7 +73,8 @@ def sum_rows(ids: Array, starts: Array, table: Array, out: Array) -> None:
     """Add the table's rows that each bag names to that bag's row of `out`."""
     for bag in range(len(starts) - 1):
         for i in range(starts[bag], starts[bag + 1]):
-            add_row(out, bag, table, ids[i], 1.0)
+            prefetch(table, ids[np.uint64(min(i + 16, len(ids) - 1))] * table.shape[1])
+            add_row(out, bag, table, ids[np.uint64(i)], 1.0)
 
 
 @kernel
@@ -121,27 +122,6 @@ def mean_subwords(
         scale, row = np.float32(1 / max(count, 1)), out[text, first:]
         for column in range(width):
             row[column] = scale * scratch[0, column]
-
-
-@kernel
-def mark_first(ids: Array, starts: Array, seen: Array, out: Array) -> None:
-    """Mark the first time that each number occurs in its bag. `seen` starts as zeros."""
-    for bag in range(len(starts) - 1):
-        for i in range(starts[bag], starts[bag + 1]):
-            out[i] = seen[ids[i]] != bag + 1
-            seen[ids[i]] = bag + 1
-
-
-@kernel
-def count_texts(
-    ids: Array, starts: Array, features: Array, feature_starts: Array, seen: Array, out: Array
-) -> None:
-    """Count the texts that hold each feature of a word. `seen` and `out` start as zeros."""
-    for text in range(len(starts) - 1):
-        for i in range(starts[text], starts[text + 1]):
-            for j in range(feature_starts[ids[i]], feature_starts[ids[i] + 1]):
-                out[features[j]] += seen[features[j]] != text + 1
-                seen[features[j]] = text + 1
 
 
 @kernel
