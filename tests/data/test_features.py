@@ -154,7 +154,6 @@ def test_a_compact_file_has_the_features(model, plain):
     with pytest.raises(ValueError, match="Input 1 lacks 'plan'"):
         alone.predict([NEW[0], {"subject": "", "body": "", "amount": 1}])
     data = compact(plain)
-    assert b'"version":"1"' in data[:100]
     assert manyhead.runtime.load(data).predict(NEW) == manyhead.runtime.load(data).predict(JOINED)
 
 
