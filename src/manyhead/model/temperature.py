@@ -18,8 +18,8 @@ _GOLD = 0.1  # The share of the gold label's log loss. The rest is that of the c
 _FEW = 1000  # Among more rows, only exact copies are looked for.
 
 
-def with_temperature(head: Head, held: Scored, keeps_scale: bool = False) -> Head:
-    """Return the head with the likeliest sharpness, unless it `keeps_scale`, and smoothing.
+def with_temperature(head: Head, held: Scored) -> Head:
+    """Return the head with the likeliest sharpness and smoothing.
 
     By the rule of succession, n distinct rows show no confidence above (n + 1) / (n + 2). As in
     Platt scaling, one row's worth of doubt also keeps the sharpness finite where all are right.
@@ -31,9 +31,7 @@ def with_temperature(head: Head, held: Scored, keeps_scale: bool = False) -> Hea
     rows = held.rows.take(inside)
     doubt = 1 / (len(rows.distinct if len(rows) <= _FEW else {*rows.inputs}) + 2)
     fit = (_of_one_label if head.exclusive else _of_several)(scores, targets, doubt)
-    sharpness = 1.0
-    if not keeps_scale:
-        sharpness = float(np.exp(_lowest(lambda log: fit(np.exp(log))[0], *np.log(_SHARPNESSES))))
+    sharpness = float(np.exp(_lowest(lambda log: fit(np.exp(log))[0], *np.log(_SHARPNESSES))))
     return head.model_copy(update={"sharpness": sharpness, "smoothing": fit(sharpness)[1]})
 
 
