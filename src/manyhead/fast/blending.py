@@ -100,7 +100,7 @@ def _spread(scores: Array, objective: Objective) -> float:
 def _gains(parts: Sequence[Array], usual: Array, rows: Examples, objective: Objective) -> Array:
     def prior(point: Array) -> tuple[float, Array]:
         pull = np.append(point[: len(parts)] / _LOOSENESS**2, point[len(parts) :])
-        return point @ pull / 2, pull
+        return float(point @ pull) / 2, pull
 
     logits = [as_logits(part * by, objective.width) for part, by in zip(parts, usual, strict=True)]
     gains = StackerFit(logits, rows.targets, rows.counted, objective, 1).solve(prior=prior)[0]
