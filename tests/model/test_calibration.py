@@ -101,3 +101,13 @@ def test_mistakes_that_no_score_shows_lower_the_highest_confidence():
     right = head.decide(new.scores) == new.rows.targets
     for rows in np.array_split(np.argsort(confidences), 5):
         assert confidences[rows].mean() == pytest.approx(right[rows].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["single-label", "multi-label"])
+@pytest.mark.parametrize("least", [0.9, 0.99])
+def test_a_min_confidence_that_nothing_can_reach_is_named(caplog, kind, least):
+    texts, labels = themed(60)
+    labels = [label if kind == "single-label" else [label] for label in labels]
+    model = manyhead.train((texts, labels), kind=kind, min_confidence=least)
+    silent = model.predict(texts) == [None] * len(texts)
+    assert silent == ("will always abstain" in caplog.text) == (least == 0.99)

@@ -74,7 +74,8 @@ class Centroids:
 
         # Linear discriminant analysis, with labels equally likely.
         total = np.delete(weights[:rows], without).sum()
-        added = np.trace(squares) / len(squares) * (_SHRINKAGE + _SHRINKAGE_ROWS / total)
+        shrinkage = _SHRINKAGE + _SHRINKAGE_ROWS / weights[:rows].sum()  # A fold is as sure as all.
+        added = np.trace(squares) / len(squares) * shrinkage
         squares[np.diag_indices_from(squares)] += max(added, 1e-3)
         discriminant = np.linalg.solve(squares / total, means.T)
         bias = -(discriminant * (means / 2 + self._centre).T).sum(axis=0, keepdims=True)

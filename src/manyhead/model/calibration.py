@@ -11,7 +11,7 @@ from manyhead.model.novelty import Novelty, novelty_of
 from manyhead.model.out_of_scope import with_out_of_scope
 from manyhead.model.promise import Outcomes, promising, rows_needed, warn_of_silence
 from manyhead.model.seen import SeenInputs
-from manyhead.model.temperature import with_temperature
+from manyhead.model.temperature import warn_of_ceiling, with_temperature
 from manyhead.progress import log
 
 _OWN_THRESHOLD_FROM = 3  # A label with fewer held-out rows takes the common threshold.
@@ -94,6 +94,8 @@ def fit_head(
                 "seldom answer with its catch_all. Label some, and see manyhead calibrate."
             )
 
+    if warns:
+        warn_of_ceiling(head)
     rows, scores = scored = held.dev or held.folds
     gold, topics = rows.targets, rows.topics
     if head.catch_all is None:

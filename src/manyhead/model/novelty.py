@@ -19,6 +19,8 @@ from manyhead.storage.tensors import Stored, require
 
 FEWEST = 20  # Held-out rows.
 _WEIGHTS = np.array([2.0, 1.0, 1.0])  # Of the signs, each in its own deviations.
+# Where every row is sure, 99.6% against 99.7% must not count as a whole deviation.
+_LEAST_DEVIATIONS = np.array([1e-3, 0.05, 0.05])
 # Vectors are rounded to whole numbers, whose products float32 adds up exactly. So BLAS gives a row
 # the same result in any batch.
 _KEPT_LENGTH, _ASKED_LENGTH = 127, 4096
@@ -36,7 +38,7 @@ class NoveltyScale:
     def fit(cls, kind: Kind, kept: Array, nearest: Array, scores: Array) -> Self:
         """`nearest` and `scores` are those of the held-out rows."""
         signs = _signs(kind, nearest, scores)
-        weights = _WEIGHTS / signs.std(axis=0).clip(1e-3)
+        weights = _WEIGHTS / signs.std(axis=0).clip(_LEAST_DEVIATIONS)
         return cls(kind, kept, weights, np.sort((signs * weights).sum(axis=1)))
 
     @cached_property

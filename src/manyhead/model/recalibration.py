@@ -23,7 +23,7 @@ from manyhead.model.novelty import FEWEST, Novelty, novelty_of
 from manyhead.model.out_of_scope import is_outside, is_scored
 from manyhead.model.promise import Outcomes, promising, warn_of_silence
 from manyhead.model.seen import SeenInputs
-from manyhead.model.temperature import with_temperature
+from manyhead.model.temperature import warn_of_ceiling, with_temperature
 from manyhead.progress import log
 
 _SHOWN = 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
@@ -68,6 +68,7 @@ def _recalibrated(model: Model, task: Evaluation) -> tuple[Head, dict[str, Any]]
     fitted, outcomes = _fitted(head, Scored(rows, task.scores), novelty)
     if fitted.promise:
         warn_of_silence(fitted, outcomes, fitted.promise)
+    warn_of_ceiling(fitted)
     update: dict[str, Any] = {"calibrated_on": SeenInputs.of(rows.digests)}
     if fitted.needs_novelty or first is not model.family:
         scores = Model(first, [head]).scores(rows.inputs, [head])[0]

@@ -12,6 +12,7 @@ from manyhead.arrays import Array
 from manyhead.model.family import Scored
 from manyhead.model.head import Head, leads_of
 from manyhead.model.out_of_scope import is_scored
+from manyhead.progress import log
 
 _SHARPNESSES, _MOST_SMOOTHING = (0.01, 100), 0.7
 _GOLD = 0.1  # The share of the gold label's log loss. The rest is that of the confidence.
@@ -31,8 +32,19 @@ def with_temperature(head: Head, held: Scored) -> Head:
     rows = held.rows.take(inside)
     doubt = 1 / (len(rows.distinct if len(rows) <= _FEW else {*rows.inputs}) + 2)
     fit = (_of_one_label if head.exclusive else _of_several)(scores, targets, doubt)
-    sharpness = float(np.exp(_lowest(lambda log: fit(np.exp(log))[0], *np.log(_SHARPNESSES))))
+    sharpness = float(np.exp(_lowest(lambda power: fit(np.exp(power))[0], *np.log(_SHARPNESSES))))
     return head.model_copy(update={"sharpness": sharpness, "smoothing": fit(sharpness)[1]})
+
+
+def warn_of_ceiling(head: Head) -> None:
+    """Say so if no confidence can reach the `min_confidence` that the user set."""
+    least = head.least_probability
+    most = 1 - head.smoothing + least if head.exclusive else (1 - least) ** head.width
+    if not head.promise and head.min_confidence > most:
+        log.warning(
+            f"Task {head.name!r} will always abstain, since its held-out rows show no confidence "
+            f"above {most:.4f}. Lower min_confidence, or label more rows."
+        )
 
 
 # From a sharpness to the loss, and the smoothing that goes with it.
