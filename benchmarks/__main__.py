@@ -16,8 +16,8 @@ from benchmarks import pages
 
 SECTIONS = {
     "headline": "headline",
+    "unseen_whole": "quality",
     "wide": "quality",
-    "calibration": "quality",
     "pairs": "quality",
     "similarity": "quality",
     "vectors": "better",
@@ -51,6 +51,8 @@ SECTIONS = {
     "second_month": "second_month",
     "features": "second_month",
     "dedupe_speed": "dedupe",
+    "prediction": "prediction",
+    "prediction_stages": "prediction",
     "many_labels": "speed",
     "many_heads": "speed",
     "pair_prediction": "speed",

@@ -22,6 +22,7 @@ from tests.runtime.samples import (
     compact,
     exported,
     generated,
+    promising_with_features,
     tickets,
     with_features,
 )
@@ -99,6 +100,19 @@ def test_node_agrees_on_records():
     assert [m.split()[2] for m in messages] == ["needs", "lacks", "has"]
 
 
+def test_a_bare_text_is_refused_where_a_promise_rests_on_features():
+    body = """const { file, texts } = JSON.parse(input);
+    const model = await load(Buffer.from(file, "base64"));
+    return JSON.stringify([
+      () => model.predict(["a"]), () => model.annotate(["a"]), () => model.predict(texts),
+      () => model.predict(["a"], "cost"), () => model.predictProba(["a"]),
+      () => model.annotate(["a"], undefined, { minConfidence: 0 }),
+    ].map((call) => { try { return call().length; } catch (error) { return error.message; } }));"""
+    found = node(body, request(compact(promising_with_features()), orders(1)))
+    assert all("give minConfidence" in message for message in found[:2])
+    assert found[2:] == [1] * 4
+
+
 @pytest.mark.parametrize("vectors", ["wordllama", "several"])
 def test_a_page_and_its_worker_agree(vectors, browser):
     page, texts = browser.new_page(), TEXTS[::2]
@@ -138,7 +152,7 @@ def test_a_text_with_more_words_than_the_cache_holds():
 
 def test_damage_is_an_error_or_changes_nothing():
     data = compact(manyhead.train(themed(6), vectors="none"))
-    files = [data, data.replace(b'"version":"1"', b'"version":"3"'), *damaged(data)]
+    files = [data, data.replace(b'"version":"2"', b'"version":"3"'), *damaged(data)]
     body = """const found = [];
     for (const file of JSON.parse(input)) {
       const loading = load(Buffer.from(file, "base64"));

@@ -9,11 +9,13 @@ export interface TaskConfig {
   bias: number[];
   terms: [number, number][][];
   inverse_temperature: number;
+  smoothing?: number;
   min_confidence: number;
   thresholds: number[];
   bounds: [number, number];
   text?: string[];
   features?: FeatureConfig[];
+  needs_features?: boolean;
   label_confidences?: number[];
   parent_confidence?: number;
   paths?: Label[][];

@@ -1,9 +1,12 @@
 """A batch of output, and what all writers do with it."""
 
+import errno
 import gzip
 import json
 import math
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from manyhead.errors import DataError, listed
@@ -13,7 +16,7 @@ from manyhead.progress import escape_controls
 
 class Column(NamedTuple):
     name: str
-    values: list[Any]
+    values: Sequence[Any]
     example: Any = None  # A value of its type, where that is known beforehand.
     rounded: bool = False  # Four decimals will do in a text file.
 
@@ -24,7 +27,7 @@ def cell_text(value: Any) -> str:
     return "" if value is None or value is ABSENT else str(value)
 
 
-def cell_texts(values: list[Any]) -> list[str]:
+def cell_texts(values: Sequence[Any]) -> list[str]:
     plain = {*map(type, values)} <= {str, int, float, bool}
     return list(map(str if plain else cell_text, values))
 
@@ -48,11 +51,11 @@ def distinct_names(columns: list[Column]) -> list[str]:
     return names
 
 
-def json_values(values: list[Any]) -> list[Any]:
+def json_values(values: Sequence[Any]) -> Sequence[Any]:
     """Write dates, durations and the like as text, just as CSV has them."""
     if {*map(type, values)} <= {str, int, float, bool, type(None), type(ABSENT)}:
         return values
-    plain = json.loads(json.dumps(finite(values), default=str))
+    plain = json.loads(json.dumps(finite([*values]), default=str))
     return [ABSENT if old is ABSENT else new for old, new in zip(values, plain, strict=True)]
 
 
@@ -69,6 +72,11 @@ def encoded(text: str) -> bytes:
 
 
 def emit(file: BinaryIO, data: bytes, terminal: bool) -> None:
-    file.write(encoded(escape_controls(str(data, "utf-8"), keep="\n\t")) if terminal else data)
-    if not isinstance(file, gzip.GzipFile):
-        file.flush()
+    try:
+        file.write(encoded(escape_controls(str(data, "utf-8"), keep="\n\t")) if terminal else data)
+        if not isinstance(file, gzip.GzipFile):
+            file.flush()
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not file.seekable():
+            raise BrokenPipeError(errno.EPIPE, "The reader has left") from error
+        raise
