@@ -47,6 +47,8 @@ def test_each_kind_answers_as_it_does_alone(train, alone, tmp_path):
     grown = manyhead.train({"again": untuned()["few"]}, base=together)
     assert np.allclose(answers(grown, "again"), answers(alone, "few"), atol=0.05)
     assert grown.family.routes["again"].config.untuned
+    with pytest.raises(SettingError):
+        manyhead.train({"again": untuned()["few"]}, base=together, pretrained=tmp_path / "nothing")
 
 
 def test_a_related_task_gains_and_then_only_one_encoder_is_kept(base, bert):

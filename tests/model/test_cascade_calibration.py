@@ -8,7 +8,7 @@ import manyhead.runtime
 from tests.cascade.parts import QUICK
 from tests.neural.parts import write_transformer
 from tests.runtime.samples import compact
-from tests.samples import TREE, ambiguous, live, orders
+from tests.samples import TREE, ambiguous, live, orders, themed
 
 TEXTS, LABELS = live(400, seed=2, label="other")
 
@@ -48,3 +48,13 @@ def test_features_count_on_each_route(tmp_path):
     explained = model.escalating(1).explain(records[0] | {"plan": "Gold"})
     assert (explained["method"], explained["value"]) == ("leave-one-out", "vip")
     assert explained["features"][0]["part"] > 1
+
+
+def test_the_first_stages_mistakes_do_not_cap_the_encoders_confidence(tmp_path):
+    write_transformer(tmp_path)
+    texts, labels = themed(300)
+    rows = texts, [labels[i - 1] if i % 3 == 0 else label for i, label in enumerate(labels)]
+    settings = {"encoder": "cascade", "pretrained": tmp_path, "tune": False, "quantize": False}
+    (alone,), (joined,) = (manyhead.train(rows, **s).heads.values() for s in ({}, settings))
+    assert alone.smoothing > 0.1
+    assert 0 < joined.smoothing < 0.01

@@ -45,7 +45,7 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     untuned, origin = (base.untuned, base.origin) if base else (None, None)
     given = settings.pretrained if "pretrained" in settings.model_fields_set else None
     if origin and (given or any(d.pair or not settings.tunes_on(d) for d in datasets)):
-        untuned = untuned or origin.untuned(encoder, given)
+        untuned = untuned if untuned and not given else origin.untuned(encoder, given)
     fast, first = fast_spec.train(job._replace(settings=settings.fast, base=base and base.fast))
 
     if settings.quantize is not None:
@@ -65,7 +65,7 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     with one_blas_thread():
         for dataset in datasets:
             of_fast, stage = first[dataset.name], stages[dataset.name]
-            head = fit_head(dataset, of_fast, warns=False)
+            head = fit_head(dataset, of_fast, warns=False, first_stage=True)
             if (stays := unreadable(encoder, stage.held.rows.inputs)).sum() > len(stays) / 10:
                 log.info(
                     f"The encoder lacks the characters of {stays.mean():.0%} of the rows of "
