@@ -5,6 +5,7 @@ import pytest
 
 import manyhead
 import manyhead.runtime
+from manyhead.inputs import Texts
 from tests.cascade.parts import QUICK
 from tests.neural.parts import write_transformer
 from tests.runtime.samples import compact
@@ -53,8 +54,13 @@ def test_features_count_on_each_route(tmp_path):
 def test_the_first_stages_mistakes_do_not_cap_the_encoders_confidence(tmp_path):
     write_transformer(tmp_path)
     texts, labels = themed(300)
-    rows = texts, [labels[i - 1] if i % 3 == 0 else label for i, label in enumerate(labels)]
+    rows = texts, [labels[i - 1] if i % 4 == 0 else label for i, label in enumerate(labels)]
     settings = {"encoder": "cascade", "pretrained": tmp_path, "tune": False, "quantize": False}
-    (alone,), (joined,) = (manyhead.train(rows, **s).heads.values() for s in ({}, settings))
-    assert alone.smoothing > 0.1
-    assert 0 < joined.smoothing < 0.01
+    fast, cascade = manyhead.train(rows), manyhead.train(rows, **settings, escalate=0.1)
+    assert fast.heads["label"].smoothing > 0.05
+    assert 0 < cascade.heads["label"].smoothing < 0.01
+    stays = ~cascade.family.escalates(Texts(texts), "label")
+    assert 0.2 < stays.mean() < 1
+    cascade.escalating(0).save(tmp_path / "m")
+    for model, some in (cascade, stays), (manyhead.load(tmp_path / "m"), slice(None)):
+        assert np.allclose(model.predict_proba(texts)[some], fast.predict_proba(texts)[some])

@@ -12,7 +12,7 @@ from manyhead.cascade.checkpoint import EMBEDDINGS
 from manyhead.cascade.encoder import EncoderConfig, SharedEncoder
 from manyhead.cascade.origin import Origin
 from manyhead.cascade.reading import Reader, read, unreadable
-from manyhead.cascade.routing import Route, RouteConfig, calibrated
+from manyhead.cascade.routing import Route, RouteConfig, calibrated, staying
 from manyhead.errors import require_extra
 from manyhead.fast.family import FastFamily
 from manyhead.fast.family import restore as restore_fast
@@ -69,14 +69,16 @@ class CascadeFamily(Family):
         """Return each task's scores, and the exit that each row took, where fast is -1."""
         routes, first = [self.routes[task] for task in tasks], self.fast.scores(inputs, tasks)
         marks, exits = self._escalated(inputs, tasks, first), np.full((len(tasks), len(inputs)), -1)
-        logits = [calibrated(route.config.fast, s) for route, s in zip(routes, first, strict=True)]
+        configs = [route.config for route in routes]
+        logits = [staying(c.fast, s, c.smoothing) for c, s in zip(configs, first, strict=True)]
 
         def send(encoder: SharedEncoder, numbers: list[int]) -> None:
             def follow(reader: Reader, chunk: range) -> None:
                 for n in numbers:
                     places, share = np.flatnonzero(marks[n][sent[chunk]]), self._share(tasks[n])
                     rows = sent[chunk.start + places]
-                    found = routes[n].follow(reader, places, logits[n][rows], share)
+                    alone = calibrated(configs[n].fast, first[n][rows])
+                    found = routes[n].follow(reader, places, alone, share)
                     logits[n][rows], exits[n, rows] = found
 
             sent = np.flatnonzero(np.any([marks[n] for n in numbers], axis=0))
@@ -104,7 +106,8 @@ class CascadeFamily(Family):
         return self.fast, {name: route.config.fast for name, route in self.routes.items()}
 
     def escalating(self, share: float) -> Self:
-        return replace(self, share=share)
+        routes = {task: r if share else r.smoothed_as_fast() for task, r in self.routes.items()}
+        return replace(self, share=share, routes=routes)
 
     def escalates(self, inputs: Inputs, task: str) -> Array:
         return self._escalated(inputs, [task], self.fast.scores(inputs, [task]))[0]

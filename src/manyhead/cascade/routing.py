@@ -39,6 +39,11 @@ class RouteConfig(Settings):
     private: bool = False  # Whether the task has an adapter of its own on the top layers.
     untuned: bool = False  # Whether it reads the encoder as it was before any tuning.
     early: tuple[EarlyExit, ...] = ()
+    smoothing: float | None = Field(default=None, ge=0, lt=1)  # Of the exits, if less than fast's.
+
+    @property
+    def joined_head(self) -> Head:
+        return joined_head(self.fast, self.smoothing)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Route:
 
     @cached_property
     def _joined_head(self) -> Head:
-        return without_temperature(self.config.fast)
+        return self.config.joined_head
 
     def escalates(self, scores: Array, share: float) -> Array:
         """Mark the rows that go on. A regression has no confidence, so all do, or at 0 none."""
@@ -89,6 +94,10 @@ class Route:
                 sure = sureness(confidences(self._joined_head, found), one.factor)
                 going = going[sure < threshold(self.thresholds, share)]
         return logits, numbers
+
+    def smoothed_as_fast(self) -> Self:
+        """Return the route for a task's head that has fast's smoothing."""
+        return replace(self, config=self.config.model_copy(update={"smoothing": None}))
 
     def only(self, number: int) -> Self:
         """Return the route, for prediction, with just this exit."""
@@ -123,9 +132,23 @@ def calibrated(head: Head, scores: Array) -> Array:
     return np.multiply(scores, head.sharpness, dtype=np.float64)
 
 
-def without_temperature(head: Head) -> Head:
+def joined_head(fast: Head, smoothing: float | None) -> Head:
     """Return the head for scores that are calibrated already."""
-    return head.model_copy(update={"sharpness": 1.0})
+    return fast.model_copy(update={"sharpness": 1.0, "smoothing": smoothing or fast.smoothing})
+
+
+def exit_smoothing(fast: Head, rows: int) -> float | None:
+    """Fast's mistakes must not cap the exits' confidence. Only the rule of succession does."""
+    least = fast.width / max(fast.width - 1, 1) / (rows + 2)
+    return least if fast.exclusive and least < fast.smoothing else None
+
+
+def staying(fast: Head, scores: Array, smoothing: float | None) -> Array:
+    """Return the scores to which `joined_head` gives fast's own probabilities."""
+    if not smoothing:
+        return calibrated(fast, scores)
+    in_scope = fast.model_copy(update={"out_of_scope": None})
+    return np.log(np.maximum(in_scope.probabilities(scores) - smoothing / fast.width, 1e-300))
 
 
 def confidences(head: Head, scores: Array) -> Array:

@@ -8,7 +8,15 @@ import numpy as np
 
 from manyhead.arrays import Array
 from manyhead.cascade.reading import LinearHead
-from manyhead.cascade.routing import EarlyExit, Exit, Route, RouteConfig, calibrated
+from manyhead.cascade.routing import (
+    EarlyExit,
+    Exit,
+    Route,
+    RouteConfig,
+    calibrated,
+    exit_smoothing,
+    staying,
+)
 from manyhead.cascade.thresholds import HeldOutRoutes, Joined
 from manyhead.data.dataset import Dataset, Examples
 from manyhead.data.folds import FOLDS
@@ -47,12 +55,15 @@ def stack(
     those of the stage's rows that stay with fast. The encoder has so many `layers`.
     """
     rows, alone = stage.held.rows, calibrated(head, stage.held.scores)
+    smoothing = exit_smoothing(head, len(rows.distinct))
+    kept = staying(head, stage.held.scores, smoothing)
     found = [
         _joined(dataset, rows, alone, of_exit, logits, unreadable)
         for of_exit, logits in zip(stage.heads, stage.logits, strict=True)
     ]
     depths = [(one.reading.layers or layers) / layers for one in stage.heads]
-    routes = HeldOutRoutes(head, all_fast, stage.held, [scores for _, scores in found], depths)
+    joined = [Joined(*(np.where(unreadable[:, None], kept, s) for s in both)) for _, both in found]
+    routes = HeldOutRoutes(head, all_fast, stage.held, joined, depths, smoothing)
     early = [replace(found[n][0], factor=factor) for n, factor in routes.factors.items()]
     last, share = found[-1][0], routes.least() if escalate is None else escalate
     shown = {*_SHOWN, share} if head.labels else {0.0, 1.0, share}
@@ -65,6 +76,7 @@ def stack(
         keeps_unreadable=True,
         private=last.head.reading.private is not None,
         untuned=stage.untuned,
+        smoothing=smoothing,
         early=tuple(
             EarlyExit(layers=one.head.reading.layers, weight=one.weight, factor=one.factor)
             for one in early
@@ -77,7 +89,7 @@ def stack(
 def _joined(
     dataset: Dataset, rows: Examples, alone: Array, head: LinearHead, logits: Array, stays: Array
 ) -> tuple[Exit, Joined]:
-    """Return an exit, and the rows' scores there."""
+    """Return an exit, and the rows' scores there. Those that `stays` marks are not fitted on."""
     objective = Objective.of(dataset)
     centre, spread = objective.units or (0.0, 1.0)
     spread = spread or 1.0
@@ -87,9 +99,9 @@ def _joined(
         others = np.flatnonzero((parts != part) & ~stays)
         weights, bias = _fit(both[others], rows.take(others), dataset, objective)
         joined[parts == part] = in_units(both[parts == part] @ weights + bias, objective.units)
-    joined[stays], readable = alone[stays], np.flatnonzero(~stays)
+    readable = np.flatnonzero(~stays)
     weights, bias = _fit(both[readable], rows.take(readable), dataset, objective)
-    fitted = np.where(stays[:, None], alone, in_units(both @ weights + bias, objective.units))
+    fitted = in_units(both @ weights + bias, objective.units)
     matrix = (spread * weights[1] * head.matrix).astype(np.float32)
     bias = spread * (weights[1] * head.bias + bias) + centre * (1 - weights[0])
     return Exit(LinearHead(head.reading, matrix, bias), float(weights[0])), Joined(joined, fitted)

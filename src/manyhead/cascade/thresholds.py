@@ -14,11 +14,11 @@ from manyhead.arrays import Array
 from manyhead.cascade.encoder import SharedEncoder
 from manyhead.cascade.routing import (
     SHARES,
-    calibrated,
     confidences,
+    joined_head,
+    staying,
     sureness,
     threshold,
-    without_temperature,
 )
 from manyhead.data.dataset import Dataset
 from manyhead.metrics import ERRORS
@@ -55,13 +55,14 @@ class HeldOutRoutes:
         held: Scored,
         joined: Sequence[Joined],
         depths: Sequence[float],
+        smoothing: float | None = None,
     ) -> None:
         """`joined` has each exit's scores, and `depths` its share of the layers.
 
         `head`, `held` and `all_fast` are fast's, and the last may have more rows.
         """
-        self._head, self._rows = without_temperature(head), held.rows
-        alone, self._depths = calibrated(head, held.scores), np.array(depths)
+        self._head, self._rows = joined_head(head, smoothing), held.rows
+        alone, self._depths = staying(head, held.scores, smoothing), np.array(depths)
         self._stages = [alone, *(scores.unseen for scores in joined)]
         self.factors: dict[int, float] = {}  # By the number of each early exit that is kept.
         self.thresholds = SHARES

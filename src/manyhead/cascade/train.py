@@ -65,7 +65,7 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
     with one_blas_thread():
         for dataset in datasets:
             of_fast, stage = first[dataset.name], stages[dataset.name]
-            head = fit_head(dataset, of_fast, warns=False, first_stage=True)
+            head = fit_head(dataset, of_fast, warns=False)
             if (stays := unreadable(encoder, stage.held.rows.inputs)).sum() > len(stays) / 10:
                 log.info(
                     f"The encoder lacks the characters of {stays.mean():.0%} of the rows of "
@@ -75,7 +75,10 @@ def train(job: Job) -> tuple[CascadeFamily, dict[str, HeldOut]]:
             routes[dataset.name], scores = stack(
                 dataset, head, of_fast.pooled(), stage, stays, layers, settings.escalate
             )
-            held[dataset.name] = _with_scores(of_fast, stage.held.rows, scores)
+            smoothing = routes[dataset.name].config.joined_head.smoothing
+            held[dataset.name] = _with_scores(of_fast, stage.held.rows, scores)._replace(
+                smoothing=smoothing
+            )
     is_read = any(route.config.untuned for route in routes.values())
     family = CascadeFamily(fast, encoder, routes, untuned if is_read else None, origin)
     return replace(family, speeds=_speeds(family, datasets)), held

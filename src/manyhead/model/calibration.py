@@ -54,25 +54,17 @@ def has_enough_dev(dataset: Dataset) -> bool:
 
 
 def fit_head(
-    dataset: Dataset,
-    held: HeldOut,
-    family: Family | None = None,
-    warns: bool = True,
-    first_stage: bool = False,
+    dataset: Dataset, held: HeldOut, family: Family | None = None, warns: bool = True
 ) -> Head:
-    """With the trained `family`, a catch-all goes by novelty too.
-
-    Later stages share the smoothing of a `first_stage`, so its mistakes must not raise that.
-    """
+    """With the trained `family`, a catch-all goes by novelty too."""
     head, pooled = plain_head(dataset), held.pooled()
-    if family and held.calibrated:  # A row that stays with the first stage keeps its probabilities.
-        head = head.model_copy(update={"smoothing": family.first_stage()[1][head.name].smoothing})
+    head = head.model_copy(update={"smoothing": held.smoothing})
     abstains = head.promise or head.min_confidence or head.catch_all is not None
     basis = held.dev if abstains and held.dev and has_enough_dev(dataset) else pooled
     if len(pooled.rows) and dataset.kind != "regression":
         weighted = _by_weight(pooled)
         if not held.calibrated:
-            head = with_temperature(head, weighted if basis is pooled else basis, first_stage)
+            head = with_temperature(head, weighted if basis is pooled else basis)
         # Folds did without any teacher, and would give thresholds for a weaker model.
         if dataset.kind == "multi-label" and not (dataset.pseudo and len(held.folds.rows)):
             head = head.model_copy(update={"thresholds": _thresholds(head, weighted)})

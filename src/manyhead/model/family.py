@@ -155,6 +155,7 @@ class HeldOut(NamedTuple):
     borrows_from: tuple[str, ...] = ()
     method: str = "folds"  # How training rows were held out: in "folds", or as one "sample".
     calibrated: bool = False  # Whether the scores need no temperature.
+    smoothing: float = 0.0  # That which calibrated scores still need.
     settings: dict[str, bool | float] | None = None  # Those that a task chooses for itself.
 
     def pooled(self) -> Scored:

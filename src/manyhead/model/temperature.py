@@ -5,7 +5,6 @@ lowering every confidence, and would still give the surest rows 1.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -20,8 +19,8 @@ _GOLD = 0.1  # The share of the gold label's log loss. The rest is that of the c
 _FEW = 1000  # Among more rows, only exact copies are looked for.
 
 
-def with_temperature(head: Head, held: Scored, least: bool = False) -> Head:
-    """Return the head with the likeliest sharpness and smoothing, or with the `least` of that.
+def with_temperature(head: Head, held: Scored) -> Head:
+    """Return the head with the likeliest sharpness and smoothing.
 
     By the rule of succession, n distinct rows show no confidence above (n + 1) / (n + 2). As in
     Platt scaling, one row's worth of doubt also keeps the sharpness finite where all are right.
@@ -32,8 +31,7 @@ def with_temperature(head: Head, held: Scored, least: bool = False) -> Head:
     scores, targets = held.scores[inside].astype(np.float64), held.rows.targets[inside]
     rows = held.rows.take(inside)
     doubt = 1 / (len(rows.distinct if len(rows) <= _FEW else {*rows.inputs}) + 2)
-    kind = partial(_of_one_label, least=least) if head.exclusive else _of_several
-    fit = kind(scores, targets, doubt)
+    fit = (_of_one_label if head.exclusive else _of_several)(scores, targets, doubt)
     sharpness = float(np.exp(_lowest(lambda power: fit(np.exp(power))[0], *np.log(_SHARPNESSES))))
     return head.model_copy(update={"sharpness": sharpness, "smoothing": fit(sharpness)[1]})
 
@@ -53,7 +51,7 @@ def warn_of_ceiling(head: Head) -> None:
 _Fit = Callable[[float], tuple[float, float]]
 
 
-def _of_one_label(scores: Array, targets: Array, doubt: float, least: bool) -> _Fit:
+def _of_one_label(scores: Array, targets: Array, doubt: float) -> _Fit:
     right, width = scores.argmax(axis=1) == targets, scores.shape[1]
     lead, gaps = leads_of(scores).mean(), scores - scores.max(axis=1, keepdims=True)
     gold = gaps[np.arange(len(gaps)), targets]
@@ -67,8 +65,7 @@ def _of_one_label(scores: Array, targets: Array, doubt: float, least: bool) -> _
         def loss(smoothing: float) -> float:
             return -(weights * np.log(chances + smoothing * (evens - chances))).sum()
 
-        floor = doubt * width / (width - 1)
-        smoothing = floor if least else _lowest(loss, floor, _MOST_SMOOTHING)
+        smoothing = _lowest(loss, doubt * width / (width - 1), _MOST_SMOOTHING)
         return loss(smoothing) + sharpness * lead, smoothing
 
     return fit
