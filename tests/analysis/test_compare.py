@@ -36,7 +36,7 @@ def test_it_tells_help_from_noise_and_recommends_what_train_takes():
 def test_only_what_clearly_helps_is_recommended(run, write):
     """A few more rows of the same task may lower the loss, and yet be too few to prove it."""
     unsure = 0
-    for first, count in (0, 100), (100, 150), (300, 200), (600, 300):
+    for first, count in (0, 100), (100, 150), (300, 200), (600, 300), (1300, 250):
         parts = {"small": SMALL, "few": [part[first : first + count] for part in LARGE]}
         files = [
             write(f"{name}.csv", pd.DataFrame({"text": texts, "label": labels}).to_csv(index=False))
@@ -167,6 +167,7 @@ def test_the_last_line_trains_the_set_and_test_files_stay_shut(run, write, tmp_p
 def test_a_neural_encoder_in_two_processes():
     data = {"a": Task(themed(24), dev=themed(24, 1)), "b": themed(24, 2)}
     settings = {"encoder": "dan", "sharing": "adversarial", "hidden": 8, "epochs": 2, "repeats": 2}
+    settings["learning_rate"] = 0.03  # Two models at chance would have no interval.
     one, two = (manyhead.compare(data, main="a", workers=n, **settings) for n in (1, 2))
     assert one["alone"] == pytest.approx(two["alone"])
     assert one["candidates"]["b"] == pytest.approx(two["candidates"]["b"], abs=0.02)
