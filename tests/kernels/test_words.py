@@ -55,6 +55,18 @@ def test_every_tokenizer_splits_lists_and_arrays_alike_across_blocks(texts, toke
     assert compiled(texts, tokenizer) == compiled(StringArray.of(texts), tokenizer) == expected
 
 
+@given(
+    st.lists(
+        st.text(max_size=3) | st.text("AΣ= '\u0338\u00a8\u00ad\ud800’", max_size=5),
+        min_size=2,
+        max_size=4,
+    )
+)
+def test_a_long_text_is_normalised_in_parts_as_it_would_be_whole(parts):
+    text = ("Plain WORDS, " * 70 + "x").join(parts)
+    assert compiled([text]) == [plain(text)]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -26,6 +26,7 @@ _UNSPACED = (
     (0x31F0, 0xA4CF),  # Han, Yi
     (0xF900, 0xFAFF),  # Han compatibility forms
 )
+_LONG, _SPARSE = 400, 40  # Bytes in a text, and to each byte beyond ASCII.
 _CLASS_OF = {"L": LETTER, "N": LETTER, "M": MARK, "Z": SPACE, "Cc": SPACE, "Cf": SPACE}
 
 
@@ -54,7 +55,7 @@ def _join(texts: Sequence[str]) -> bytes:
     parts, plain, at = [*texts, ""], bytearray(map(str.isascii, texts)), -1
     while (at := plain.find(0, at + 1)) >= 0:
         # One character for each byte, or else a single wide one would widen the whole join.
-        parts[at] = normalise(parts[at]).encode("utf-8", "replace").decode("latin-1")
+        parts[at] = _normalised(parts[at].encode("utf-8", "replace")).decode("latin-1")
     return "\0".join(parts).encode("latin-1")
 
 
@@ -63,9 +64,26 @@ def _join_array(texts: StringArray) -> bytes:
     rows = np.flatnonzero(np.maximum.reduceat(texts.values, starts[:-1]) >= 0x80)
     parts: list[bytes | memoryview] = []
     for start, end in zip(starts[rows].tolist(), (starts[rows + 1] - 1).tolist(), strict=True):
-        parts += content[done:start], normalise(str(content[start:end], "utf-8")).encode()
+        parts += content[done:start], _normalised(bytes(content[start:end]))
         done = end
     return b"".join([*parts, content[done:]])
+
+
+def _normalised(text: bytes) -> bytes:
+    """ASCII letters may keep their case. Normalising is slow, and never looks across a space.
+
+    So in a long text with a few curly quotes, only the words that have them are normalised.
+    """
+    wide = np.flatnonzero(np.frombuffer(text, np.uint8) >= 0x80) if len(text) > _LONG else None
+    if wide is None or len(wide) * _SPARSE > len(text):
+        return normalise(text.decode()).encode()
+    parts, done = [], 0
+    for at in wide.tolist():
+        if at >= done:
+            start, end = text.rfind(b" ", 0, at) + 1, text.find(b" ", at) % (len(text) + 1)
+            parts += text[done:start], normalise(text[start:end].decode()).encode()
+            done = end
+    return b"".join([*parts, text[done:]])
 
 
 @cache
