@@ -77,7 +77,7 @@ def _normalised(text: bytes) -> bytes:
     wide = np.flatnonzero(np.frombuffer(text, np.uint8) >= 0x80) if len(text) > _LONG else None
     if wide is None or len(wide) * _SPARSE > len(text):
         return normalise(text.decode()).encode()
-    parts, done = [], 0
+    parts, done = list[bytes](), 0
     for at in wide.tolist():
         if at >= done:
             start, end = text.rfind(b" ", 0, at) + 1, text.find(b" ", at) % (len(text) + 1)
