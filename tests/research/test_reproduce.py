@@ -268,7 +268,7 @@ def test_the_ablation_changes_one_thing_and_reads_no_test_rows(reproduce, glove,
         (["ahmad-claims", "--set=vectors=wordllama"], "Use --vectors"),
         (["ahmad-pretrained", "--set=seed=1"], "Use --seeds"),
         (["ahmad-source", "--tasks=snli"], "--rows"),
-        (["ahmad-source", "--data=nowhere"], "has no folder 'quora'"),
+        (["ahmad-source", "--data=nowhere"], "has no folder 'snli'"),
     ],
 )
 def test_mistakes_get_one_message(reproduce, arguments, message):
