@@ -55,17 +55,17 @@ def wide(scratch: Path) -> str:
 
 def pairs(scratch: Path) -> str:
     cells: dict[str, list[Any]] = {}
-    splits = (
-        ("snli", "dev", "test"),
-        ("multinli", "dev_matched", "dev_mismatched"),
-        ("quora", "dev", "test"),
-    )
     manyhead.train(sets.ROOT / "pairs/absa_r").predict([("compiles", "the kernels")])
-    for name, dev_split, test_split in splits:
+    for name, dev_split, test_split in sets.PAIRS:
         train, dev, test = (
             sets.pairs(f"source/{name}", s) for s in ("train", dev_split, test_split)
         )
-        cost = measure.command("train", sets.ROOT / "source" / name, "-o", scratch / name, "-q")
+        # In MultiNLI's own folder, the split that is tested would count as dev too.
+        (folder := scratch / "data" / name).mkdir(parents=True)
+        for split, theirs in ("train", "train"), ("dev", dev_split):
+            (file,) = (sets.ROOT / "source" / name).glob(f"{theirs}.tsv*")
+            (folder / file.name.replace(theirs, split)).symlink_to(file)
+        cost = measure.command("train", folder, "-o", scratch / name, "-q")
         trials = [
             peers.fasttext(train, scratch, epoch=epochs, lr=0.1, bucket=1_000_000)
             for epochs in (5, 25)

@@ -12,6 +12,11 @@ ROOT = Path(os.environ.get("MANYHEAD_DATA", "")).absolute()
 EVERYDAY = ("banking77", "tweet_emotion", "tweet_irony", "tweet_offensive")
 LANGUAGES = ("tweet_sentiment_ar", "tweet_sentiment_fr")
 WIDE = ("goemotions", "imdb", "muchocine_es", "github_issues", "tnews_zh", "hint3_curekart")
+PAIRS = (  # Each with its dev split and its test split.
+    ("snli", "dev", "test"),
+    ("multinli", "dev_matched", "dev_mismatched"),
+    ("quora", "dev", "test"),
+)
 
 
 class Rows(NamedTuple):
