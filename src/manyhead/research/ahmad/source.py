@@ -167,7 +167,7 @@ class SourceTasks:
 
     @cached_property
     def bf16(self) -> bool:
-        """Whether to tune a transformer, and on a CPU to embed, in bfloat16."""
+        """Whether to tune a transformer, and to embed, in bfloat16."""
         require_neural("bilstm")
         from manyhead.neural.devices import chosen_device, has_bf16
 

@@ -114,9 +114,11 @@ class Systems:
     def _in_bf16(self, encoder: SentenceEncoder) -> SentenceEncoder:
         import torch
 
-        return replace(
-            encoder, embed=torch.autocast("cpu", enabled=self.source.bf16)(encoder.embed)
-        )
+        from manyhead.neural.devices import chosen_device
+
+        cast = torch.autocast(chosen_device().type, torch.bfloat16, self.source.bf16)
+        words = encoder.embed_words and cast(encoder.embed_words)
+        return replace(encoder, embed=cast(encoder.embed), embed_words=words)
 
 
 def _stamps(encoder: str) -> list[int]:

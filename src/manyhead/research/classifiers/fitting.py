@@ -20,6 +20,11 @@ def standardised(rows: Array, like: Array) -> Array:
     return (rows - like.mean(axis=0)) / np.maximum(spread, spread.mean() / 10 or 1)
 
 
+def on_device(values: Array) -> Tensor:
+    """Return them on a GPU, if there is one."""
+    return torch.from_numpy(values).to(chosen_device(), non_blocking=True)
+
+
 def fit(
     network: nn.Module,
     loss: Callable[[Tensor], Tensor],
@@ -28,13 +33,14 @@ def fit(
     dev_score: Callable[[], float],
 ) -> None:
     """`loss` takes the numbers of some training rows. The best weights are kept."""
-    chosen_device("cpu")
+    network.to(device := chosen_device())
     optimizer = torch.optim.Adam(network.parameters(), 2e-3, fused=True)
     best, best_epoch, best_weights = -np.inf, 0, network.state_dict()
     for epoch in range(_MOST_EPOCHS):
         network.train()
         passes = -(-_FEWEST_STEPS * batch // rows)
-        for some in torch.cat([torch.randperm(rows) for _ in range(passes)]).split(batch):
+        order = torch.cat([torch.randperm(rows) for _ in range(passes)])
+        for some in order.to(device).split(batch):
             optimizer.zero_grad()
             torch.autograd.backward(loss(some))
             optimizer.step()

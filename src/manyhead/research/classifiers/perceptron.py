@@ -2,35 +2,29 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import seeded
-from manyhead.research.classifiers.fitting import fit
+from manyhead.research.classifiers.fitting import fit, on_device
 
 _HIDDEN, _BATCH = 128, 256
 
 
 def accuracy_of(
-    features: Callable[[Array], Array], labels: Array, splits: Sequence[Array], seed: int
+    features: Callable[[Tensor], Tensor], labels: Array, splits: Sequence[Array], seed: int
 ) -> float:
     """Return the test accuracy. `splits` holds the numbers of the train, dev and test cases."""
-    train, dev, test = splits
-
-    def logits(cases: Array) -> Tensor:
-        return network(torch.from_numpy(features(cases)))
+    gold, train, dev, test = map(on_device, (labels, *splits))
 
     def loss(rows: Tensor) -> Tensor:
-        cases = train[rows.numpy()]
-        return nn.functional.cross_entropy(logits(cases), torch.from_numpy(labels[cases]))
+        return nn.functional.cross_entropy(network(features(train[rows])), gold[train[rows]])
 
     @torch.no_grad()
-    def accuracy(cases: Array) -> float:
-        blocks = np.array_split(cases, len(cases) // 4096 + 1)
-        answers = torch.cat([logits(block).argmax(dim=1) for block in blocks])
-        return float((answers.numpy() == labels[cases]).mean())
+    def accuracy(cases: Tensor) -> float:
+        answers = torch.cat([network(features(some)).argmax(dim=1) for some in cases.split(4096)])
+        return int((answers == gold[cases]).sum()) / len(cases)
 
     with seeded(seed, "perceptron"):
         width, classes = features(train[:1]).shape[1], int(labels.max()) + 1

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from manyhead.arrays import Array
 from manyhead.neural.devices import seeded
-from manyhead.research.classifiers.fitting import fit, standardised
+from manyhead.research.classifiers.fitting import fit, on_device, standardised
 
 _HIDDEN, _BATCH, _BEAM = 128, 64, 8
 _Memory: TypeAlias = tuple[Tensor, Tensor]
@@ -27,7 +27,7 @@ class Pointer(nn.Module):
     def loss(self, shuffled: Tensor, order: Tensor) -> Tensor:
         """`order` holds the place of each story's first sentence, then of its second, and so on."""
         sentences, keys, memory = self._read(shuffled)
-        stories, total = torch.arange(len(order)), torch.zeros(())
+        stories, total = _numbers(order), shuffled.new_zeros(())
         for step in range(order.shape[1] - 1):  # The last has no choice.
             chances, memory = self._point(sentences, keys, memory, order[:, :step])
             total = total - chances[stories, order[:, step]].mean()
@@ -38,13 +38,13 @@ class Pointer(nn.Module):
         """Return each story's likeliest order that a beam of this width finds."""
         count, length = shuffled.shape[:2]
         sentences, keys, memory = self._read(shuffled)
-        orders, totals = torch.zeros(count, 0, dtype=torch.long), torch.zeros(count, 1)
+        orders, totals = shuffled.new_zeros(count, 0).long(), shuffled.new_zeros(count, 1)
         for step in range(length):
             chances, memory = self._point(sentences, keys, memory, orders)
             kept = totals.shape[1]
             options = (totals.view(-1, 1) + chances).view(count, -1)
             totals, best = options.topk(min(beam, kept * (length - step)))
-            parents = (best // length + kept * torch.arange(count)[:, None]).flatten()
+            parents = (best // length + kept * _numbers(best)[:, None]).flatten()
             orders = torch.cat([orders[parents], best.view(-1, 1) % length], dim=1)
             sentences, keys = sentences[parents], keys[parents]
             memory = memory[0][parents], memory[1][parents]
@@ -59,11 +59,15 @@ class Pointer(nn.Module):
         self, sentences: Tensor, keys: Tensor, memory: _Memory, used: Tensor
     ) -> tuple[Tensor, _Memory]:
         """Return the log probability that each unused sentence comes next."""
-        stories = torch.arange(len(used))
+        stories = _numbers(used)
         previous = sentences[stories, used[:, -1]] if used.shape[1] else 0 * sentences[:, 0]
         memory = self.decoder(previous, memory)
         energies = self.energy((keys + self.query(memory[0])[:, None]).tanh())[..., 0]
         return energies.scatter(1, used, -torch.inf).log_softmax(dim=1), memory
+
+
+def _numbers(rows: Tensor) -> Tensor:
+    return torch.arange(len(rows), device=rows.device)
 
 
 def learned_orders(
@@ -73,21 +77,20 @@ def learned_orders(
 
     A story is the numbers of its sentences' vectors. An order is their true places, 0, 1, ...
     """
-    train, dev, test = map(torch.from_numpy, splits)
-    scaled = torch.from_numpy(standardised(vectors, vectors[splits[0][:4000].ravel()]))
+    train, dev, test = map(on_device, splits)
+    scaled = on_device(standardised(vectors, vectors[splits[0][:4000].ravel()]))
 
     def loss(rows: Tensor) -> Tensor:
-        places = torch.rand(len(rows), train.shape[1]).argsort(dim=1)
+        places = torch.rand(len(rows), train.shape[1], device=rows.device).argsort(dim=1)
         return network.loss(scaled[train[rows].gather(1, places)], places.argsort(dim=1))
 
     def ordered(stories: Tensor, beam: int) -> Array:
-        places = torch.from_numpy(np.random.default_rng(seed).random(stories.shape).argsort(axis=1))
+        places = on_device(np.random.default_rng(seed).random(stories.shape).argsort(axis=1))
         blocks = stories.gather(1, places).split(512)
-        return places.gather(
-            1, torch.cat([network.search(scaled[b], beam) for b in blocks])
-        ).numpy()
+        found = torch.cat([network.search(scaled[block], beam) for block in blocks])
+        return places.gather(1, found).cpu().numpy()
 
-    with seeded(seed, "pointer"):
+    with seeded(seed, "pointer", device=scaled.device):
         network = Pointer(vectors.shape[1])
         fit(network, loss, len(train), _BATCH, lambda: score(ordered(dev, 1)))
     return ordered(test, _BEAM)

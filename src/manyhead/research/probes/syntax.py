@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from manyhead.arrays import Array, unit_rows
 from manyhead.errors import DataError
-from manyhead.research.classifiers.fitting import standardised
+from manyhead.research.classifiers.fitting import on_device, standardised
 from manyhead.research.classifiers.perceptron import accuracy_of
 from manyhead.research.encoders import Joined, joined_vectors
 from manyhead.research.probes.corpora import Sentence
@@ -39,28 +41,28 @@ class SentenceProbe:
         return {"accuracy": float((test == np.bincount(train).argmax()).mean())}
 
     def score(self, system: Joined) -> dict[str, float]:
-        inputs, train = self.inputs, self.inputs[self.splits[0]]
-        sentences = joined_vectors(system, self.sentences)
-        sentences = standardised(sentences, sentences[np.unique(train[:, 0])])
+        inputs, train = on_device(self.inputs), self.inputs[self.splits[0]]
+        rows = joined_vectors(system, self.sentences)
+        sentences = on_device(standardised(rows, rows[np.unique(train[:, 0])]))
         if not self.words:
             return {"accuracy": self._accuracy(lambda cases: sentences[inputs[cases, 0]])}
-        words = joined_vectors(system, self.words)
-        words = (
-            unit_rows(words - words[np.unique(train[:, 1])].mean(axis=0)) * words.shape[1] ** 0.5
-        )
+        rows = joined_vectors(system, self.words)
+        rows = unit_rows(rows - rows[np.unique(train[:, 1])].mean(axis=0))
+        words = on_device(rows * rows.shape[1] ** 0.5)
 
-        def alone(cases: Array) -> Array:
-            return words[inputs[cases, 1:]].reshape(len(cases), -1)
+        def alone(cases: Tensor) -> Tensor:
+            return words[inputs[cases, 1:]].flatten(1)
 
-        def with_sentence(cases: Array) -> Array:
+        def with_sentence(cases: Tensor) -> Tensor:
             """From the vectors side by side, a few thousand sentences teach next to nothing."""
             first, *second = words[inputs[cases, 1:].T]
-            return np.hstack([first, *second, sentences[inputs[cases, 0]] * (first - sum(second))])
+            product = sentences[inputs[cases, 0]] * (first - sum(second))
+            return torch.hstack([first, *second, product])
 
         scores = {"accuracy": self._accuracy(with_sentence)}
         return scores | ({"words_alone": self._accuracy(alone)} if inputs.shape[1] == 3 else {})
 
-    def _accuracy(self, features: Callable[[Array], Array]) -> float:
+    def _accuracy(self, features: Callable[[Tensor], Tensor]) -> float:
         return accuracy_of(features, self.labels, self.splits, _SEED)
 
 
@@ -152,5 +154,5 @@ class PartsOfSpeech:
             for e in system
         ]
         rows = np.hstack(parts)
-        rows = standardised(rows, rows[self._splits[0]])
-        return {"accuracy": accuracy_of(rows.__getitem__, self._labels, self._splits, _SEED)}
+        scaled = on_device(standardised(rows, rows[self._splits[0]]))
+        return {"accuracy": accuracy_of(scaled.__getitem__, self._labels, self._splits, _SEED)}
