@@ -65,12 +65,14 @@ SECTIONS = {
     "compact_speed": "shipping",
     "recurrent": "neural",
     "adversarial": "neural",
+    "gpu_training": "neural",
 }
+NEED_GPU = "cascade_pairs", "cascade_larger", "gpu_training"  # These run only by name.
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"by default all of: {', '.join(SECTIONS)}")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}")
     parser.add_argument("--results", type=Path, help="a folder in which to keep finished sections")
     parser.add_argument("--write", action="store_true", help="put the tables into the docs")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
@@ -83,7 +85,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         results = arguments.results or Path(scratch)
         results.mkdir(parents=True, exist_ok=True)
-        for name in arguments.sections or SECTIONS:
+        for name in arguments.sections or [name for name in SECTIONS if name not in NEED_GPU]:
             path = results / f"{name}.md"
             if arguments.child:
                 section = getattr(importlib.import_module(f"benchmarks.{SECTIONS[name]}"), name)

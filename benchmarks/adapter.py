@@ -55,14 +55,14 @@ def unseen(scratch: Path) -> str:
         "`adapter=false`, `tune=false`": _CASCADE | {"adapter": False, "tune": False},
         "`tune=false`": _CASCADE | {"tune": False},
     }
-    scores, tuned = {}, {}
-    for name in sets.names("unseen"):
+
+    def measured(name: str) -> tuple[np.ndarray, float]:
         train, test = _split(name)
-        scores[name] = np.array(
-            [[_score(train, n, test, **settings) for n in _ROWS] for settings in systems.values()]
-        )
-        tuned[name] = _score(train, _ROWS[-1], test, **_CASCADE)
-        print(name, scores[name].round(1).tolist(), round(tuned[name], 1), flush=True)
+        frozen = [[_score(train, n, test, **given) for n in _ROWS] for given in systems.values()]
+        return np.array(frozen), _score(train, _ROWS[-1], test, **_CASCADE)
+
+    found = dict(zip(names := sets.names("unseen"), measure.each(measured, names), strict=True))
+    scores, tuned = ({name: found[name][part] for name in names} for part in (0, 1))
 
     header = "Names alone", *(f"{n} rows" for n in _ROWS[1:])
     means = np.mean([*scores.values()], axis=0)

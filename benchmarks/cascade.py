@@ -7,12 +7,10 @@ from statistics import mean
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 import manyhead
-from benchmarks import measure, peers, sets
+from benchmarks import measure, sets
 from benchmarks.adapter import MULTILINGUAL
-from manyhead.parallel import usable_cores
 
 LARGER = "sentence-transformers/all-mpnet-base-v2"
 SHARES = 0.05, 0.1, 0.3, 1
@@ -20,13 +18,7 @@ _NAMES = "banking77", "emotion", "irony", "offensive", "mean"
 _OTHER_LANGUAGES = *sets.LANGUAGES, "tnews_zh"
 # Sizes that a CPU can afford.
 _LONG = "imdb", "muchocine_es", "github_issues"
-_ROWS, _TEST_ROWS, _PAIRS, _OTHERS = 500, 1000, 3000, 1500
-
-
-def _each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
-    cases = list(cases)
-    jobs = min(max(usable_cores() // 4, 1), len(cases))
-    return Parallel(jobs)(map(delayed(work), cases))
+_ROWS, _TEST_ROWS, _OTHERS, _DEV_PAIRS = 500, 1000, 1500, 3000
 
 
 def _train(data: Any, **settings: Any) -> manyhead.Model:
@@ -62,7 +54,7 @@ def _with_mean(name: str, scores: Iterable[float]) -> list[Any]:
 
 
 def cascade_accuracy(scratch: Path) -> str:
-    scores = _each(lambda name: _routes(name, [0, *SHARES, None], scratch), sets.EVERYDAY)
+    scores = measure.each(lambda name: _routes(name, [0, *SHARES, None], scratch), sets.EVERYDAY)
     *columns, shares = zip(*scores, strict=True)
     names = (
         "`fast`, or `escalate=0`",
@@ -90,7 +82,7 @@ def cascade_wide(scratch: Path) -> str:
         return [name, tuned, fast, usual, f"{summary['escalate']:g}"]
 
     header = "Test macro-F1", "Tuned", "`fast`", "Cascade", "Default `escalate`"
-    return measure.table(header, _each(scores, (*sets.WIDE, *sets.LANGUAGES)))
+    return measure.table(header, measure.each(scores, (*sets.WIDE, *sets.LANGUAGES)))
 
 
 def cascade_multilingual(scratch: Path) -> str:
@@ -98,22 +90,22 @@ def cascade_multilingual(scratch: Path) -> str:
         model, test = _sampled(name, pretrained=MULTILINGUAL)
         return [_f1(model, test, escalate=share) for share in (0, 1)]
 
-    found, names = _each(scores, _OTHER_LANGUAGES), ("`fast`", MULTILINGUAL.partition("/")[2])
+    found, names = (
+        measure.each(scores, _OTHER_LANGUAGES),
+        ("`fast`", MULTILINGUAL.partition("/")[2]),
+    )
     rows = [[name, *(row[n] for row in found)] for n, name in enumerate(names)]
     return measure.table(("Test macro-F1, `escalate=1`", "Arabic", "French", "Chinese"), rows)
 
 
 def cascade_pairs(scratch: Path) -> str:
-    def scores(case: tuple[str, str]) -> list[float]:
-        train, test = (
-            sets.pairs(f"source/{case[0]}", split).sample(_PAIRS, 0)[0]
-            for split in ("train", case[1])
-        )
-        model = _train(manyhead.Task(train, metric="accuracy"))
+    def scores(case: tuple[str, str, str]) -> list[float]:
+        train, dev, test = (sets.pairs(f"source/{case[0]}", s) for s in ("train", *case[1:]))
+        model = _train(manyhead.Task(train, dev=dev.sample(_DEV_PAIRS, 0)[0], metric="accuracy"))
         answers = (model.predict(test.inputs, escalate=share) for share in (0, 0.3, 1))
         return [measure.accuracy(test.labels, found) for found in answers]
 
-    found = _each(scores, (("snli", "test"), ("multinli", "dev_mismatched"), ("quora", "test")))
+    found = measure.each(scores, sets.PAIRS)
     rows = zip(("`fast`", "`escalate=0.3`", "`escalate=1`"), *found, strict=True)
     return measure.table(("Accuracy", "SNLI test", "MultiNLI mismatched", "Quora test"), rows)
 
@@ -127,7 +119,7 @@ def _few_rows(
     header: Iterable[str], scores: Callable[[int], list[list[float]]], samples: int
 ) -> str:
     """`scores` gives a row for each task of a sample."""
-    means = np.mean(_each(scores, range(samples)), axis=0)
+    means = np.mean(measure.each(scores, range(samples)), axis=0)
     rows = zip([*sets.few_rows(0), "mean"], [*means, means.mean(axis=0)], strict=True)
     return measure.table(("Test macro-F1", *header), ([name, *row] for name, row in rows))
 
@@ -162,14 +154,13 @@ def cascade_together(scratch: Path) -> str:
 
 
 def cascade_larger(scratch: Path) -> str:
-    train, test = sets.few_rows(0)["emotion"]
+    def scores(name: str) -> list[float]:
+        model, test = _train(sets.folder(name), pretrained=LARGER), sets.texts(name, "test")
+        return [_f1(model, test, escalate=share) for share in (1, None)]
 
-    def scores(name: str) -> list[Any]:
-        models = (_train(train, pretrained=name, tune=tune) for tune in (False, True))
-        return [name.partition("/")[2], *(_f1(model, test) for model in models)]
-
-    header = "Test macro-F1", "`tune=false`", "Tuned"
-    return measure.table(header, _each(scores, (peers.ENCODER, LARGER)))
+    found = zip(*measure.each(scores, sets.EVERYDAY), strict=True)
+    rows = map(_with_mean, ("`escalate=1`", "The default `escalate`"), found)
+    return measure.table(("Test macro-F1", *_NAMES), rows)
 
 
 def cascade_teacher(scratch: Path) -> str:
@@ -181,4 +172,6 @@ def cascade_teacher(scratch: Path) -> str:
         return [name, f"{len(raw.inputs):,}", fast, _f1(taught, test), _f1(teacher, test)]
 
     header = "Test macro-F1", "Raw rows", "`fast`", "`fast`, taught", "The cascade"
-    return measure.table(header, _each(scores, ("banking77", "tweet_emotion", "tweet_offensive")))
+    return measure.table(
+        header, measure.each(scores, ("banking77", "tweet_emotion", "tweet_offensive"))
+    )

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from joblib import Parallel, delayed
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -68,6 +69,21 @@ def use_cores(count: int) -> None:
         with suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread.name), cores)
     usable_cores.cache_clear()
+
+
+def each(work: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
+    """Work on the cases in several processes, which share out the cores."""
+    from manyhead.parallel import usable_cores
+
+    cases, cores = list(cases), usable_cores()
+    jobs = min(cores, len(cases))
+
+    def limited(case: Any) -> Any:
+        os.environ["LOKY_MAX_CPU_COUNT"] = str(cores // jobs)
+        usable_cores.cache_clear()
+        return work(case)
+
+    return Parallel(jobs)(map(delayed(limited), cases))
 
 
 def macro_f1(gold: Sequence[Any], predicted: Sequence[Any]) -> float:

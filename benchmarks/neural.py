@@ -1,6 +1,7 @@
 """The neural family: training speed, and what adversarial training does."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from manyhead.research.ahmad.source import PAPER_HEAD
 from manyhead.text.words import Lexicon
 
 _PAIRS, _BATCH, _WIDTH, _HIDDEN, _HEAD = 5120, 128, 256, 256, 512
+_GPU_PAIRS, _GPU_TWEETS, _PAPER_HIDDEN = 10_240, 1000, 2048
 
 
 def _first(name: str, split: str, count: int) -> sets.Rows:
@@ -30,31 +32,37 @@ def _epoch_seconds(data: Any, scratch: Path, **settings: Any) -> float:
     return json.loads((scratch / "log.jsonl").read_text().splitlines()[-1])["seconds"]
 
 
-def _plain_loop(rows: sets.Rows) -> float:
-    """The same network and optimizer, as one would write them with `pack_padded_sequence`."""
+def _plain_loop(rows: sets.Rows, hidden: int = _HIDDEN, device: str = "cpu") -> float:
+    """The same network and optimizer, as one would write them with `pack_padded_sequence`.
+
+    On a GPU it has mixed precision.
+    """
     ids, words = Lexicon().split([pair[side] for side in (0, 1) for pair in rows.inputs])
-    texts = torch.from_numpy(ids.values).long().split(ids.lengths.tolist())
-    gold = torch.from_numpy(np.unique(rows.labels, return_inverse=True)[1])
-    table = torch.randn(len(words.keys), _WIDTH) / 2
-    lstm = nn.LSTM(_WIDTH, _HIDDEN, bidirectional=True)
-    head = nn.Sequential(nn.Linear(8 * _HIDDEN, _HEAD), nn.Sigmoid(), nn.Linear(_HEAD, 3))
-    parameters = [*lstm.parameters(), *head.parameters()]
+    texts = torch.from_numpy(ids.values).long().to(device).split(ids.lengths.tolist())
+    gold = torch.from_numpy(np.unique(rows.labels, return_inverse=True)[1]).to(device)
+    table = torch.randn(len(words.keys), _WIDTH, device=device) / 2
+    lstm = nn.LSTM(_WIDTH, hidden, bidirectional=True, device=device)
+    head = nn.Sequential(nn.Linear(8 * hidden, _HEAD), nn.Sigmoid(), nn.Linear(_HEAD, 3))
+    parameters = [*lstm.parameters(), *head.to(device).parameters()]
     optimizer = torch.optim.Adam(parameters, fused=True)
 
     def encode(numbers: torch.Tensor) -> torch.Tensor:
-        batch = [texts[number] for number in numbers]
+        batch = [texts[number] for number in numbers.tolist()]
         lengths = [len(text) for text in batch]
         packed = pack_padded_sequence(table[pad_sequence(batch)], lengths, enforce_sorted=False)
         return pad_packed_sequence(lstm(packed)[0], padding_value=-1)[0].max(dim=0).values
 
     def epoch() -> None:
         for batch in torch.randperm(len(gold)).split(_BATCH):
-            u, v = encode(batch), encode(batch + len(gold))
-            logits = head(torch.cat([u, v, u - v, u * v], dim=1))
-            nn.functional.cross_entropy(logits, gold[batch]).backward()
+            with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                u, v = encode(batch), encode(batch + len(gold))
+                logits = head(torch.cat([u, v, u - v, u * v], dim=1))
+                loss = nn.functional.cross_entropy(logits, gold[batch])
+            loss.backward()
             nn.utils.clip_grad_norm_(parameters, 5)
             optimizer.step()
             optimizer.zero_grad()
+        loss.item()  # Waits for a GPU.
 
     return measure.seconds(epoch)
 
@@ -63,7 +71,7 @@ def recurrent(scratch: Path) -> str:
     snli = _first("source/snli", "train", _PAIRS)
     dev = snli.take(range(10))
     sizes = {"encoder": "bilstm", "hidden": _HIDDEN, "head_hidden": _HEAD, "batch_size": _BATCH}
-    sizes |= PAPER_HEAD
+    sizes |= PAPER_HEAD | {"device": "cpu"}
     ebner = {
         name: manyhead.Task(rows, dev=rows.take(range(10)), kind="single-label")
         for name, rows in (
@@ -74,10 +82,12 @@ def recurrent(scratch: Path) -> str:
     trials = {
         "plain": lambda: _plain_loop(snli),
         "bilstm": lambda: _epoch_seconds(manyhead.Task(snli, dev=dev), scratch, **sizes),
-        "conditional": lambda: _epoch_seconds(
-            ebner, scratch, encoder="conditional", preset="paper"
-        ),
-        "dan": lambda: _epoch_seconds(ebner, scratch, encoder="dan", preset="paper"),
+        **{
+            name: partial(
+                _epoch_seconds, ebner, scratch, encoder=name, preset="paper", device="cpu"
+            )
+            for name in ("conditional", "dan")
+        },
     }
     times = measure.best_times(trials, rounds=3)
     cases = (
@@ -89,6 +99,33 @@ def recurrent(scratch: Path) -> str:
         for data, ours, other, name in cases
     ]
     return measure.table(("One epoch of", "Encoder", "Seconds", "Against", "Times as fast"), rows)
+
+
+def gpu_training(scratch: Path) -> str:
+    snli = _first("source/snli", "train", _GPU_PAIRS)
+    task = manyhead.Task(snli, dev=snli.take(range(10)))
+    tweets = sets.texts("tweet_emotion", "train").sample(_GPU_TWEETS, 0)[0]
+    sizes = {"hidden": _PAPER_HIDDEN, "head_hidden": _HEAD, "batch_size": _BATCH} | PAPER_HEAD
+
+    def cascade(device: str) -> float:
+        return measure.seconds(partial(manyhead.train, tweets, encoder="cascade", device=device))
+
+    trials = {
+        "bilstm": partial(_epoch_seconds, task, scratch, encoder="bilstm", device="cuda", **sizes),
+        "plain": partial(_plain_loop, snli, _PAPER_HIDDEN, "cuda"),
+        "cuda": partial(cascade, "cuda"),
+    }
+    times = measure.best_times(trials, rounds=2) | {"cpu": cascade("cpu")}
+    epoch = f"An epoch of {_GPU_PAIRS:,} SNLI pairs, at hidden size {_PAPER_HIDDEN:,}"
+    cases = (
+        (epoch, "bilstm", "plain", "a `pack_padded_sequence` loop"),
+        (f"A whole cascade on {_GPU_TWEETS:,} tweets", "cuda", "cpu", "`device=cpu`"),
+    )
+    rows = [
+        [work, f"{times[ours]:.2f}", name, f"{times[other] / times[ours]:.2f}"]
+        for work, ours, other, name in cases
+    ]
+    return measure.table(("On a GPU", "Seconds", "Against", "Times as fast"), rows)
 
 
 def adversarial(scratch: Path) -> str:

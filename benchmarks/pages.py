@@ -2,6 +2,7 @@
 
 import platform
 import re
+import shutil
 import subprocess
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +14,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 
 
 def stamp() -> str:
-    return f"*Measured at commit {_commit()}, on {usable_cores()} cores of {_processor()}.*"
+    cores = f"{usable_cores()} core{'s' * (usable_cores() > 1)}"
+    return f"*Measured at commit {_commit()}, on {cores} of {_processor()}{_gpu()}.*"
 
 
 def _commit() -> str:
@@ -32,6 +34,13 @@ def _processor() -> str:
     name = re.search(r"model name\s*: (.*)", about)
     vectors = " (AVX-512)" if " avx512f" in about else " (AVX2)" if " avx2" in about else ""
     return (name[1] if name else platform.machine()) + vectors
+
+
+def _gpu() -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    return f", with an {subprocess.check_output(command, text=True).splitlines()[0]}"
 
 
 def _between(name: str) -> re.Pattern[str]:
