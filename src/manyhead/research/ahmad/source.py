@@ -49,10 +49,9 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "activation": "relu",
         "dropout": 0.1,
         "learning_rate": 5e-4,
-        "decay": 0.8,
-        "batch_size": 256,
-        "epochs": 5,
-        "patience": 5,
+        "decay": 0.5,
+        "batch_size": 128,
+        "epochs": 3,
         "gamma": 4e-7,  # Orthogonality is a sum over pairs of units: this is 1e-4 at 128 units.
         **_EVENLY,
     },

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +53,14 @@ class Systems:
         self._given = {VECTORS: self.source.vectors, **also}
         self._given |= dict.fromkeys((WORDS, MEAN, UNTUNED), transformer)
         self._opened: dict[str, Joined] = {}
+        self._held: dict[str, SentenceEncoder] = {}  # The parts of the latest model.
         self._parts, self._digest = lru_cache(1)(self._parts_of), cache(self._digest_of)
 
     def of(self, row: str, seed: int) -> Joined:
         given = [e for name in row.split("+") if name in self._given for e in self._open(name)]
         if not (model := model_of(row, self._also)):
             return (*given,)
-        parts = self._parts(model, seed)
+        parts = self._held = self._parts(model, seed)
         if "#" in row or row == RANDOM:
             return *given, parts[row.partition("#")[2] or "shared"]
         return *given, *parts.values()
@@ -77,8 +79,7 @@ class Systems:
 
     def forget(self) -> None:
         """Free the vectors of the texts so far."""
-        self._parts.cache_clear()
-        for encoder in (encoder for system in self._opened.values() for encoder in system):
+        for encoder in chain(self._held.values(), *self._opened.values()):
             encoder.forget()
 
     def _open(self, name: str) -> Joined:
