@@ -5,7 +5,7 @@ import io
 import json
 
 from manyhead.batch.batch_reader import BatchReader, InputFile
-from manyhead.data.loading import labelled_like
+from manyhead.data.further_tables import labelled_like
 from manyhead.io.readers.frames import read_frame
 from tests.samples import answers, dataset
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyhead.batch.whole_file import write_table
 from manyhead.data.dataset import Dataset
-from manyhead.data.loading import train_frame
+from manyhead.data.source_table import train_frame
 from manyhead.data.sources import Source
 from manyhead.io.table import ABSENT, Frame, RowStream
 from manyhead.io.writers.columns import Column, distinct_names, json_values

@@ -7,8 +7,9 @@ from typing import Any
 
 from manyhead.data.auxiliary import with_auxiliary
 from manyhead.data.dataset import Dataset
+from manyhead.data.further_tables import with_tasks_dev
 from manyhead.data.leaks import without_leaks
-from manyhead.data.loading import load_datasets, with_tasks_dev
+from manyhead.data.loading import load_datasets
 from manyhead.data.sources import Source, name_of, resolve, with_dev
 from manyhead.errors import DataError, SettingError, listed, unknown
 from manyhead.model.job import Job

@@ -12,9 +12,9 @@ from manyhead.arrays import Array
 from manyhead.data.column_inference import find_all, inputs_of, remembered_columns
 from manyhead.data.corrections import checked_tasks, remedy
 from manyhead.data.dataset import Examples, places_in
+from manyhead.data.further_tables import labelled_like
 from manyhead.data.held_out import held_out
 from manyhead.data.labelled_rows import Labelled
-from manyhead.data.loading import labelled_like
 from manyhead.data.metric_inputs import chosen_classes, topic_column, topics_in
 from manyhead.data.near_duplicates import matches
 from manyhead.data.sources import Source, resolve
