@@ -36,10 +36,10 @@ extras:
 platforms:
 	.ci/platforms
 
-# The README's table. docs/benchmarks.md says how to run the others.
+# The README's figures. docs/benchmarks.md says how to run the others.
 benchmarks: .venv/dev
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks headline --write
+	$(BIN)/python -m benchmarks headline unseen --write
 
 # src/manyhead/cascade/adapters/README.md says how the pretrained adapters are made.
 adapters: .venv/dev

@@ -73,6 +73,7 @@ def unseen(scratch: Path) -> str:
         [kind, len(names.split()), *_signed(np.mean([gains[n] for n in names.split()], axis=0))]
         for kind, names in _KINDS.items()
     ]
+    by_kind.append(["All", len(gains), *_signed(np.mean([*gains.values()], axis=0))])
     by_kind.append(["The worst set", "", *_signed(np.min([*gains.values()], axis=0))])
     by_set = [
         [name, *(f"{a:.1f} → {b:.1f}" for a, b in zip(*of_set[1:], strict=True)), tuned[name]]
