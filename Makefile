@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Installs skip compiling, so each module is compiled once, when it is first used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow lint js extras platforms benchmarks adapters
+.PHONY: demo test slow gpu lint js extras platforms benchmarks adapters
 
 demo: .venv/base
 	$(BIN)/manyhead train examples/tickets.csv examples/duplicates.csv -o build/model
@@ -16,6 +16,10 @@ test: .venv/dev
 
 slow: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses=auto --maxprocesses=4
+
+gpu: .venv/dev
+	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "PyTorch sees no GPU"'
+	$(BIN)/pytest -m 'gpu and not slow'
 
 lint: .venv/dev
 	$(BIN)/ruff check .

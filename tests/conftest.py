@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 import sys
 from types import SimpleNamespace
@@ -12,6 +13,12 @@ from tests.samples import EXAMPLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Most tests count on a CPU's float32 and repeatable sums."""
+    if not config.option.markexpr.startswith("gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

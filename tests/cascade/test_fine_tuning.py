@@ -17,6 +17,8 @@ from tests.cascade.parts import QUICK, first_word, noisy
 from tests.neural.parts import ordered_pairs, records, same_weights, torchrun, weights
 from tests.samples import EXAMPLES
 
+pytestmark = pytest.mark.gpu
+
 
 def test_a_tasks_weight_scales_what_it_teaches_the_encoder(train):
     def fingerprint(**others):

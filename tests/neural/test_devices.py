@@ -10,6 +10,7 @@ from manyhead.neural.devices import without_tf32
 from manyhead.neural.settings import ENCODERS
 from tests.samples import python, themed
 
+pytestmark = pytest.mark.gpu
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 TEXTS = [*themed(8)[0], "", "the dog " * 100]
 

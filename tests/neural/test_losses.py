@@ -19,6 +19,7 @@ from manyhead.neural.losses.unigram import Unigram
 from tests.neural.parts import records
 from tests.samples import dataset, themed
 
+pytestmark = pytest.mark.gpu
 LAYOUT = Layout(dict.fromkeys("ab", Shape("single-label", False, 2)), "a", 2)
 
 

@@ -15,6 +15,8 @@ from manyhead.research.probes import run as running
 from tests.research.layouts import TAGS, write_probes
 from tests.samples import EXAMPLES, real
 
+pytestmark = pytest.mark.gpu
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):

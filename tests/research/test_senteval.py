@@ -20,6 +20,7 @@ from tests.research.layouts import write_senteval
 from tests.samples import THEMES, python, real, themed
 from tests.servers import COMMIT, hub
 
+pytestmark = pytest.mark.gpu
 # What the original SentEval gave for the mean of WordLlama's rows.
 ORIGINAL = {
     "accuracy": {
