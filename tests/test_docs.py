@@ -86,6 +86,13 @@ def test_a_benchmark_stands_once_and_says_where_it_was_measured(name):
     assert not content or re.search(r"\*Measured at commit [0-9a-f]{7,}, on .+\.\*$", content)
 
 
+def test_the_readme_repeats_the_adapters_gain_as_it_was_measured():
+    (table,) = pages.written("unseen").values()
+    measured = re.search(r"\| All \| 25 \| \+(\S+) \| \+(\S+) \| \+(\S+) \|", table).groups()
+    claim = re.search(r"adds (.+) with 200", (ROOT / "README.md").read_text("utf-8"))[1]
+    assert tuple(re.findall(r"\d+\.\d", claim)) == measured
+
+
 def test_every_table_in_the_manual_has_its_benchmark():
     manual = "".join(page.read_text("utf-8") for page in pages.PAGES)
     assert set(re.findall(r"<!-- (\w+) -->", manual)) - {*STUDIES} == set(SECTIONS)
