@@ -94,7 +94,8 @@ def main() -> None:
                 return
             if not path.exists():
                 command = [sys.executable, "-m", "benchmarks", name, "--child", "--results"]
-                subprocess.run([*command, results], check=True, stdout=sys.stderr)
+                if code := subprocess.call([*command, results], stdout=sys.stderr):
+                    sys.exit(f"The section {name} failed, with status {code}.")
             table = path.read_text("utf-8")
             print(f"## {name}\n\n{table}\n", flush=True)
             if arguments.write:

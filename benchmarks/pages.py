@@ -1,5 +1,6 @@
 """The tables' places in the docs, and the line under each that says where it was measured."""
 
+import os
 import platform
 import re
 import shutil
@@ -37,10 +38,11 @@ def _processor() -> str:
 
 
 def _gpu() -> str:
-    if not shutil.which("nvidia-smi"):
+    if not (shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES", "all")):
         return ""
     command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    return f", with an {subprocess.check_output(command, text=True).splitlines()[0]}"
+    found = subprocess.run(command, capture_output=True, text=True, check=False)
+    return "" if found.returncode else f", with an {found.stdout.splitlines()[0]}"
 
 
 def _between(name: str) -> re.Pattern[str]:

@@ -66,6 +66,8 @@ def wide(name: str, split: str) -> Rows:
 
 def names(collection: str) -> list[str]:
     """Return the sets of `open/` or `unseen/`."""
+    if not (ROOT / collection).is_dir():
+        raise SystemExit(f"{ROOT} has no {collection}/. Add it, as docs/benchmarks.md describes.")
     return sorted(path.name for path in (ROOT / collection).iterdir() if path.is_dir())
 
 

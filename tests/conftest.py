@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Most tests count on a CPU's float32 and repeatable sums."""
-    if not config.option.markexpr.startswith("gpu"):
+    if not re.search(r"(?<!not )gpu", config.option.markexpr):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
