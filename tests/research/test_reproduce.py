@@ -113,7 +113,7 @@ def test_ebners_claims_need_seeds_and_short_epochs_get_more_patience(reproduce, 
     assert {job.settings.patience for job in trained} == {200}  # An epoch is one step here.
 
 
-def test_dans_get_ten_seeds_and_birnns_three_which_rows_share_and_tasks_do_not(tmp_path):
+def test_dans_get_more_seeds_than_birnns_which_rows_share_and_tasks_do_not(tmp_path):
     class Seeds(ebner.Tasks):
         def run(self, name, task, seed, beta=None):
             return seed
@@ -123,7 +123,8 @@ def test_dans_get_ten_seeds_and_birnns_three_which_rows_share_and_tasks_do_not(t
         [ebner._runs(study, Seeds(study), row, task) for task in ebner.EBNER]
         for row in ("mtl-dan", "mtl-rnn")
     )
-    assert (np.shape(dan), len(np.unique(dan))) == ((7, 10), 70)
+    assert [*map(len, dan)] == [30 if task == "topic5" else 10 for task in ebner.EBNER]
+    assert len(set().union(*dan)) == 90
     assert rnn == [seeds[:3] for seeds in dan]
 
 

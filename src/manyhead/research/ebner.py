@@ -35,6 +35,7 @@ _LAPTOP_ARTICLE_WORDS = 60
 _LAPTOP = {"ugr_words": 2000, "pretrain_epochs": 3}
 _LAPTOP_BETAS, _BETAS = (1e-3, 1e-2, 1e-1), tuple(10.0**power for power in range(-5, 2))
 _SEEDS, _DAN_SEEDS = 3, 10
+_TOPIC5_DAN_SEEDS = 30  # It is judged alone, and the other tasks by their mean.
 _BATCH, _PATIENCE, _PATIENT_STEPS = 128, 3, 200
 # Where the best model of Augenstein et al. has label embeddings, and label transfer too.
 _EMBEDS = {*EBNER} - {"topic2"}
@@ -233,7 +234,8 @@ def _runs(study: Study, data: Tasks, name: str, task: str) -> list[dict[str, Any
         name = "mtl-rnn"  # It is the same model.
     run = partial(data.run, name, task)
     # Rows share a task's seeds, so that they can be paired. Tasks share none, to be independent.
-    count = study.seeds or (_DAN_SEEDS if row.encoder == "dan" else _SEEDS)
+    for_dan = _TOPIC5_DAN_SEEDS if task == "topic5" else _DAN_SEEDS
+    count = study.seeds or (for_dan if row.encoder == "dan" else _SEEDS)
     seeds = range([*EBNER].index(task), count * len(EBNER), len(EBNER))
     beta, sign = None, -1 if OPTIONS[task]["metric"] in ERRORS else 1
     if row.generative:
@@ -253,7 +255,8 @@ def _scores(results: dict[str, dict[str, Any]], mains: list[str], scale: str) ->
     for name, cells in results.items():
         line = [shown([run["test"] for run in cells[t]], OPTIONS[t]["metric"]) for t in mains]
         line += [shown([run["pooled_recall"] for run in cells[task]]) for task in pooled]
-        lines.append([name, str(len(cells[mains[0]])) if ROWS[name].encoder else "", *line])
+        counts = ", ".join(dict.fromkeys(str(len(runs)) for runs in cells.values()))
+        lines.append([name, counts if ROWS[name].encoder else "", *line])
         for label, printed in ("  paper", ROWS[name].paper), ("  quoted", _QUOTED.get(name, ())):
             if paper := _fractions(printed):
                 line = [shown([paper[task]], OPTIONS[task]["metric"]) for task in mains]

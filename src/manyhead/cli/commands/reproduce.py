@@ -35,7 +35,7 @@ def reproduce(
     ] = "laptop",
     seeds: Annotated[
         int | None,
-        Option(min=1, help="How many seeds; by default 1, and for ebner 3, or 10 for a DAN."),
+        Option(min=1, help="How many seeds; by default 1, and for ebner 3 to 30."),
     ] = None,
     rows: Annotated[list[str] | None, Option(metavar="A,B", help="Only these rows.")] = None,
     tasks: options.Tasks = None,
