@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 
 import manyhead
 from benchmarks import measure, sets
+from manyhead.neural.devices import has_bf16
 from manyhead.research.ahmad.source import PAPER_HEAD
 from manyhead.text.words import Lexicon
 
@@ -32,11 +33,8 @@ def _epoch_seconds(data: Any, scratch: Path, **settings: Any) -> float:
     return json.loads((scratch / "log.jsonl").read_text().splitlines()[-1])["seconds"]
 
 
-def _plain_loop(rows: sets.Rows, hidden: int = _HIDDEN, device: str = "cpu") -> float:
-    """The same network and optimizer, as one would write them with `pack_padded_sequence`.
-
-    On a GPU it has mixed precision.
-    """
+def _plain_loop(rows: sets.Rows, mixed: bool, hidden: int = _HIDDEN, device: str = "cpu") -> float:
+    """The same network and optimizer, as one would write them with `pack_padded_sequence`."""
     ids, words = Lexicon().split([pair[side] for side in (0, 1) for pair in rows.inputs])
     texts = torch.from_numpy(ids.values).long().to(device).split(ids.lengths.tolist())
     gold = torch.from_numpy(np.unique(rows.labels, return_inverse=True)[1]).to(device)
@@ -54,7 +52,7 @@ def _plain_loop(rows: sets.Rows, hidden: int = _HIDDEN, device: str = "cpu") -> 
 
     def epoch() -> None:
         for batch in torch.randperm(len(gold)).split(_BATCH):
-            with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            with torch.autocast(device, torch.bfloat16, enabled=mixed):
                 u, v = encode(batch), encode(batch + len(gold))
                 logits = head(torch.cat([u, v, u - v, u * v], dim=1))
                 loss = nn.functional.cross_entropy(logits, gold[batch])
@@ -79,8 +77,9 @@ def recurrent(scratch: Path) -> str:
             ("topic5", sets.pairs("pairs/topic5", "train")),
         )
     }
+    precisions = {False, has_bf16(torch.device("cpu"))}  # The peer gets the faster.
     trials = {
-        "plain": lambda: _plain_loop(snli),
+        "plain": lambda: min(_plain_loop(snli, mixed) for mixed in precisions),
         "bilstm": lambda: _epoch_seconds(manyhead.Task(snli, dev=dev), scratch, **sizes),
         **{
             name: partial(
@@ -112,7 +111,7 @@ def gpu_training(scratch: Path) -> str:
 
     trials = {
         "bilstm": partial(_epoch_seconds, task, scratch, encoder="bilstm", device="cuda", **sizes),
-        "plain": partial(_plain_loop, snli, _PAPER_HIDDEN, "cuda"),
+        "plain": partial(_plain_loop, snli, True, _PAPER_HIDDEN, "cuda"),
         "cuda": partial(cascade, "cuda"),
     }
     times = measure.best_times(trials, rounds=2) | {"cpu": cascade("cpu")}
